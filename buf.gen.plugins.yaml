@@ -3,9 +3,9 @@ version: v2
 inputs:
   - directory: plugins/internal/api
 plugins:
-  - local: [go, tool, protoc-gen-go]
+  - local: [go, -C, test, tool, protoc-gen-go]
     out: plugins/internal/api
     opt: paths=source_relative
-  - local: [go, tool, protoc-gen-go-grpc]
+  - local: [go, -C, test, tool, protoc-gen-go-grpc]
     out: plugins/internal/api
     opt: paths=source_relative

@@ -2,12 +2,12 @@ version: v2
 inputs:
   - directory: module/api
 plugins:
-  - local: [go, tool, protoc-gen-go]
+  - local: [go, -C, test, tool, protoc-gen-go]
     out: module/api
     opt: paths=source_relative
-  - local: [go, tool, protoc-gen-connect-go]
+  - local: [go, -C, test, tool, protoc-gen-connect-go]
     out: module/api
     opt: paths=source_relative
-  - local: [go, run, ./internal/apidoc]
+  - local: [go, -C, test, run, ./internal/apidoc]
     out: docs
     strategy: all

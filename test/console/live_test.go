@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/belfryhq/belfry/internal/testkit/browser"
 	"github.com/belfryhq/belfry/module/job"
 	"github.com/belfryhq/belfry/rbac"
+	"github.com/belfryhq/belfry/test/internal/browser"
 )
 
 // intercept puts a function in front of the scheduler, as a host's middleware would be. It reports whether it has answered.

@@ -11,10 +11,10 @@ import (
 	"testing"
 
 	"github.com/belfryhq/belfry/adminui"
-	"github.com/belfryhq/belfry/internal/testkit/browser"
 	"github.com/belfryhq/belfry/module"
 	"github.com/belfryhq/belfry/module/job"
 	"github.com/belfryhq/belfry/rbac"
+	"github.com/belfryhq/belfry/test/internal/browser"
 )
 
 // send makes a request as htmx would, straight to the scheduler.

@@ -20,12 +20,12 @@ import (
 	"gorm.io/gorm"
 
 	"github.com/belfryhq/belfry/adminui"
-	"github.com/belfryhq/belfry/internal/testkit/browser"
 	"github.com/belfryhq/belfry/internal/testkit/need"
 	"github.com/belfryhq/belfry/internal/testkit/testdb"
 	"github.com/belfryhq/belfry/module"
 	"github.com/belfryhq/belfry/module/job"
 	"github.com/belfryhq/belfry/rbac"
+	"github.com/belfryhq/belfry/test/internal/browser"
 )
 
 const password = "correct horse battery"

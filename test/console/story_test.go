@@ -13,9 +13,9 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/belfryhq/belfry/internal/testkit/browser"
 	"github.com/belfryhq/belfry/module/job"
 	"github.com/belfryhq/belfry/rbac"
+	"github.com/belfryhq/belfry/test/internal/browser"
 )
 
 func wantEqual[T any](t testing.TB, what string, got, want T) {

@@ -13,10 +13,10 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/belfryhq/belfry/internal/testkit/browser"
 	"github.com/belfryhq/belfry/module"
 	"github.com/belfryhq/belfry/module/job"
 	"github.com/belfryhq/belfry/rbac"
+	"github.com/belfryhq/belfry/test/internal/browser"
 )
 
 type channel struct{ err error }

@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	if programs, err = os.MkdirTemp("", "belfry-deploy"); err != nil {
 		panic(err)
 	}
-	if out, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", programs, "../../cmd/belfry").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-C", "../..", "-ldflags=-s -w", "-o", programs, "./cmd/belfry").CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v\n%s", err, out))
 	}
 	code := testdb.Main(m)

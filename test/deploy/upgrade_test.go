@@ -70,9 +70,9 @@ func (s *site) buildNextVersion(oldest int) string {
 	}
 	s.write("schema.go", strings.Replace(text, first, first+fmt.Sprintf(
 		`, {oldest: %d, statements: func(s *Store) []string { return []string{s.sql("ALTER TABLE ~runs ADD COLUMN added BIGINT NOT NULL DEFAULT 0")} }}`, oldest), 1))
-	overlay, err := json.Marshal(map[string]any{"Replace": map[string]string{"../../" + file: filepath.Join(s.dir, "schema.go")}})
+	overlay, err := json.Marshal(map[string]any{"Replace": map[string]string{file: filepath.Join(s.dir, "schema.go")}})
 	s.ok(err)
 	s.write("overlay.json", string(overlay))
-	s.output(exec.Command("go", "build", "-ldflags=-s -w", "-overlay", filepath.Join(s.dir, "overlay.json"), "-o", s.dir, "../../cmd/belfry"))
+	s.output(exec.Command("go", "build", "-C", "../..", "-ldflags=-s -w", "-overlay", filepath.Join(s.dir, "overlay.json"), "-o", s.dir, "./cmd/belfry"))
 	return filepath.Join(s.dir, "belfry")
 }

@@ -69,7 +69,7 @@ func (f *firings) during(t *testing.T, phase func()) {
 func TestFiringGoesOnWhilePluginsFail(t *testing.T) {
 	server, built := testdb.Own(t, testdb.MariaDB, testdb.Options{}), t.TempDir()
 	// Without debug information they link in half the time.
-	if output, err := exec.Command("go", "build", "-ldflags=-s -w", "-o", built, "../../examples/plugins/...").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-C", "../..", "-ldflags=-s -w", "-o", built, "./examples/plugins/...").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "frozen": syscall.SIGSTOP} {

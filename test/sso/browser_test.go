@@ -9,7 +9,7 @@ import (
 	"github.com/chromedp/cdproto/storage"
 	"github.com/chromedp/chromedp"
 
-	"github.com/belfryhq/belfry/internal/testkit/browser"
+	"github.com/belfryhq/belfry/test/internal/browser"
 )
 
 type visitor struct{ *browser.Browser }

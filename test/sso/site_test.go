@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belfryhq/belfry/internal/testkit/browser"
 	"github.com/belfryhq/belfry/internal/testkit/testdb"
 	"github.com/belfryhq/belfry/module"
 	"github.com/belfryhq/belfry/module/job"
+	"github.com/belfryhq/belfry/test/internal/browser"
 )
 
 func TestMain(m *testing.M) { os.Exit(testdb.Main(m)) }

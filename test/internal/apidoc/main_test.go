@@ -11,7 +11,7 @@ import (
 	"github.com/belfryhq/belfry/internal/testkit/need"
 )
 
-const checkout = "../.."
+const checkout = "../../.."
 
 func read(t *testing.T, root, name string) []byte {
 	t.Helper()
