@@ -66,6 +66,8 @@ type Gate struct {
 	Holding int64
 	Queued  int64
 	Ready   int64
+	// QueuedDues counts those of the Queued runs that a schedule has made.
+	QueuedDues int64
 	// DeferredRuns counts the Deferred rows.
 	DeferredRuns int64
 	// Filling counts the unfinished runs that yield, and FillingQueued those of them that are Queued.
@@ -74,6 +76,8 @@ type Gate struct {
 	StalledOn int64
 	StalledAt int64
 	Stall     Stall
+	// Fault says why the job has been set aside, and is empty while nodes can work on it.
+	Fault string
 	// Failures counts failed runs in a row, for jobs that pause on them, since the job was last resumed.
 	Failures int64
 	// Streak counts them for all jobs, and FailedRun is the latest.

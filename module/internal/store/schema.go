@@ -1,10 +1,5 @@
 package store
 
-import (
-	"fmt"
-	"strings"
-)
-
 // A migration's statements must each survive being run twice, since MySQL
 // cannot roll them back.
 type migration struct {
@@ -15,10 +10,18 @@ type migration struct {
 
 // migrations are numbered from 1.
 func migrations() []migration {
-	return []migration{{oldest: 1, statements: firstSchema}}
+	return []migration{{oldest: 1, statements: firstSchema}, {oldest: 2, statements: secondSchema}}
 }
 
 func firstSchema(s *Store) (statements []string) {
+	for _, t := range s.firstTables() {
+		statements = append(statements, s.create(t)...)
+	}
+	return append(statements, s.ignoringDuplicates(s.sql(
+		"INSERT INTO ~counters (name, value) VALUES ('runs', 1), ('jobs', 1000000000), ('others', 1), ('catalog', 0), ('fleet', 1), ('access', 1)")))
+}
+
+func (s *Store) firstTables() (first []table) {
 	live := index{name: "live", on: "phase, live_job, due_at, id", where: "phase > 0"}
 	runs := table{name: "runs", key: "id",
 		columns: "id job_id executor_id parent_id scheduled_at slot phase live_job due_at shelf dues shard shards pending retries failovers started_at " +
@@ -32,7 +35,7 @@ func firstSchema(s *Store) (statements []string) {
 			{name: "actor", on: "actor, scheduled_at, id", where: "actor <> ''"},
 		}}
 	if s.dialect == postgres {
-		statements = s.create(table{name: "live", key: "id", busy: true, columns: "id phase live_job due_at", indexes: []index{{name: "phase", on: live.on}}})
+		first = []table{{name: "live", key: "id", busy: true, columns: "id phase live_job due_at", indexes: []index{{name: "phase", on: live.on}}}}
 	} else {
 		runs.indexes = append(runs.indexes, live)
 	}
@@ -110,96 +113,5 @@ func firstSchema(s *Store) (statements []string) {
 				{name: "expiry", on: "expires_at"},
 			}},
 	}
-	for _, t := range tables {
-		statements = append(statements, s.create(t)...)
-	}
-	return append(statements, s.ignoringDuplicates(s.sql(
-		"INSERT INTO ~counters (name, value) VALUES ('runs', 1), ('jobs', 1000000000), ('others', 1), ('catalog', 0), ('fleet', 1), ('access', 1)")))
-}
-
-type table struct {
-	name, key string
-	// columns are integers unless a kind follows a colon. PostgreSQL is quicker to reach those that come before any text.
-	columns string
-	indexes []index
-	// busy tables are small and rewritten all the time.
-	busy bool
-}
-
-type index struct {
-	name, on string
-	unique   bool
-	// where makes the index partial, except on MySQL.
-	where string
-}
-
-// columnType gives text a binary type or collation, so that it compares and
-// sorts alike everywhere, and survives whatever character set the host's
-// connections use.
-func (d dialect) columnType(kind string) string {
-	short, long := "TEXT", "TEXT"
-	switch d {
-	case mysql:
-		short, long = "VARBINARY(400)", "MEDIUMBLOB"
-	case postgres:
-		short = `TEXT COLLATE "C"`
-	}
-	switch kind {
-	case "bool":
-		return "BOOLEAN NOT NULL DEFAULT FALSE"
-	case "word":
-		return "VARCHAR(20) NOT NULL DEFAULT ''"
-	case "state":
-		if d == mysql { // a row that keeps its size is updated in place, at half the cost
-			return "CHAR(12) NOT NULL DEFAULT ''"
-		}
-		return d.columnType("word")
-	case "key":
-		return short + " NOT NULL DEFAULT ''"
-	case "nullkey":
-		return short
-	case "text":
-		return long + " NOT NULL"
-	}
-	if d == sqlite {
-		return "INTEGER NOT NULL DEFAULT 0"
-	}
-	return "BIGINT NOT NULL DEFAULT 0"
-}
-
-func (s *Store) create(t table) []string {
-	name := s.prefix + t.name
-	var parts, after []string
-	for column := range strings.FieldsSeq(t.columns) {
-		column, kind, _ := strings.Cut(column, ":")
-		parts = append(parts, column+" "+s.dialect.columnType(kind))
-	}
-	parts = append(parts, "PRIMARY KEY ("+t.key+")")
-	for _, i := range t.indexes {
-		kind := "INDEX"
-		if i.unique {
-			kind = "UNIQUE INDEX"
-		}
-		if s.dialect == mysql {
-			parts = append(parts, fmt.Sprintf("%s %s_%s (%s)", kind, name, i.name, i.on))
-			continue
-		}
-		statement := fmt.Sprintf("CREATE %s IF NOT EXISTS %s_%s ON %s (%s)", kind, name, i.name, name, i.on)
-		if i.where != "" {
-			statement += " WHERE " + i.where
-		}
-		after = append(after, statement)
-	}
-	var options string
-	switch {
-	case s.dialect == mysql:
-		options = " ENGINE=InnoDB ROW_FORMAT=DYNAMIC"
-	case s.dialect == postgres && t.busy:
-		options = " WITH (fillfactor = 50, autovacuum_vacuum_cost_delay = 0)"
-	case s.dialect == postgres && t.name == "runs":
-		// A row that has room for its next version on its page is updated without touching an index.
-		options = " WITH (fillfactor = 50)"
-	}
-	create := fmt.Sprintf("CREATE TABLE IF NOT EXISTS %s (\n  %s\n)%s", name, strings.Join(parts, ",\n  "), options)
-	return append([]string{create}, after...)
+	return append(first, tables...)
 }
