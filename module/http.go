@@ -3,7 +3,6 @@ package module
 import (
 	"cmp"
 	"context"
-	"io"
 	"maps"
 	"net/http"
 	"slices"
@@ -35,8 +34,8 @@ type routeTable map[string]http.Handler
 func (s *Scheduler) machineRoutes(identify func(*http.Request) (service.Caller, error)) routeTable {
 	centre := xxljob.Handler(s.service.Centre())
 	routes := routeTable{
-		"GET /healthz": health(func() bool { return true }),
-		"GET /readyz":  health(s.ready),
+		"GET /healthz": http.HandlerFunc(serveLiveness),
+		"GET /readyz":  http.HandlerFunc(s.serveReadiness),
 		"GET /metrics": s.serveMetrics(identify),
 		"/api/{call}":  centre,
 		// Most deployed executors have xxl-job-admin's context path in their configuration.
@@ -111,15 +110,5 @@ func (s *Scheduler) serveMetrics(identify func(*http.Request) (service.Caller, e
 			return
 		}
 		serve.ServeHTTP(w, r)
-	}
-}
-
-func health(well func() bool) http.HandlerFunc {
-	return func(w http.ResponseWriter, _ *http.Request) {
-		if !well() {
-			http.Error(w, "not running, out of touch with the database, or not firing what is due", http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = io.WriteString(w, "ok\n")
 	}
 }

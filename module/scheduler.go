@@ -127,8 +127,6 @@ func (s *Scheduler) plugIn() *outlet.Alerts {
 	return alerts
 }
 
-func (s *Scheduler) ready() bool { return !s.leaving.Load() && s.service.Ready() }
-
 // Metrics returns what /metrics serves, for a registry of the host's.
 func (s *Scheduler) Metrics() prometheus.Collector { return s.metrics }
 
@@ -187,7 +185,8 @@ func (s *Scheduler) Start(ctx context.Context) error {
 			Warn("there is no account yet; open this link within a day to create the first admin")
 	}
 	s.engine.Fire()
-	s.gateways.Start(job.Registration{Address: s.cfg.NodeURL, Prefix: s.cfg.Prefix, HealthPath: s.cfg.MachinePrefix + "/readyz", Routes: s.Routes()}, s.ready)
+	healthPath, healthy := s.gatewayCheck()
+	s.gateways.Start(job.Registration{Address: s.cfg.NodeURL, Prefix: s.cfg.Prefix, HealthPath: healthPath, Routes: s.Routes()}, healthy)
 	return nil
 }
 

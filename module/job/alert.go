@@ -18,7 +18,7 @@ const (
 	AlertQueueFull AlertKind = "queue_full"
 	// AlertNoInstance says that an executor has had no instance for a minute.
 	AlertNoInstance AlertKind = "no_instance"
-	// AlertRecovered follows another alert once a run has succeeded, an instance has joined, or the database is back.
+	// AlertRecovered follows another alert once a run has succeeded, an instance has joined, the database is back, or a problem has ended.
 	AlertRecovered AlertKind = "recovered"
 
 	// AlertSlow, AlertNoSuccess and AlertItems are switched on by their thresholds in [Alerts].
@@ -28,7 +28,9 @@ const (
 
 	// AlertDatabase says that a node has not been able to use its database for 30 seconds. It goes to every channel.
 	AlertDatabase AlertKind = "database"
-	AlertTest     AlertKind = "test"
+	// AlertProblem tells of any other [Problem]. It goes to every channel.
+	AlertProblem AlertKind = "problem"
+	AlertTest    AlertKind = "test"
 
 	// AlertNone, as all of Alerts.On, leaves only the alerts that have thresholds.
 	AlertNone AlertKind = "none"

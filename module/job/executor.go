@@ -72,4 +72,6 @@ type NodeInfo struct {
 	Unreachable []string `json:"unreachable,omitempty"`
 	// Plugins are at most a few seconds old.
 	Plugins []PluginInfo `json:"plugins,omitempty"`
+	// Problems are those that this node reports.
+	Problems []Problem `json:"problems,omitempty"`
 }

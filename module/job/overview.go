@@ -15,6 +15,8 @@ type OverviewQuery struct {
 type Overview struct {
 	// At is the scheduler's time.
 	At time.Time `json:"at"`
+	// Problems are what keeps the scheduler itself from its work, the critical ones first.
+	Problems []Problem `json:"problems,omitempty"`
 	// Failing has the jobs whose latest run failed, timed out or was lost, the most recent first.
 	// One that its failures have paused stays until it has been resumed and has succeeded.
 	Failing     []Trouble `json:"failing,omitempty"`

@@ -87,6 +87,7 @@ func NodeToProto(v job.NodeInfo) *belfryv1.Node {
 		StartedAt:   TimeToProto(v.StartedAt),
 		Unreachable: v.Unreachable,
 		Plugins:     Each(v.Plugins, pluginToProto),
+		Problems:    Each(v.Problems, problemToProto),
 	}
 }
 
@@ -98,6 +99,7 @@ func NodeFromProto(m *belfryv1.Node) job.NodeInfo {
 		StartedAt:   TimeFromProto(m.GetStartedAt()),
 		Unreachable: m.GetUnreachable(),
 		Plugins:     Each(m.GetPlugins(), pluginFromProto),
+		Problems:    Each(m.GetProblems(), problemFromProto),
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 func OverviewToProto(v job.Overview) *belfryv1.GetOverviewResponse {
 	return &belfryv1.GetOverviewResponse{
 		At:          TimeToProto(v.At),
+		Problems:    Each(v.Problems, problemToProto),
 		Failing:     Each(v.Failing, troubleToProto),
 		FailingJobs: Int32(v.FailingJobs),
 		Late:        Each(v.Late, troubleToProto),
@@ -22,6 +23,7 @@ func OverviewToProto(v job.Overview) *belfryv1.GetOverviewResponse {
 func OverviewFromProto(m *belfryv1.GetOverviewResponse) job.Overview {
 	return job.Overview{
 		At:          TimeFromProto(m.GetAt()),
+		Problems:    Each(m.GetProblems(), problemFromProto),
 		Failing:     Each(m.GetFailing(), troubleFromProto),
 		FailingJobs: int(m.GetFailingJobs()),
 		Late:        Each(m.GetLate(), troubleFromProto),
@@ -30,6 +32,19 @@ func OverviewFromProto(m *belfryv1.GetOverviewResponse) job.Overview {
 		StuckRuns:   int(m.GetStuckRuns()),
 		Next:        Each(m.GetNext(), JobFromProto),
 		History:     Each(m.GetHistory(), tallyFromProto),
+	}
+}
+
+func problemToProto(v job.Problem) *belfryv1.Problem {
+	return &belfryv1.Problem{
+		Summary: v.Summary, Cause: v.Cause, Node: v.Node, Executor: v.Executor, Job: v.Job, Since: TimeToProto(v.Since), Critical: v.Critical,
+	}
+}
+
+func problemFromProto(m *belfryv1.Problem) job.Problem {
+	return job.Problem{
+		Summary: m.GetSummary(), Cause: m.GetCause(), Node: m.GetNode(), Executor: m.GetExecutor(), Job: m.GetJob(),
+		Since: TimeFromProto(m.GetSince()), Critical: m.GetCritical(),
 	}
 }
 

@@ -2,13 +2,11 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
-	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/sirupsen/logrus"
 )
 
 // Go implements delivery.Owner.
@@ -30,8 +28,8 @@ func (e *Engine) Loop(fn func(context.Context)) {
 // Every calls step at an interval, and soon after each signal, until the engine stops.
 func (e *Engine) Every(what string, interval time.Duration, early signal, step func(context.Context) error) {
 	e.Loop(func(ctx context.Context) {
-		for {
-			timer := time.NewTimer(interval)
+		for wait := interval; ; {
+			timer := time.NewTimer(wait)
 			select {
 			case <-ctx.Done():
 				return
@@ -39,7 +37,11 @@ func (e *Engine) Every(what string, interval time.Duration, early signal, step f
 			case <-early:
 			}
 			began := time.Now()
-			e.try(ctx, what, step)
+			well := e.try(ctx, what, step)
+			wait = interval
+			if !well {
+				wait = min(interval, retryAfter)
+			}
 			if early != nil { // a storm of signals gets a fifth of a core at most
 				sleep(ctx, min(time.Second, 5*time.Millisecond+4*time.Since(began)))
 			}
@@ -48,13 +50,14 @@ func (e *Engine) Every(what string, interval time.Duration, early signal, step f
 }
 
 // try runs one step of background work, and reports whether it succeeded. A
-// failure is logged, and a panic never reaches the host.
+// failure is noted, and a panic never reaches the host.
 func (e *Engine) try(ctx context.Context, what string, step func(context.Context) error) bool {
+	began := time.Now()
 	err := contain(func() error { return step(ctx) })
 	if ctx.Err() == nil {
-		e.trouble.note(e.Log, what, err)
+		e.note(stepKey{what: what}, time.Since(began), err)
 	}
-	return err == nil
+	return err == nil || errors.Is(err, ErrIdle)
 }
 
 func contain(fn func() error) (err error) {
@@ -64,29 +67,6 @@ func contain(fn func() error) (err error) {
 		}
 	}()
 	return fn()
-}
-
-// trouble logs a lasting failure once a minute, and its end.
-type trouble struct {
-	mu       sync.Mutex
-	loggedAt map[string]time.Time
-}
-
-func (t *trouble) note(log logrus.FieldLogger, what string, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	last, failing := t.loggedAt[what]
-	switch {
-	case err == nil && failing:
-		delete(t.loggedAt, what)
-		log.Infof("belfry can %s again", what)
-	case err != nil && time.Since(last) > time.Minute:
-		if t.loggedAt == nil {
-			t.loggedAt = map[string]time.Time{}
-		}
-		t.loggedAt[what] = time.Now()
-		log.WithError(err).Errorf("belfry cannot %s, and keeps trying", what)
-	}
 }
 
 // signal is a wake-up call that does not pile up.

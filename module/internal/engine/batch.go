@@ -226,7 +226,7 @@ func (b *Batch) conclude(j *jobState) {
 	}
 	if j.plan.fault != nil {
 		j.WakeAt, j.StalledOn, j.Stall = b.now+unreadableFor, 0, store.Unreadable
-		b.engine.trouble.note(b.engine.Log, "read job "+j.plan.ref.String(), j.plan.fault)
+		b.engine.note(stepKey{"read a job", j.plan.ref}, 0, j.plan.fault)
 		return
 	}
 	if j.Holding+j.Queued == 0 { // a node that could not read the job may have ended a fixed delay's run

@@ -107,6 +107,9 @@ func (e *Engine) renew(ctx context.Context) error {
 	e.lease.mu.Unlock()
 	row.LeaseUntil = e.Now() + leaseTerm.Milliseconds()
 	row.Unreachable, row.Plugins = strings.Join(e.Fleet().unreachable(), "\n"), e.Plugins()
+	if e.Lease() != 0 { // or it would store a loss that this renewal ends
+		row.Problems = encodeProblems(e.Problems())
+	}
 
 	ctx, cancel := context.WithTimeout(ctx, leaseDoubt)
 	defer cancel()

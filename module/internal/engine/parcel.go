@@ -78,7 +78,7 @@ func (r *reader) parcelsOf(rowIDs []int64) (map[int64][]delivery.Parcel, error) 
 		switch {
 		case row.Phase != store.Running || p == nil:
 		case p.fault != nil: // it is sent once the instance is attached to a node that can
-			r.engine.trouble.note(r.engine.Log, "read job "+p.ref.String(), p.fault)
+			r.engine.note(stepKey{"read a job", p.ref}, 0, p.fault)
 		default:
 			row.NodeID = r.engine.nodeID() // it is sent under our lease
 			parcels[row.InstanceID] = append(parcels[row.InstanceID], r.engine.parcel(p, whole, row))

@@ -71,12 +71,3 @@ func (e *Engine) noteSkew(skew time.Duration) {
 
 // InTouch reports whether the database has answered a pulse lately.
 func (e *Engine) InTouch() bool { return time.Since(e.lastPulse.Load().askedAt) < leaseDoubt }
-
-// stalledAfter is how long a job may be due, with this node firing nothing, before it stops calling itself ready.
-const stalledAfter = 30 * time.Second
-
-// Stalled reports whether jobs are overdue and this node fails to fire any. One that is merely behind is not stalled.
-func (e *Engine) Stalled() bool {
-	before := e.Now() - stalledAfter.Milliseconds()
-	return e.firing.Load() && e.lastPulse.Load().WakeAt < before && e.firedAt.Load() < before
-}

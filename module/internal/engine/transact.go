@@ -63,7 +63,7 @@ func (e *Engine) insist(ctx context.Context, what string, fn func(*Batch) error)
 		})
 	})
 	if ctx.Err() == nil {
-		e.trouble.note(e.Log, what, err)
+		e.Note(what, err)
 	}
 	if err != nil {
 		e.stumble()

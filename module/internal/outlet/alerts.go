@@ -68,7 +68,7 @@ func (a *Alerts) Start() {
 	a.engine.Every("look for executors without instances", time.Second, nil, new(fleetWatch{Alerts: a, emptySince: map[int64]int64{}}).step)
 	for _, c := range a.channels {
 		a.engine.Every("send alerts to "+c.name, time.Hour, c.due, func(ctx context.Context) error { return a.send(ctx, c) })
-		a.engine.Every("watch the database", time.Second, nil, new(databaseWatch{Alerts: a, channel: c}).step)
+		a.engine.Every("tell of problems", time.Second, nil, newProblemWatch(a, c).step)
 	}
 }
 

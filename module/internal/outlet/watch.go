@@ -14,7 +14,6 @@ import (
 const (
 	// emptyFor outlasts the gap in a deploy.
 	emptyFor = time.Minute
-	awayFor  = 30 * time.Second
 )
 
 // fleetWatch raises the alert for an executor without instances. A counter says whether some node has.
@@ -70,35 +69,4 @@ func (w *fleetWatch) note(ctx context.Context, x *engine.Executor, empty bool) e
 		}
 		return b.SetCount(flag, value)
 	})
-}
-
-// databaseWatch tells one channel, from memory, that this node has lost its database and has it back.
-type databaseWatch struct {
-	*Alerts
-	*channel
-	lostAt time.Time
-	told   bool
-}
-
-func (w *databaseWatch) step(ctx context.Context) error {
-	now, away := time.UnixMilli(w.engine.Now()).UTC(), !w.engine.InTouch() || w.engine.Lease() == 0 || w.engine.Stalled()
-	if !away {
-		w.lostAt = time.Time{}
-	} else if w.lostAt.IsZero() {
-		w.lostAt = now
-	}
-	alert := job.Alert{Kind: job.AlertRecovered, Title: "Node " + w.engine.Name + " has its database back", Count: 1, FirstAt: now, LastAt: now}
-	switch {
-	case away && !w.told && now.Sub(w.lostAt) >= awayFor:
-		alert.Kind, alert.Title, alert.FirstAt = job.AlertDatabase, "Node "+w.engine.Name+" cannot use the database", w.lostAt
-		alert.Text = "It fires nothing until it can. Its log has the error."
-	case away || !w.told:
-		return nil
-	}
-	if w.tell(ctx, alert) == nil {
-		w.told = away
-	} else {
-		sleep(ctx, 10*time.Second) // the channel has logged why
-	}
-	return nil
 }

@@ -97,7 +97,7 @@ func (c *call) listNodes(ctx context.Context) (infos []job.NodeInfo, err error) 
 	}
 	nodes, err := store.Get(ctx, c.engine.Store, (*store.Conn).Nodes)
 	for _, n := range nodes {
-		info := job.NodeInfo{ID: n.ID, Name: n.Name, APIOnly: n.APIOnly, StartedAt: instant(n.StartedAt)}
+		info := job.NodeInfo{ID: n.ID, Name: n.Name, APIOnly: n.APIOnly, StartedAt: instant(n.StartedAt), Problems: c.engine.ProblemsOf(n)}
 		if n.Unreachable != "" {
 			info.Unreachable = strings.Split(n.Unreachable, "\n")
 		}

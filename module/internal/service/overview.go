@@ -29,8 +29,12 @@ func (c *call) getOverview(ctx context.Context, q job.OverviewQuery) (o job.Over
 	if err != nil {
 		return o, err
 	}
+	mayReadAll, err := c.may(ctx, job.Scope{}, job.MayRead)
+	if err != nil {
+		return o, err
+	}
 	now := c.engine.Now()
-	o.At = instant(now)
+	o.At, o.Problems = instant(now), problemsWithin(c.engine.AllProblems(), within, mayReadAll)
 	err = c.read(ctx, func(db *store.Conn) error {
 		v := overview{&o, db, within, now}
 		return cmp.Or(checkExists(db, scope), v.failing(), v.late(), v.stuck(), v.next(), v.history(c.engine.Fleet(), period))

@@ -99,8 +99,8 @@ func (s *Service) Stop(ctx context.Context) error {
 	return s.engine.Stop(ctx)
 }
 
-// Ready reports whether the node has started, is in touch with the database, and fires what is due.
-func (s *Service) Ready() bool { return s.open.Load() && s.engine.Lease() != 0 && !s.engine.Stalled() }
+// Running reports whether the service has started and not stopped.
+func (s *Service) Running() bool { return s.open.Load() }
 
 // CheckKey fails unless this node can read the stored secrets.
 func (s *Service) CheckKey(ctx context.Context) error {

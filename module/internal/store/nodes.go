@@ -15,6 +15,8 @@ type Node struct {
 	Unreachable string
 	// Plugins is its job.PluginInfo as JSON.
 	Plugins string
+	// Problems is its job.Problem list as JSON, or empty.
+	Problems string
 }
 
 // Nodes returns every node that has not been declared dead.
@@ -30,8 +32,8 @@ func (c *Conn) AddNode(n *Node) (err error) {
 
 // RenewNode reports whether the node still exists.
 func (c *Conn) RenewNode(n Node) (bool, error) {
-	result := c.db.Exec(c.sql("UPDATE ~nodes SET lease_until = ?, steady_since = ?, unreachable = ?, plugins = ? WHERE id = ?"),
-		n.LeaseUntil, n.SteadySince, n.Unreachable, n.Plugins, n.ID)
+	result := c.db.Exec(c.sql("UPDATE ~nodes SET lease_until = ?, steady_since = ?, unreachable = ?, plugins = ?, problems = ? WHERE id = ?"),
+		n.LeaseUntil, n.SteadySince, n.Unreachable, n.Plugins, n.Problems, n.ID)
 	if result.Error != nil || result.RowsAffected > 0 {
 		return result.Error == nil, result.Error
 	}

@@ -10,5 +10,6 @@ func secondSchema(s *Store) []string {
 	}
 	return slices.Concat(
 		s.extend(first["gates"], "queued_dues fault:text"),
+		s.extend(first["nodes"], "problems:text"),
 	)
 }

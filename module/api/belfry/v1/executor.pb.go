@@ -381,7 +381,9 @@ type Node struct {
 	// The instances that this node fails to connect to.
 	Unreachable []string `protobuf:"bytes,5,rep,name=unreachable,proto3" json:"unreachable,omitempty"`
 	// At most a few seconds old.
-	Plugins       []*Plugin `protobuf:"bytes,6,rep,name=plugins,proto3" json:"plugins,omitempty"`
+	Plugins []*Plugin `protobuf:"bytes,6,rep,name=plugins,proto3" json:"plugins,omitempty"`
+	// Those that this node reports.
+	Problems      []*Problem `protobuf:"bytes,7,rep,name=problems,proto3" json:"problems,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -458,6 +460,111 @@ func (x *Node) GetPlugins() []*Plugin {
 	return nil
 }
 
+func (x *Node) GetProblems() []*Problem {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
+// Problem is something that keeps the scheduler itself from doing its work.
+type Problem struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What is wrong, such as "cannot purge old runs". It holds no name and no error text.
+	Summary string `protobuf:"bytes,1,opt,name=summary,proto3" json:"summary,omitempty"`
+	// The error, or what to do about it. Only for callers who may read everything.
+	Cause string `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	// The name of the node that reports it. Only for callers who may read everything.
+	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	// Set, with job, if only that job is affected.
+	Executor string                 `protobuf:"bytes,4,opt,name=executor,proto3" json:"executor,omitempty"`
+	Job      string                 `protobuf:"bytes,5,opt,name=job,proto3" json:"job,omitempty"`
+	Since    *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=since,proto3" json:"since,omitempty"`
+	// Due work at large is not being done, so the node is not ready.
+	Critical      bool `protobuf:"varint,7,opt,name=critical,proto3" json:"critical,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Problem) Reset() {
+	*x = Problem{}
+	mi := &file_belfry_v1_executor_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Problem) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Problem) ProtoMessage() {}
+
+func (x *Problem) ProtoReflect() protoreflect.Message {
+	mi := &file_belfry_v1_executor_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Problem.ProtoReflect.Descriptor instead.
+func (*Problem) Descriptor() ([]byte, []int) {
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Problem) GetSummary() string {
+	if x != nil {
+		return x.Summary
+	}
+	return ""
+}
+
+func (x *Problem) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Problem) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Problem) GetExecutor() string {
+	if x != nil {
+		return x.Executor
+	}
+	return ""
+}
+
+func (x *Problem) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *Problem) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Problem) GetCritical() bool {
+	if x != nil {
+		return x.Critical
+	}
+	return false
+}
+
 // Plugin is how one plugin does on one node.
 type Plugin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -476,7 +583,7 @@ type Plugin struct {
 
 func (x *Plugin) Reset() {
 	*x = Plugin{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[5]
+	mi := &file_belfry_v1_executor_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +595,7 @@ func (x *Plugin) String() string {
 func (*Plugin) ProtoMessage() {}
 
 func (x *Plugin) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[5]
+	mi := &file_belfry_v1_executor_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +608,7 @@ func (x *Plugin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plugin.ProtoReflect.Descriptor instead.
 func (*Plugin) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{5}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Plugin) GetKind() string {
@@ -548,7 +655,7 @@ type CreateExecutorRequest struct {
 
 func (x *CreateExecutorRequest) Reset() {
 	*x = CreateExecutorRequest{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[6]
+	mi := &file_belfry_v1_executor_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -560,7 +667,7 @@ func (x *CreateExecutorRequest) String() string {
 func (*CreateExecutorRequest) ProtoMessage() {}
 
 func (x *CreateExecutorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[6]
+	mi := &file_belfry_v1_executor_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -573,7 +680,7 @@ func (x *CreateExecutorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateExecutorRequest.ProtoReflect.Descriptor instead.
 func (*CreateExecutorRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{6}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CreateExecutorRequest) GetExecutor() *Executor {
@@ -591,7 +698,7 @@ type CreateExecutorResponse struct {
 
 func (x *CreateExecutorResponse) Reset() {
 	*x = CreateExecutorResponse{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[7]
+	mi := &file_belfry_v1_executor_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +710,7 @@ func (x *CreateExecutorResponse) String() string {
 func (*CreateExecutorResponse) ProtoMessage() {}
 
 func (x *CreateExecutorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[7]
+	mi := &file_belfry_v1_executor_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +723,7 @@ func (x *CreateExecutorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateExecutorResponse.ProtoReflect.Descriptor instead.
 func (*CreateExecutorResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{7}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{8}
 }
 
 type UpdateExecutorRequest struct {
@@ -628,7 +735,7 @@ type UpdateExecutorRequest struct {
 
 func (x *UpdateExecutorRequest) Reset() {
 	*x = UpdateExecutorRequest{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[8]
+	mi := &file_belfry_v1_executor_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +747,7 @@ func (x *UpdateExecutorRequest) String() string {
 func (*UpdateExecutorRequest) ProtoMessage() {}
 
 func (x *UpdateExecutorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[8]
+	mi := &file_belfry_v1_executor_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +760,7 @@ func (x *UpdateExecutorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateExecutorRequest.ProtoReflect.Descriptor instead.
 func (*UpdateExecutorRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{8}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *UpdateExecutorRequest) GetExecutor() *Executor {
@@ -671,7 +778,7 @@ type UpdateExecutorResponse struct {
 
 func (x *UpdateExecutorResponse) Reset() {
 	*x = UpdateExecutorResponse{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[9]
+	mi := &file_belfry_v1_executor_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +790,7 @@ func (x *UpdateExecutorResponse) String() string {
 func (*UpdateExecutorResponse) ProtoMessage() {}
 
 func (x *UpdateExecutorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[9]
+	mi := &file_belfry_v1_executor_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +803,7 @@ func (x *UpdateExecutorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateExecutorResponse.ProtoReflect.Descriptor instead.
 func (*UpdateExecutorResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{9}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{10}
 }
 
 type DeleteExecutorRequest struct {
@@ -708,7 +815,7 @@ type DeleteExecutorRequest struct {
 
 func (x *DeleteExecutorRequest) Reset() {
 	*x = DeleteExecutorRequest{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[10]
+	mi := &file_belfry_v1_executor_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -720,7 +827,7 @@ func (x *DeleteExecutorRequest) String() string {
 func (*DeleteExecutorRequest) ProtoMessage() {}
 
 func (x *DeleteExecutorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[10]
+	mi := &file_belfry_v1_executor_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -733,7 +840,7 @@ func (x *DeleteExecutorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteExecutorRequest.ProtoReflect.Descriptor instead.
 func (*DeleteExecutorRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{10}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DeleteExecutorRequest) GetName() string {
@@ -751,7 +858,7 @@ type DeleteExecutorResponse struct {
 
 func (x *DeleteExecutorResponse) Reset() {
 	*x = DeleteExecutorResponse{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[11]
+	mi := &file_belfry_v1_executor_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -763,7 +870,7 @@ func (x *DeleteExecutorResponse) String() string {
 func (*DeleteExecutorResponse) ProtoMessage() {}
 
 func (x *DeleteExecutorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[11]
+	mi := &file_belfry_v1_executor_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -776,7 +883,7 @@ func (x *DeleteExecutorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteExecutorResponse.ProtoReflect.Descriptor instead.
 func (*DeleteExecutorResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{11}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{12}
 }
 
 type ListExecutorsRequest struct {
@@ -787,7 +894,7 @@ type ListExecutorsRequest struct {
 
 func (x *ListExecutorsRequest) Reset() {
 	*x = ListExecutorsRequest{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[12]
+	mi := &file_belfry_v1_executor_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +906,7 @@ func (x *ListExecutorsRequest) String() string {
 func (*ListExecutorsRequest) ProtoMessage() {}
 
 func (x *ListExecutorsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[12]
+	mi := &file_belfry_v1_executor_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +919,7 @@ func (x *ListExecutorsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExecutorsRequest.ProtoReflect.Descriptor instead.
 func (*ListExecutorsRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{12}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{13}
 }
 
 type ListExecutorsResponse struct {
@@ -824,7 +931,7 @@ type ListExecutorsResponse struct {
 
 func (x *ListExecutorsResponse) Reset() {
 	*x = ListExecutorsResponse{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[13]
+	mi := &file_belfry_v1_executor_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -836,7 +943,7 @@ func (x *ListExecutorsResponse) String() string {
 func (*ListExecutorsResponse) ProtoMessage() {}
 
 func (x *ListExecutorsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[13]
+	mi := &file_belfry_v1_executor_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -849,7 +956,7 @@ func (x *ListExecutorsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExecutorsResponse.ProtoReflect.Descriptor instead.
 func (*ListExecutorsResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{13}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListExecutorsResponse) GetExecutors() []*ExecutorInfo {
@@ -870,7 +977,7 @@ type DrainInstanceRequest struct {
 
 func (x *DrainInstanceRequest) Reset() {
 	*x = DrainInstanceRequest{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[14]
+	mi := &file_belfry_v1_executor_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +989,7 @@ func (x *DrainInstanceRequest) String() string {
 func (*DrainInstanceRequest) ProtoMessage() {}
 
 func (x *DrainInstanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[14]
+	mi := &file_belfry_v1_executor_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +1002,7 @@ func (x *DrainInstanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainInstanceRequest.ProtoReflect.Descriptor instead.
 func (*DrainInstanceRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{14}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *DrainInstanceRequest) GetInstanceId() int64 {
@@ -920,7 +1027,7 @@ type DrainInstanceResponse struct {
 
 func (x *DrainInstanceResponse) Reset() {
 	*x = DrainInstanceResponse{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[15]
+	mi := &file_belfry_v1_executor_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -932,7 +1039,7 @@ func (x *DrainInstanceResponse) String() string {
 func (*DrainInstanceResponse) ProtoMessage() {}
 
 func (x *DrainInstanceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[15]
+	mi := &file_belfry_v1_executor_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -945,7 +1052,7 @@ func (x *DrainInstanceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainInstanceResponse.ProtoReflect.Descriptor instead.
 func (*DrainInstanceResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{15}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{16}
 }
 
 type ListNodesRequest struct {
@@ -956,7 +1063,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[16]
+	mi := &file_belfry_v1_executor_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -968,7 +1075,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[16]
+	mi := &file_belfry_v1_executor_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -981,7 +1088,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{16}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{17}
 }
 
 type ListNodesResponse struct {
@@ -993,7 +1100,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[17]
+	mi := &file_belfry_v1_executor_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1005,7 +1112,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[17]
+	mi := &file_belfry_v1_executor_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1018,7 +1125,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{17}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ListNodesResponse) GetNodes() []*Node {
@@ -1037,7 +1144,7 @@ type SendTestAlertRequest struct {
 
 func (x *SendTestAlertRequest) Reset() {
 	*x = SendTestAlertRequest{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[18]
+	mi := &file_belfry_v1_executor_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1156,7 @@ func (x *SendTestAlertRequest) String() string {
 func (*SendTestAlertRequest) ProtoMessage() {}
 
 func (x *SendTestAlertRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[18]
+	mi := &file_belfry_v1_executor_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1169,7 @@ func (x *SendTestAlertRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendTestAlertRequest.ProtoReflect.Descriptor instead.
 func (*SendTestAlertRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{18}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SendTestAlertRequest) GetChannel() string {
@@ -1080,7 +1187,7 @@ type SendTestAlertResponse struct {
 
 func (x *SendTestAlertResponse) Reset() {
 	*x = SendTestAlertResponse{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[19]
+	mi := &file_belfry_v1_executor_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1092,7 +1199,7 @@ func (x *SendTestAlertResponse) String() string {
 func (*SendTestAlertResponse) ProtoMessage() {}
 
 func (x *SendTestAlertResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[19]
+	mi := &file_belfry_v1_executor_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1105,7 +1212,7 @@ func (x *SendTestAlertResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendTestAlertResponse.ProtoReflect.Descriptor instead.
 func (*SendTestAlertResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{19}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{20}
 }
 
 var File_belfry_v1_executor_proto protoreflect.FileDescriptor
@@ -1149,7 +1256,7 @@ const file_belfry_v1_executor_proto_rawDesc = "" +
 	"\told_token\x18\t \x01(\bR\boldToken\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcf\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xff\x01\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x19\n" +
@@ -1157,7 +1264,16 @@ const file_belfry_v1_executor_proto_rawDesc = "" +
 	"\n" +
 	"started_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x12 \n" +
 	"\vunreachable\x18\x05 \x03(\tR\vunreachable\x12+\n" +
-	"\aplugins\x18\x06 \x03(\v2\x11.belfry.v1.PluginR\aplugins\"\x80\x01\n" +
+	"\aplugins\x18\x06 \x03(\v2\x11.belfry.v1.PluginR\aplugins\x12.\n" +
+	"\bproblems\x18\a \x03(\v2\x12.belfry.v1.ProblemR\bproblems\"\xc9\x01\n" +
+	"\aProblem\x12\x18\n" +
+	"\asummary\x18\x01 \x01(\tR\asummary\x12\x14\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\x12\x1a\n" +
+	"\bexecutor\x18\x04 \x01(\tR\bexecutor\x12\x10\n" +
+	"\x03job\x18\x05 \x01(\tR\x03job\x120\n" +
+	"\x05since\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x1a\n" +
+	"\bcritical\x18\a \x01(\bR\bcritical\"\x80\x01\n" +
 	"\x06Plugin\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1208,69 +1324,72 @@ func file_belfry_v1_executor_proto_rawDescGZIP() []byte {
 	return file_belfry_v1_executor_proto_rawDescData
 }
 
-var file_belfry_v1_executor_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_belfry_v1_executor_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_belfry_v1_executor_proto_goTypes = []any{
 	(*Executor)(nil),               // 0: belfry.v1.Executor
 	(*Labels)(nil),                 // 1: belfry.v1.Labels
 	(*ExecutorInfo)(nil),           // 2: belfry.v1.ExecutorInfo
 	(*Instance)(nil),               // 3: belfry.v1.Instance
 	(*Node)(nil),                   // 4: belfry.v1.Node
-	(*Plugin)(nil),                 // 5: belfry.v1.Plugin
-	(*CreateExecutorRequest)(nil),  // 6: belfry.v1.CreateExecutorRequest
-	(*CreateExecutorResponse)(nil), // 7: belfry.v1.CreateExecutorResponse
-	(*UpdateExecutorRequest)(nil),  // 8: belfry.v1.UpdateExecutorRequest
-	(*UpdateExecutorResponse)(nil), // 9: belfry.v1.UpdateExecutorResponse
-	(*DeleteExecutorRequest)(nil),  // 10: belfry.v1.DeleteExecutorRequest
-	(*DeleteExecutorResponse)(nil), // 11: belfry.v1.DeleteExecutorResponse
-	(*ListExecutorsRequest)(nil),   // 12: belfry.v1.ListExecutorsRequest
-	(*ListExecutorsResponse)(nil),  // 13: belfry.v1.ListExecutorsResponse
-	(*DrainInstanceRequest)(nil),   // 14: belfry.v1.DrainInstanceRequest
-	(*DrainInstanceResponse)(nil),  // 15: belfry.v1.DrainInstanceResponse
-	(*ListNodesRequest)(nil),       // 16: belfry.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),      // 17: belfry.v1.ListNodesResponse
-	(*SendTestAlertRequest)(nil),   // 18: belfry.v1.SendTestAlertRequest
-	(*SendTestAlertResponse)(nil),  // 19: belfry.v1.SendTestAlertResponse
-	nil,                            // 20: belfry.v1.Executor.LabelsEntry
-	nil,                            // 21: belfry.v1.Labels.ValuesEntry
-	nil,                            // 22: belfry.v1.Instance.LabelsEntry
-	(*Definition)(nil),             // 23: belfry.v1.Definition
-	(*Alerts)(nil),                 // 24: belfry.v1.Alerts
-	(*timestamppb.Timestamp)(nil),  // 25: google.protobuf.Timestamp
+	(*Problem)(nil),                // 5: belfry.v1.Problem
+	(*Plugin)(nil),                 // 6: belfry.v1.Plugin
+	(*CreateExecutorRequest)(nil),  // 7: belfry.v1.CreateExecutorRequest
+	(*CreateExecutorResponse)(nil), // 8: belfry.v1.CreateExecutorResponse
+	(*UpdateExecutorRequest)(nil),  // 9: belfry.v1.UpdateExecutorRequest
+	(*UpdateExecutorResponse)(nil), // 10: belfry.v1.UpdateExecutorResponse
+	(*DeleteExecutorRequest)(nil),  // 11: belfry.v1.DeleteExecutorRequest
+	(*DeleteExecutorResponse)(nil), // 12: belfry.v1.DeleteExecutorResponse
+	(*ListExecutorsRequest)(nil),   // 13: belfry.v1.ListExecutorsRequest
+	(*ListExecutorsResponse)(nil),  // 14: belfry.v1.ListExecutorsResponse
+	(*DrainInstanceRequest)(nil),   // 15: belfry.v1.DrainInstanceRequest
+	(*DrainInstanceResponse)(nil),  // 16: belfry.v1.DrainInstanceResponse
+	(*ListNodesRequest)(nil),       // 17: belfry.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),      // 18: belfry.v1.ListNodesResponse
+	(*SendTestAlertRequest)(nil),   // 19: belfry.v1.SendTestAlertRequest
+	(*SendTestAlertResponse)(nil),  // 20: belfry.v1.SendTestAlertResponse
+	nil,                            // 21: belfry.v1.Executor.LabelsEntry
+	nil,                            // 22: belfry.v1.Labels.ValuesEntry
+	nil,                            // 23: belfry.v1.Instance.LabelsEntry
+	(*Definition)(nil),             // 24: belfry.v1.Definition
+	(*Alerts)(nil),                 // 25: belfry.v1.Alerts
+	(*timestamppb.Timestamp)(nil),  // 26: google.protobuf.Timestamp
 }
 var file_belfry_v1_executor_proto_depIdxs = []int32{
-	20, // 0: belfry.v1.Executor.labels:type_name -> belfry.v1.Executor.LabelsEntry
-	23, // 1: belfry.v1.Executor.jobs:type_name -> belfry.v1.Definition
-	24, // 2: belfry.v1.Executor.alerts:type_name -> belfry.v1.Alerts
-	21, // 3: belfry.v1.Labels.values:type_name -> belfry.v1.Labels.ValuesEntry
+	21, // 0: belfry.v1.Executor.labels:type_name -> belfry.v1.Executor.LabelsEntry
+	24, // 1: belfry.v1.Executor.jobs:type_name -> belfry.v1.Definition
+	25, // 2: belfry.v1.Executor.alerts:type_name -> belfry.v1.Alerts
+	22, // 3: belfry.v1.Labels.values:type_name -> belfry.v1.Labels.ValuesEntry
 	0,  // 4: belfry.v1.ExecutorInfo.executor:type_name -> belfry.v1.Executor
 	3,  // 5: belfry.v1.ExecutorInfo.instances:type_name -> belfry.v1.Instance
-	22, // 6: belfry.v1.Instance.labels:type_name -> belfry.v1.Instance.LabelsEntry
-	25, // 7: belfry.v1.Node.started_at:type_name -> google.protobuf.Timestamp
-	5,  // 8: belfry.v1.Node.plugins:type_name -> belfry.v1.Plugin
-	0,  // 9: belfry.v1.CreateExecutorRequest.executor:type_name -> belfry.v1.Executor
-	0,  // 10: belfry.v1.UpdateExecutorRequest.executor:type_name -> belfry.v1.Executor
-	2,  // 11: belfry.v1.ListExecutorsResponse.executors:type_name -> belfry.v1.ExecutorInfo
-	4,  // 12: belfry.v1.ListNodesResponse.nodes:type_name -> belfry.v1.Node
-	1,  // 13: belfry.v1.Executor.LabelsEntry.value:type_name -> belfry.v1.Labels
-	6,  // 14: belfry.v1.ExecutorService.CreateExecutor:input_type -> belfry.v1.CreateExecutorRequest
-	8,  // 15: belfry.v1.ExecutorService.UpdateExecutor:input_type -> belfry.v1.UpdateExecutorRequest
-	10, // 16: belfry.v1.ExecutorService.DeleteExecutor:input_type -> belfry.v1.DeleteExecutorRequest
-	12, // 17: belfry.v1.ExecutorService.ListExecutors:input_type -> belfry.v1.ListExecutorsRequest
-	14, // 18: belfry.v1.ExecutorService.DrainInstance:input_type -> belfry.v1.DrainInstanceRequest
-	16, // 19: belfry.v1.ExecutorService.ListNodes:input_type -> belfry.v1.ListNodesRequest
-	18, // 20: belfry.v1.ExecutorService.SendTestAlert:input_type -> belfry.v1.SendTestAlertRequest
-	7,  // 21: belfry.v1.ExecutorService.CreateExecutor:output_type -> belfry.v1.CreateExecutorResponse
-	9,  // 22: belfry.v1.ExecutorService.UpdateExecutor:output_type -> belfry.v1.UpdateExecutorResponse
-	11, // 23: belfry.v1.ExecutorService.DeleteExecutor:output_type -> belfry.v1.DeleteExecutorResponse
-	13, // 24: belfry.v1.ExecutorService.ListExecutors:output_type -> belfry.v1.ListExecutorsResponse
-	15, // 25: belfry.v1.ExecutorService.DrainInstance:output_type -> belfry.v1.DrainInstanceResponse
-	17, // 26: belfry.v1.ExecutorService.ListNodes:output_type -> belfry.v1.ListNodesResponse
-	19, // 27: belfry.v1.ExecutorService.SendTestAlert:output_type -> belfry.v1.SendTestAlertResponse
-	21, // [21:28] is the sub-list for method output_type
-	14, // [14:21] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	23, // 6: belfry.v1.Instance.labels:type_name -> belfry.v1.Instance.LabelsEntry
+	26, // 7: belfry.v1.Node.started_at:type_name -> google.protobuf.Timestamp
+	6,  // 8: belfry.v1.Node.plugins:type_name -> belfry.v1.Plugin
+	5,  // 9: belfry.v1.Node.problems:type_name -> belfry.v1.Problem
+	26, // 10: belfry.v1.Problem.since:type_name -> google.protobuf.Timestamp
+	0,  // 11: belfry.v1.CreateExecutorRequest.executor:type_name -> belfry.v1.Executor
+	0,  // 12: belfry.v1.UpdateExecutorRequest.executor:type_name -> belfry.v1.Executor
+	2,  // 13: belfry.v1.ListExecutorsResponse.executors:type_name -> belfry.v1.ExecutorInfo
+	4,  // 14: belfry.v1.ListNodesResponse.nodes:type_name -> belfry.v1.Node
+	1,  // 15: belfry.v1.Executor.LabelsEntry.value:type_name -> belfry.v1.Labels
+	7,  // 16: belfry.v1.ExecutorService.CreateExecutor:input_type -> belfry.v1.CreateExecutorRequest
+	9,  // 17: belfry.v1.ExecutorService.UpdateExecutor:input_type -> belfry.v1.UpdateExecutorRequest
+	11, // 18: belfry.v1.ExecutorService.DeleteExecutor:input_type -> belfry.v1.DeleteExecutorRequest
+	13, // 19: belfry.v1.ExecutorService.ListExecutors:input_type -> belfry.v1.ListExecutorsRequest
+	15, // 20: belfry.v1.ExecutorService.DrainInstance:input_type -> belfry.v1.DrainInstanceRequest
+	17, // 21: belfry.v1.ExecutorService.ListNodes:input_type -> belfry.v1.ListNodesRequest
+	19, // 22: belfry.v1.ExecutorService.SendTestAlert:input_type -> belfry.v1.SendTestAlertRequest
+	8,  // 23: belfry.v1.ExecutorService.CreateExecutor:output_type -> belfry.v1.CreateExecutorResponse
+	10, // 24: belfry.v1.ExecutorService.UpdateExecutor:output_type -> belfry.v1.UpdateExecutorResponse
+	12, // 25: belfry.v1.ExecutorService.DeleteExecutor:output_type -> belfry.v1.DeleteExecutorResponse
+	14, // 26: belfry.v1.ExecutorService.ListExecutors:output_type -> belfry.v1.ListExecutorsResponse
+	16, // 27: belfry.v1.ExecutorService.DrainInstance:output_type -> belfry.v1.DrainInstanceResponse
+	18, // 28: belfry.v1.ExecutorService.ListNodes:output_type -> belfry.v1.ListNodesResponse
+	20, // 29: belfry.v1.ExecutorService.SendTestAlert:output_type -> belfry.v1.SendTestAlertResponse
+	23, // [23:30] is the sub-list for method output_type
+	16, // [16:23] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_belfry_v1_executor_proto_init() }
@@ -1285,7 +1404,7 @@ func file_belfry_v1_executor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belfry_v1_executor_proto_rawDesc), len(file_belfry_v1_executor_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

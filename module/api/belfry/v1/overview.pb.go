@@ -242,6 +242,8 @@ type GetOverviewResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The scheduler's time.
 	At *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=at,proto3" json:"at,omitempty"`
+	// What keeps the scheduler itself from its work, the critical ones first.
+	Problems []*Problem `protobuf:"bytes,10,rep,name=problems,proto3" json:"problems,omitempty"`
 	// The jobs whose latest run failed, timed out or was lost, the most recent first.
 	Failing     []*Trouble `protobuf:"bytes,2,rep,name=failing,proto3" json:"failing,omitempty"`
 	FailingJobs int32      `protobuf:"varint,3,opt,name=failing_jobs,json=failingJobs,proto3" json:"failing_jobs,omitempty"`
@@ -293,6 +295,13 @@ func (*GetOverviewResponse) Descriptor() ([]byte, []int) {
 func (x *GetOverviewResponse) GetAt() *timestamppb.Timestamp {
 	if x != nil {
 		return x.At
+	}
+	return nil
+}
+
+func (x *GetOverviewResponse) GetProblems() []*Problem {
+	if x != nil {
+		return x.Problems
 	}
 	return nil
 }
@@ -357,7 +366,7 @@ var File_belfry_v1_overview_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_overview_proto_rawDesc = "" +
 	"\n" +
-	"\x18belfry/v1/overview.proto\x12\tbelfry.v1\x1a\x13belfry/v1/job.proto\x1a\x13belfry/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"r\n" +
+	"\x18belfry/v1/overview.proto\x12\tbelfry.v1\x1a\x18belfry/v1/executor.proto\x1a\x13belfry/v1/job.proto\x1a\x13belfry/v1/run.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"r\n" +
 	"\aTrouble\x12 \n" +
 	"\x03run\x18\x01 \x01(\v2\x0e.belfry.v1.RunR\x03run\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12/\n" +
@@ -372,9 +381,11 @@ const file_belfry_v1_overview_proto_rawDesc = "" +
 	"\fmax_lateness\x18\a \x01(\v2\x19.google.protobuf.DurationR\vmaxLateness\"c\n" +
 	"\x12GetOverviewRequest\x12\x1a\n" +
 	"\bexecutor\x18\x01 \x01(\tR\bexecutor\x121\n" +
-	"\x06period\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x06period\"\xf0\x02\n" +
+	"\x06period\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x06period\"\xa0\x03\n" +
 	"\x13GetOverviewResponse\x12*\n" +
-	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12,\n" +
+	"\x02at\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x02at\x12.\n" +
+	"\bproblems\x18\n" +
+	" \x03(\v2\x12.belfry.v1.ProblemR\bproblems\x12,\n" +
 	"\afailing\x18\x02 \x03(\v2\x12.belfry.v1.TroubleR\afailing\x12!\n" +
 	"\ffailing_jobs\x18\x03 \x01(\x05R\vfailingJobs\x12&\n" +
 	"\x04late\x18\x04 \x03(\v2\x12.belfry.v1.TroubleR\x04late\x12\x1b\n" +
@@ -408,7 +419,8 @@ var file_belfry_v1_overview_proto_goTypes = []any{
 	(*Run)(nil),                   // 4: belfry.v1.Run
 	(*durationpb.Duration)(nil),   // 5: google.protobuf.Duration
 	(*timestamppb.Timestamp)(nil), // 6: google.protobuf.Timestamp
-	(*Job)(nil),                   // 7: belfry.v1.Job
+	(*Problem)(nil),               // 7: belfry.v1.Problem
+	(*Job)(nil),                   // 8: belfry.v1.Job
 }
 var file_belfry_v1_overview_proto_depIdxs = []int32{
 	4,  // 0: belfry.v1.Trouble.run:type_name -> belfry.v1.Run
@@ -418,18 +430,19 @@ var file_belfry_v1_overview_proto_depIdxs = []int32{
 	5,  // 4: belfry.v1.Tally.max_lateness:type_name -> google.protobuf.Duration
 	5,  // 5: belfry.v1.GetOverviewRequest.period:type_name -> google.protobuf.Duration
 	6,  // 6: belfry.v1.GetOverviewResponse.at:type_name -> google.protobuf.Timestamp
-	0,  // 7: belfry.v1.GetOverviewResponse.failing:type_name -> belfry.v1.Trouble
-	0,  // 8: belfry.v1.GetOverviewResponse.late:type_name -> belfry.v1.Trouble
-	0,  // 9: belfry.v1.GetOverviewResponse.stuck:type_name -> belfry.v1.Trouble
-	7,  // 10: belfry.v1.GetOverviewResponse.next:type_name -> belfry.v1.Job
-	1,  // 11: belfry.v1.GetOverviewResponse.history:type_name -> belfry.v1.Tally
-	2,  // 12: belfry.v1.OverviewService.GetOverview:input_type -> belfry.v1.GetOverviewRequest
-	3,  // 13: belfry.v1.OverviewService.GetOverview:output_type -> belfry.v1.GetOverviewResponse
-	13, // [13:14] is the sub-list for method output_type
-	12, // [12:13] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	7,  // 7: belfry.v1.GetOverviewResponse.problems:type_name -> belfry.v1.Problem
+	0,  // 8: belfry.v1.GetOverviewResponse.failing:type_name -> belfry.v1.Trouble
+	0,  // 9: belfry.v1.GetOverviewResponse.late:type_name -> belfry.v1.Trouble
+	0,  // 10: belfry.v1.GetOverviewResponse.stuck:type_name -> belfry.v1.Trouble
+	8,  // 11: belfry.v1.GetOverviewResponse.next:type_name -> belfry.v1.Job
+	1,  // 12: belfry.v1.GetOverviewResponse.history:type_name -> belfry.v1.Tally
+	2,  // 13: belfry.v1.OverviewService.GetOverview:input_type -> belfry.v1.GetOverviewRequest
+	3,  // 14: belfry.v1.OverviewService.GetOverview:output_type -> belfry.v1.GetOverviewResponse
+	14, // [14:15] is the sub-list for method output_type
+	13, // [13:14] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_belfry_v1_overview_proto_init() }
@@ -437,6 +450,7 @@ func file_belfry_v1_overview_proto_init() {
 	if File_belfry_v1_overview_proto != nil {
 		return
 	}
+	file_belfry_v1_executor_proto_init()
 	file_belfry_v1_job_proto_init()
 	file_belfry_v1_run_proto_init()
 	type x struct{}
