@@ -55,6 +55,7 @@ func definitionForm(d *job.Definition) form {
 		"http.body": text(&request.Body), "http.success": numbers(&request.Success), "http.async": flag(&request.Async),
 		"script.language": word(&script.Language), "script.source": text(&script.Source),
 		"late": word(&d.Late), "causes": list(&d.Causes, byLine), "then": list(&d.Then, byLine),
+		"start_within": duration(&d.StartWithin), "overlap_per": word(&d.OverlapPer),
 		"overlap": word(&d.Overlap), "max_running": number(&d.MaxRunning), "max_waiting": number(&d.MaxWaiting),
 		"routing": word(&d.Routing), "labels": pairs(&d.Labels, "="),
 		"shards.count": number(&d.Shards.Count), "shards.per_instance": flag(&d.Shards.PerInstance),

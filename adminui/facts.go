@@ -56,6 +56,7 @@ func (v *view) overlapFacts(d job.Definition) []fact {
 	return known(
 		fact{v.T("Overlap"), labelOf(v.overlaps(), d.Overlap)}, fact{v.T("Most running"), countIfAny(d.MaxRunning)},
 		fact{v.T("Most waiting"), countIfAny(d.MaxWaiting)}, fact{v.T("Late due times"), labelOf(v.lateRules(), d.Late)},
+		fact{v.T("Overlap is judged"), labelOf(v.overlapScopes(), d.OverlapPer)}, fact{v.T("Start within"), v.lasting(d.StartWithin)},
 	)
 }
 

@@ -22,7 +22,7 @@ func iconPath(name string) string {
 		return ring + "M5.4 8h5.2M8.6 6l2 2-2 2"
 	case "missed", "warning":
 		return "M8 2.2 14.4 13.4H1.6ZM8 6.6v3M8 11.4v.1"
-	case "paused":
+	case "paused", "interrupted":
 		return "M5.5 3.5v9m5-9v9"
 	case "play":
 		return "M4.5 2.8v10.4L13 8Z"

@@ -30,7 +30,12 @@ func orNone(label string, choices []choice) []choice {
 	return append([]choice{{"", label}}, choices...)
 }
 
+// states has those of runs and of attempts.
 func (v *view) states() []choice {
+	return append(v.runStates(), choice{"interrupted", v.T("Interrupted")})
+}
+
+func (v *view) runStates() []choice {
 	return []choice{
 		{"running", v.T("Running")}, {"waiting", v.T("Waiting")}, {"succeeded", v.T("Succeeded")}, {"failed", v.T("Failed")},
 		{"timed_out", v.T("Timed out")}, {"lost", v.T("Lost")}, {"cancelled", v.T("Cancelled")}, {"skipped", v.T("Skipped")}, {"missed", v.T("Missed")},
@@ -67,6 +72,10 @@ func (v *view) overlaps() []choice {
 		{"queue", v.T("Wait for the previous run")}, {"skip", v.T("Skip the new run")},
 		{"replace", v.T("Cancel the previous run")}, {"allow", v.T("Run side by side")},
 	}
+}
+
+func (v *view) overlapScopes() []choice {
+	return []choice{{"job", v.T("For the whole job")}, {"instance", v.T("For each instance")}}
 }
 
 func (v *view) lateRules() []choice {

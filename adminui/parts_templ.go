@@ -63,7 +63,7 @@ func tone(s job.State) string {
 		return "good"
 	case s == job.Running:
 		return "busy"
-	case s == job.Waiting || s == job.Missed:
+	case s == job.Waiting || s == job.Missed || s == job.Interrupted:
 		return "warn"
 	}
 	return "idle"

@@ -257,7 +257,7 @@ func (v *view) runsPage(runs listed[job.RunInfo], executors []string) templ.Comp
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}
-				templ_7745c5c3_Err = segments("state", v.T("State"), v.param("state"), orNone(v.T("All"), v.states())).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = segments("state", v.T("State"), v.param("state"), orNone(v.T("All"), v.runStates())).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

@@ -52,6 +52,8 @@ type Definition struct {
 
 	Schedules []Schedule `json:"schedules,omitempty"`
 	Late      LateRule   `json:"late,omitempty"`
+	// StartWithin is how long a run of any cause may wait to start. After that it is recorded as missed. Zero is no limit.
+	StartWithin Duration `json:"start_within,omitempty"`
 
 	// Causes lists what may start the job. Empty is everything; only [CauseAPI] makes it API-only.
 	Causes []Cause `json:"causes,omitempty"`
@@ -59,10 +61,12 @@ type Definition struct {
 	Then []string `json:"then,omitempty"`
 
 	Overlap Overlap `json:"overlap,omitempty"`
+	// OverlapPer says among which runs the overlap rule holds.
+	OverlapPer OverlapScope `json:"overlap_per,omitempty"`
 	// MaxRunning limits the simultaneous runs of an OverlapAllow job. Zero is no limit.
 	MaxRunning int `json:"max_running,omitempty"`
 	// MaxWaiting limits the runs waiting to start. Zero is 100, or 200 with LateAll,
-	// or 100,000 for triggers of an OverlapAllow job.
+	// or 100,000 for triggers of an OverlapAllow job. Against a due time, only other due times count.
 	MaxWaiting int `json:"max_waiting,omitempty"`
 
 	Routing Routing `json:"routing,omitempty"`
@@ -73,7 +77,7 @@ type Definition struct {
 	// Timeout limits each attempt. Zero is no limit.
 	Timeout Duration `json:"timeout,omitempty"`
 	Retry   Retry    `json:"retry,omitzero"`
-	// Failover runs a lost attempt again, without using up a retry.
+	// Failover runs a lost or interrupted attempt again, without using up a retry.
 	Failover bool `json:"failover,omitempty"`
 	// PauseAfter pauses the job once this many runs in a row have failed. Zero is never.
 	PauseAfter int `json:"pause_after,omitempty"`

@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -11,6 +12,9 @@ import (
 // returning an error or panicking. ctx ends when the run is cancelled or times
 // out, or when the process has to stop.
 type Handler func(ctx context.Context, run *Run) error
+
+// ErrInterrupted is what a handler returns when it gives up because [Run.Stopping] is closed.
+var ErrInterrupted = errors.New("the instance is stopping")
 
 // Run is what a handler knows of the run it works for. Its methods are safe
 // for concurrent use. A test may build one as a literal, with a Log if the handler uses it.
@@ -29,6 +33,8 @@ type Run struct {
 	Trace Trace
 	// Log writes to the run's stored log.
 	Log *slog.Logger
+	// Stopping is closed once the instance has begun to stop. ctx ends later, at the stop's deadline.
+	Stopping <-chan struct{}
 
 	mu       sync.Mutex
 	result   string

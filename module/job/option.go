@@ -19,17 +19,18 @@ func Declare(name string, options ...Option) Declaration {
 }
 
 // Option shapes a job that is declared in code. A [Schedule], [Overlap],
-// [LateRule], [Routing], [Retry], [Shards], [Retention] or [Alerts] is an Option as it stands.
+// [OverlapScope], [LateRule], [Routing], [Retry], [Shards], [Retention] or [Alerts] is an Option as it stands.
 type Option interface{ apply(*Declaration) }
 
-func (s Schedule) apply(d *Declaration)  { d.Definition.Schedules = append(d.Definition.Schedules, s) }
-func (o Overlap) apply(d *Declaration)   { d.Definition.Overlap = o }
-func (l LateRule) apply(d *Declaration)  { d.Definition.Late = l }
-func (r Routing) apply(d *Declaration)   { d.Definition.Routing = r }
-func (r Retry) apply(d *Declaration)     { d.Definition.Retry = r }
-func (s Shards) apply(d *Declaration)    { d.Definition.Shards = s }
-func (r Retention) apply(d *Declaration) { d.Definition.Retention = r }
-func (a Alerts) apply(d *Declaration)    { d.Definition.Alerts = a }
+func (s Schedule) apply(d *Declaration)     { d.Definition.Schedules = append(d.Definition.Schedules, s) }
+func (o Overlap) apply(d *Declaration)      { d.Definition.Overlap = o }
+func (o OverlapScope) apply(d *Declaration) { d.Definition.OverlapPer = o }
+func (l LateRule) apply(d *Declaration)     { d.Definition.Late = l }
+func (r Routing) apply(d *Declaration)      { d.Definition.Routing = r }
+func (r Retry) apply(d *Declaration)        { d.Definition.Retry = r }
+func (s Shards) apply(d *Declaration)       { d.Definition.Shards = s }
+func (r Retention) apply(d *Declaration)    { d.Definition.Retention = r }
+func (a Alerts) apply(d *Declaration)       { d.Definition.Alerts = a }
 
 // Edit is an Option that may set any field of the definition.
 type Edit func(*Definition)
@@ -47,12 +48,17 @@ func Timeout(limit time.Duration) Option {
 	return Edit(func(d *Definition) { d.Timeout = Duration(limit) })
 }
 
+// StartWithin records a run as missed if it has waited that long to start.
+func StartWithin(limit time.Duration) Option {
+	return Edit(func(d *Definition) { d.StartWithin = Duration(limit) })
+}
+
 // Retries tries again up to times times, first after backoff and then after twice as long each time.
 func Retries(times int, backoff time.Duration) Option {
 	return Retry{Times: times, Backoff: Duration(backoff)}
 }
 
-// Failover runs a lost attempt again.
+// Failover runs a lost or interrupted attempt again.
 func Failover() Option { return Edit(func(d *Definition) { d.Failover = true }) }
 
 // Then starts other jobs, named "job" or "executor/job", when a run succeeds.

@@ -15,8 +15,18 @@ const (
 	OverlapAllow Overlap = "allow"
 )
 
+// OverlapScope says among which runs an [Overlap] rule holds.
+type OverlapScope string
+
+const (
+	// OverlapPerJob, the default, is all runs of the job.
+	OverlapPerJob OverlapScope = "job"
+	// OverlapPerInstance is the runs or shards on one instance, as in XXL-JOB.
+	OverlapPerInstance OverlapScope = "instance"
+)
+
 // LateRule says what becomes of due times that are over a minute old when a
-// node gets to them. Those that do not run are recorded as missed.
+// node and an instance get to them. Those that do not run are recorded as missed.
 type LateRule string
 
 const (
@@ -54,6 +64,11 @@ const (
 	// RouteBusyover takes the first instance that is not running this job.
 	RouteBusyover Routing = "busyover"
 )
+
+// KeepsToOne reports whether the routing gives all of a job's runs to one instance while that is there.
+func (r Routing) KeepsToOne() bool {
+	return r == RouteFirst || r == RouteLast || r == RouteConsistentHash || r == RouteFailover
+}
 
 // Retry says how often a failed, timed-out or lost attempt is tried again.
 type Retry struct {

@@ -17,9 +17,13 @@ const (
 	Lost State = "lost"
 	// Skipped means that a rule of the job kept a due time from running.
 	Skipped State = "skipped"
-	// Missed means that no node got to a due time soon enough.
+	// Missed means that a run could not start soon enough.
 	Missed State = "missed"
 )
+
+// Interrupted is the state of an attempt whose handler gave up because its instance was stopping.
+// Its run is tried again or has Failed.
+const Interrupted State = "interrupted"
 
 // Final reports whether a run in this state has ended.
 func (s State) Final() bool { return s != Waiting && s != Running }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/httpjob"
@@ -135,8 +136,12 @@ func checkPolicies(d job.Definition) error {
 		refuseIf(len(d.Schedules) > job.MaxSchedules, "schedules", fmt.Sprintf("a job may have at most %d", job.MaxSchedules)),
 		checkChoice("late", d.Late, job.LateOnce, job.LateSkip, job.LateAll),
 		checkChoice("overlap", d.Overlap, job.OverlapQueue, job.OverlapSkip, job.OverlapReplace, job.OverlapAllow),
+		checkChoice("overlap_per", d.OverlapPer, job.OverlapPerJob, job.OverlapPerInstance),
+		checkOverlapPerInstance(d),
+		checkDuration("start_within", d.StartWithin),
+		refuseIf(0 < d.StartWithin && d.StartWithin < job.Duration(time.Second), "start_within", "it must be at least 1s"),
 		checkCount("max_running", d.MaxRunning, maxCount),
-		refuseIf(d.MaxRunning > 1 && d.Overlap != job.OverlapAllow, "max_running", "several runs at once need overlap: allow"),
+		refuseIf(d.MaxRunning > 1 && d.Overlap != job.OverlapAllow && d.OverlapPer != job.OverlapPerInstance, "max_running", "several runs at once need overlap: allow"),
 		checkCount("max_waiting", d.MaxWaiting, maxCount),
 		checkDuration("timeout", d.Timeout),
 		checkCount("retry.times", d.Retry.Times, job.MaxRetries),
@@ -146,6 +151,20 @@ func checkPolicies(d job.Definition) error {
 		checkCount("pause_after", d.PauseAfter, maxCount),
 		checkDuration("retention.age", d.Retention.Age),
 		checkCount("retention.runs", d.Retention.Runs, 100*maxCount),
+	)
+}
+
+func checkOverlapPerInstance(d job.Definition) error {
+	if d.OverlapPer != job.OverlapPerInstance {
+		return nil
+	}
+	const field = "overlap_per"
+	return cmp.Or(
+		refuseIf(d.HTTP != nil || len(d.Steps) > 0, field, "only a job with a handler or a script has instances"),
+		refuseIf(d.Overlap == job.OverlapAllow, field, "with overlap: allow there is no rule to hold; leave one out"),
+		refuseIf(d.Shards.Count > 0, field, "several of a count of shards may go to one instance; use shards: {per_instance: true}"),
+		refuseIf(d.Routing.KeepsToOne(), field, "the job's routing keeps it on one instance; leave overlap_per out"),
+		refuseIf(d.Routing == job.RouteBusyover && d.Overlap == job.OverlapReplace, field, "busyover never takes a busy instance, so there is nothing to replace"),
 	)
 }
 

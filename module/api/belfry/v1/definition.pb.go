@@ -43,13 +43,18 @@ type Definition struct {
 	// What becomes of due times over a minute old: "once" (the default) runs the
 	// latest, "skip" none, "all" the latest 100.
 	Late string `protobuf:"bytes,9,opt,name=late,proto3" json:"late,omitempty"`
+	// How long a run of any cause may wait to start. After that it is recorded
+	// as missed. Unset is no limit.
+	StartWithin *durationpb.Duration `protobuf:"bytes,30,opt,name=start_within,json=startWithin,proto3" json:"start_within,omitempty"`
 	// What becomes of a run while another is unfinished: "queue" (the default),
 	// "skip", "replace" or "allow".
 	Overlap string `protobuf:"bytes,10,opt,name=overlap,proto3" json:"overlap,omitempty"`
+	// Among which runs that rule holds: "job" (the default) or "instance".
+	OverlapPer string `protobuf:"bytes,31,opt,name=overlap_per,json=overlapPer,proto3" json:"overlap_per,omitempty"`
 	// Limits the simultaneous runs of an "allow" job. Zero is no limit.
 	MaxRunning int32 `protobuf:"varint,11,opt,name=max_running,json=maxRunning,proto3" json:"max_running,omitempty"`
 	// Limits the runs waiting to start. Zero is 100, or 100,000 for triggers of
-	// an "allow" job.
+	// an "allow" job. Against a due time, only other due times count.
 	MaxWaiting int32 `protobuf:"varint,12,opt,name=max_waiting,json=maxWaiting,proto3" json:"max_waiting,omitempty"`
 	// Which instance gets an attempt: "any" (the default), "first", "last",
 	// "round_robin", "random", "consistent_hash", "least_frequently_used",
@@ -61,7 +66,7 @@ type Definition struct {
 	// Limits each attempt. Unset is no limit.
 	Timeout *durationpb.Duration `protobuf:"bytes,16,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	Retry   *Retry               `protobuf:"bytes,17,opt,name=retry,proto3" json:"retry,omitempty"`
-	// Runs a lost attempt again, without using up a retry.
+	// Runs a lost or interrupted attempt again, without using up a retry.
 	Failover bool `protobuf:"varint,18,opt,name=failover,proto3" json:"failover,omitempty"`
 	// Pauses the job once this many runs in a row have failed. Zero is never.
 	PauseAfter int32 `protobuf:"varint,19,opt,name=pause_after,json=pauseAfter,proto3" json:"pause_after,omitempty"`
@@ -181,9 +186,23 @@ func (x *Definition) GetLate() string {
 	return ""
 }
 
+func (x *Definition) GetStartWithin() *durationpb.Duration {
+	if x != nil {
+		return x.StartWithin
+	}
+	return nil
+}
+
 func (x *Definition) GetOverlap() string {
 	if x != nil {
 		return x.Overlap
+	}
+	return ""
+}
+
+func (x *Definition) GetOverlapPer() string {
+	if x != nil {
+		return x.OverlapPer
 	}
 	return ""
 }
@@ -968,7 +987,7 @@ var File_belfry_v1_definition_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_definition_proto_rawDesc = "" +
 	"\n" +
-	"\x1abelfry/v1/definition.proto\x12\tbelfry.v1\x1a\x1egoogle/protobuf/duration.proto\"\xd5\a\n" +
+	"\x1abelfry/v1/definition.proto\x12\tbelfry.v1\x1a\x1egoogle/protobuf/duration.proto\"\xb4\b\n" +
 	"\n" +
 	"Definition\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
@@ -980,9 +999,12 @@ const file_belfry_v1_definition_proto_rawDesc = "" +
 	"\x06script\x18\x06 \x01(\v2\x11.belfry.v1.ScriptR\x06script\x12\x16\n" +
 	"\x06params\x18\a \x01(\tR\x06params\x121\n" +
 	"\tschedules\x18\b \x03(\v2\x13.belfry.v1.ScheduleR\tschedules\x12\x12\n" +
-	"\x04late\x18\t \x01(\tR\x04late\x12\x18\n" +
+	"\x04late\x18\t \x01(\tR\x04late\x12<\n" +
+	"\fstart_within\x18\x1e \x01(\v2\x19.google.protobuf.DurationR\vstartWithin\x12\x18\n" +
 	"\aoverlap\x18\n" +
 	" \x01(\tR\aoverlap\x12\x1f\n" +
+	"\voverlap_per\x18\x1f \x01(\tR\n" +
+	"overlapPer\x12\x1f\n" +
 	"\vmax_running\x18\v \x01(\x05R\n" +
 	"maxRunning\x12\x1f\n" +
 	"\vmax_waiting\x18\f \x01(\x05R\n" +
@@ -1095,27 +1117,28 @@ var file_belfry_v1_definition_proto_depIdxs = []int32{
 	2,  // 0: belfry.v1.Definition.http:type_name -> belfry.v1.HTTPRequest
 	3,  // 1: belfry.v1.Definition.script:type_name -> belfry.v1.Script
 	4,  // 2: belfry.v1.Definition.schedules:type_name -> belfry.v1.Schedule
-	9,  // 3: belfry.v1.Definition.labels:type_name -> belfry.v1.Definition.LabelsEntry
-	5,  // 4: belfry.v1.Definition.shards:type_name -> belfry.v1.Shards
-	11, // 5: belfry.v1.Definition.timeout:type_name -> google.protobuf.Duration
-	6,  // 6: belfry.v1.Definition.retry:type_name -> belfry.v1.Retry
-	7,  // 7: belfry.v1.Definition.retention:type_name -> belfry.v1.Retention
-	1,  // 8: belfry.v1.Definition.steps:type_name -> belfry.v1.Step
-	8,  // 9: belfry.v1.Definition.alerts:type_name -> belfry.v1.Alerts
-	10, // 10: belfry.v1.HTTPRequest.headers:type_name -> belfry.v1.HTTPRequest.HeadersEntry
-	11, // 11: belfry.v1.Schedule.every:type_name -> google.protobuf.Duration
-	11, // 12: belfry.v1.Schedule.delay:type_name -> google.protobuf.Duration
-	11, // 13: belfry.v1.Schedule.jitter:type_name -> google.protobuf.Duration
-	11, // 14: belfry.v1.Retry.backoff:type_name -> google.protobuf.Duration
-	11, // 15: belfry.v1.Retry.max_backoff:type_name -> google.protobuf.Duration
-	11, // 16: belfry.v1.Retention.age:type_name -> google.protobuf.Duration
-	11, // 17: belfry.v1.Alerts.slow_after:type_name -> google.protobuf.Duration
-	11, // 18: belfry.v1.Alerts.no_success_for:type_name -> google.protobuf.Duration
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	11, // 3: belfry.v1.Definition.start_within:type_name -> google.protobuf.Duration
+	9,  // 4: belfry.v1.Definition.labels:type_name -> belfry.v1.Definition.LabelsEntry
+	5,  // 5: belfry.v1.Definition.shards:type_name -> belfry.v1.Shards
+	11, // 6: belfry.v1.Definition.timeout:type_name -> google.protobuf.Duration
+	6,  // 7: belfry.v1.Definition.retry:type_name -> belfry.v1.Retry
+	7,  // 8: belfry.v1.Definition.retention:type_name -> belfry.v1.Retention
+	1,  // 9: belfry.v1.Definition.steps:type_name -> belfry.v1.Step
+	8,  // 10: belfry.v1.Definition.alerts:type_name -> belfry.v1.Alerts
+	10, // 11: belfry.v1.HTTPRequest.headers:type_name -> belfry.v1.HTTPRequest.HeadersEntry
+	11, // 12: belfry.v1.Schedule.every:type_name -> google.protobuf.Duration
+	11, // 13: belfry.v1.Schedule.delay:type_name -> google.protobuf.Duration
+	11, // 14: belfry.v1.Schedule.jitter:type_name -> google.protobuf.Duration
+	11, // 15: belfry.v1.Retry.backoff:type_name -> google.protobuf.Duration
+	11, // 16: belfry.v1.Retry.max_backoff:type_name -> google.protobuf.Duration
+	11, // 17: belfry.v1.Retention.age:type_name -> google.protobuf.Duration
+	11, // 18: belfry.v1.Alerts.slow_after:type_name -> google.protobuf.Duration
+	11, // 19: belfry.v1.Alerts.no_success_for:type_name -> google.protobuf.Duration
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_belfry_v1_definition_proto_init() }
