@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"gorm.io/gorm"
 
+	"github.com/belfryhq/belfry/internal/testkit/testdb"
 	"github.com/belfryhq/belfry/module"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -21,31 +23,46 @@ var remake = flag.Bool("remake", false, "write the stored databases of the curre
 
 const remakeCommand = "BELFRY_TEST_DB=sqlite,mariadb,postgres go test ./module -run TestMakeStoredDatabases -remake"
 
-// TestMakeStoredDatabases uses a scheduler, and writes out its tables as a crash would leave them.
+// Without -remake, the databases go to a temporary folder.
 func TestMakeStoredDatabases(t *testing.T) {
-	if !*remake {
-		t.Skip("it runs with " + remakeCommand)
+	t.Parallel()
+	for _, kind := range testdb.Kinds(t) {
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			parent := t.TempDir()
+			if *remake {
+				parent = "testdata/stored"
+			}
+			maker, reader := site{t, testdb.URL(t, kind), new(atomic.Int64)}, site{t, testdb.URL(t, kind), new(atomic.Int64)}
+			reader.checkStored(maker.makeStored(parent))
+		})
 	}
-	onEachDB(t, func(s site) {
-		secrets := s.makeHistory()
-		var db *gorm.DB
-		n := s.makeLiveWork(lendsDB(&db))
-		tx := db.Begin()
-		defer tx.Rollback()
-		s.ok(second(n.TriggerTx(tx, job.Trigger{Job: ref("posted")})))
+}
 
-		schema, err := module.SchemaSQL(db.Name(), "")
-		s.ok(err)
-		text := secrets + "\n" + schema + "\n" + storedRowsMark
-		for _, table := range regexp.MustCompile(`CREATE TABLE IF NOT EXISTS (\w+)`).FindAllStringSubmatch(schema, -1) {
-			text += s.dumpTable(tx, table[1])
-		}
-		var version int
-		s.ok(tx.Raw("SELECT MAX(version) FROM belfry_migrations").Scan(&version).Error)
-		folder := fmt.Sprint("testdata/stored/", version)
-		s.ok(os.MkdirAll(folder, 0o755))
-		s.ok(os.WriteFile(filepath.Join(folder, db.Name()+".sql"), []byte(text), 0o644))
-	})
+// makeStored uses a scheduler, and writes out its tables as a crash would leave them. It returns the folder of their version.
+func (s site) makeStored(parent string) string {
+	secrets := s.makeHistory()
+	var db *gorm.DB
+	n := s.makeLiveWork(lendsDB(&db))
+	tx := db.Begin()
+	defer tx.Rollback()
+	s.ok(second(n.TriggerTx(tx, job.Trigger{Job: ref("posted")})))
+
+	schema, err := module.SchemaSQL(db.Name(), "")
+	s.ok(err)
+	text := secrets + "\n" + schema + "\n" + storedRowsMark
+	tables, err := tx.Migrator().GetTables()
+	s.ok(err)
+	slices.Sort(tables)
+	for _, table := range tables {
+		text += s.dumpTable(tx, table)
+	}
+	var version int
+	s.ok(tx.Raw("SELECT MAX(version) FROM belfry_migrations").Scan(&version).Error)
+	folder := filepath.Join(parent, fmt.Sprint(version))
+	s.ok(os.MkdirAll(folder, 0o755))
+	s.ok(os.WriteFile(filepath.Join(folder, db.Name()+".sql"), []byte(text), 0o644))
+	return folder
 }
 
 // makeHistory returns, as comments, the secrets that were made and are stored only as hashes.

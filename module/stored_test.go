@@ -168,17 +168,19 @@ func TestAStoredDatabaseOfEachVersionIsWholeAndGoesOnWorking(t *testing.T) {
 	}
 	for _, folder := range folders {
 		t.Run("version "+filepath.Base(folder), func(t *testing.T) {
-			onEachDB(t, func(s site) {
-				stored, mail := s.loadStored(folder), &inbox{site: s}
-				s.setClock("2030-03-01T09:01:00Z") // a minute after the crash
-				stored.node, _ = s.crewNode(storedConfig, mail.as("mail"))
-				stored.hasItsDefinitions()
-				stored.hasItsHistory()
-				stored.knowsItsSecretsAndUsers()
-				stored.finishesItsLiveWork(mail)
-				s.ok(second(stored.CreateJob(s.Context(), "shop", workJob("new"))))
-				stored.reaches(stored.trigger("new"), job.Succeeded)
-			})
+			onEachDB(t, func(s site) { s.checkStored(folder) })
 		})
 	}
+}
+
+func (s site) checkStored(folder string) {
+	stored, mail := s.loadStored(folder), &inbox{site: s}
+	s.setClock("2030-03-01T09:01:00Z") // a minute after the crash
+	stored.node, _ = s.crewNode(storedConfig, mail.as("mail"))
+	stored.hasItsDefinitions()
+	stored.hasItsHistory()
+	stored.knowsItsSecretsAndUsers()
+	stored.finishesItsLiveWork(mail)
+	s.ok(second(stored.CreateJob(s.Context(), "shop", workJob("new"))))
+	stored.reaches(stored.trigger("new"), job.Succeeded)
 }

@@ -15,9 +15,7 @@ import (
 
 // Package module tests the same on a clock that takes no time.
 func TestServeDropsHungClientsAndKeepsOneThatWaitsForARun(t *testing.T) {
-	if !need.Long() {
-		t.Skip("it takes over a minute; set BELFRY_TEST_LONG=1")
-	}
+	need.Time(t)
 	const token = "token-of-the-admin"
 	s := newShell(t).with("BELFRY_ADMIN_TOKEN=" + token)
 	_, url := s.serve()

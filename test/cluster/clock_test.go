@@ -70,12 +70,12 @@ func buildWithJumpingClock(t *testing.T) string {
 }
 
 func TestANodesClockJumpsADayAheadAndBack(t *testing.T) {
-	if !need.Long() {
-		t.Skip("it compiles every package anew, so it has only a long form")
-	}
 	database, c, j := testdb.URL(t, testdb.MariaDB), newCluster(), &journal{}
+	// This compiles every package anew, which would starve the parallel tests.
+	jumping := buildWithJumpingClock(t)
+	parallelUnlessLong(t)
 	cmd := c.nodeCommand(t, database)
-	cmd.Path = buildWithJumpingClock(t)
+	cmd.Path = jumping
 	c.launch(t, cmd)
 	s := startCrowd(t, c, "billing", j, smallCrowd, 0)
 	saved, jumper := time.Now(), c.nodes[0]
@@ -103,7 +103,8 @@ func TestANodesClockJumpsADayAheadAndBack(t *testing.T) {
 		t.Errorf("a job that is due in an hour has the runs %+v", runs)
 	}
 	for _, node := range c.nodes {
-		if strings.Contains(node.Output(), "lease") {
+		// In the short form the other tests' load may delay a renewal.
+		if need.Long() && strings.Contains(node.Output(), "lease") {
 			t.Errorf("a lease was in doubt:\n%s", node.Output())
 		}
 	}

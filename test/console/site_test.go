@@ -188,7 +188,11 @@ func (p person) isAccessible() {
 	p.Helper()
 	axe, err := os.ReadFile(filepath.Join(os.Getenv("BELFRY_TEST_CONSOLE_TOOLS"), "node_modules", "axe-core", "axe.min.js"))
 	if err != nil {
-		need.Missing(p, "axe-core", "run .ci/run install, and set BELFRY_TEST_CONSOLE_TOOLS to console in its tools folder")
+		// Only this check is skipped, and the test goes on to its end.
+		p.TB.(*testing.T).Run("accessibility", func(t *testing.T) {
+			need.Missing(t, "axe-core", "run .ci/run install, and set BELFRY_TEST_CONSOLE_TOOLS to console in its tools folder")
+		})
+		return
 	}
 	// A refresh in the middle would take the elements away from under it.
 	findings := browser.Eval[[]string](p.Browser, string(axe)+`;

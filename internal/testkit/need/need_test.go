@@ -21,6 +21,7 @@ func (r *recorder) Fatalf(format string, args ...any) {
 }
 
 func TestProgram(t *testing.T) {
+	t.Setenv("BELFRY_TEST_DB", "sqlite")
 	for _, c := range []struct{ require, program, want string }{
 		{"", "no-such-program", "skip: no-such-program is not installed: build it"},
 		{"1", "no-such-program", "fail: no-such-program is not installed: build it"},
@@ -32,5 +33,16 @@ func TestProgram(t *testing.T) {
 		if r.ending != c.want || (path != "") != (c.want == "") {
 			t.Errorf("%+v: path %q, ending %q", c, path, r.ending)
 		}
+	}
+}
+
+func TestTheRootModuleUsesNoInstalledProgramUnlessAsked(t *testing.T) {
+	for _, name := range []string{"BELFRY_TEST_REQUIRE", "BELFRY_TEST_DB", "BELFRY_TEST_LONG"} {
+		t.Setenv(name, "")
+	}
+	r := &recorder{TB: t}
+	need.Program(r, "go", "build it")
+	if want := "skip: this test needs go; BELFRY_TEST_REQUIRE=1 runs it"; r.ending != want {
+		t.Errorf("got %q, want %q", r.ending, want)
 	}
 }

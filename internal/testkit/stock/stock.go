@@ -88,6 +88,7 @@ type program struct {
 
 func locate(t testing.TB, kind Kind) program {
 	t.Helper()
+	need.MoreThanGo(t, "the stock "+string(kind)+" executor")
 	dir := os.Getenv("BELFRY_TEST_EXECUTORS")
 	home := filepath.Join(dir, "xxl-"+string(kind))
 	if _, err := os.Stat(filepath.Join(home, "built")); err != nil || !filepath.IsAbs(dir) {

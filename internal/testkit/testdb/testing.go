@@ -47,6 +47,7 @@ func Main(m *testing.M) int {
 // URL returns a new, empty database on the test binary's shared server.
 func URL(t testing.TB, kind Kind) string {
 	t.Helper()
+	needServer(t, kind)
 	start, ok := shared[kind]
 	if !ok {
 		t.Fatalf("no shared %q server: call testdb.Main from TestMain, and use one of %v", kind, allKinds())
@@ -69,9 +70,12 @@ func Open(t testing.TB, url string) *gorm.DB {
 	return db
 }
 
-// Kinds returns the kinds that BELFRY_TEST_DB lists, or all four.
+// Kinds returns the kinds that BELFRY_TEST_DB lists, or else all four, or SQLite alone if [need.OnlyGo].
 func Kinds(t testing.TB) []Kind {
 	t.Helper()
+	if need.OnlyGo() {
+		return []Kind{SQLite}
+	}
 	list := os.Getenv("BELFRY_TEST_DB")
 	if list == "" {
 		return allKinds()
@@ -102,10 +106,18 @@ func Each(t *testing.T, test func(t *testing.T, url string)) {
 // Own starts a server for this test alone, and stops it when the test ends.
 func Own(t testing.TB, kind Kind, opts Options) *Server {
 	t.Helper()
+	needServer(t, kind)
 	server, err := Start(kind, opts)
 	check(t, err)
 	t.Cleanup(server.Stop)
 	return server
+}
+
+func needServer(t testing.TB, kind Kind) {
+	t.Helper()
+	if kind != SQLite {
+		need.MoreThanGo(t, string(kind))
+	}
 }
 
 func check(t testing.TB, err error) {
