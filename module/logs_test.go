@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
-	"time"
 	"unicode/utf8"
 
-	"github.com/belfryhq/belfry/module"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -72,37 +70,13 @@ func TestALogIsCutAtTenMiBWithAMark(t *testing.T) {
 
 func TestTheLogBudgetTakesOldSuccessfulRunsFirst(t *testing.T) {
 	onEachDBQuickly(t, func(s site) {
-		s.setClock("2030-03-01T09:00:00Z")
-		n := s.node(func(c *module.Config) { c.LogBudget = 35_000 }).unplugged() // for three logs
-		for name, result := range map[job.State]error{job.Succeeded: nil, job.Failed: errors.New("no")} {
-			s.ok(n.Handle(string(name), func(_ context.Context, run *job.Run) error {
-				run.Log.Info(strings.Repeat("x", 10_000))
-				return result
-			}))
-		}
-		n.start()
-		var ids []int64
-		add := func(states ...job.State) {
-			for _, state := range states {
-				s.advance(time.Millisecond)
-				ids = append(ids, n.reaches(n.trigger(string(state)), state).ID)
-			}
-		}
-		// kept shows, for each run, whether it has its log, once they fit the budget.
-		kept := func() (marks string) {
-			s.eventually("the logs fit the budget", func() bool {
-				marks = ""
-				for _, id := range ids {
-					marks += map[bool]string{true: "-", false: "+"}[n.logSoFar(id) == ""]
-				}
-				return strings.Count(marks, "+") <= 3
-			})
-			return marks
-		}
-		add(job.Failed, job.Succeeded, job.Succeeded, job.Succeeded)
-		wantEqual(s, "logs kept", kept(), "+-++")
-		add(job.Failed, job.Failed, job.Failed)
-		wantEqual(s, "logs kept", kept(), "----+++")
-		wantEqual(s, "successful runs kept", len(n.runs("succeeded")), 3)
+		n := s.workNode(logAsTold, withLogBudget(35_000)).unplugged() // for three logs
+		n.define("print")
+		const good, bad = "10000", "10000 fail"
+		runs := n.runEach("print", bad, good, good, good)
+		wantEqual(s, "logs kept", n.logsKept(3, runs), "+-++")
+		runs = append(runs, n.runEach("print", bad, bad, bad)...)
+		wantEqual(s, "logs kept", n.logsKept(3, runs), "----+++")
+		wantEqual(s, "runs kept", len(n.runs("print")), 7)
 	})
 }

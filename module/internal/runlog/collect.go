@@ -2,7 +2,7 @@ package runlog
 
 import (
 	"context"
-	"slices"
+	"maps"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -101,7 +101,8 @@ func (l *Logs) pullSome(ctx context.Context, patience time.Duration) (found bool
 	sources := l.backlog.take(pullsPerRound)
 	exhausted, err := l.pull(ctx, sources, patience)
 	for _, s := range sources {
-		if !slices.Contains(exhausted, s.attemptID) {
+		_, done := exhausted[s.attemptID]
+		if !done {
 			l.backlog.add(s)
 		}
 	}
@@ -109,8 +110,8 @@ func (l *Logs) pullSome(ctx context.Context, patience time.Duration) (found bool
 }
 
 // pull stores what is new in the logs, and returns the attempts of which there
-// is no more to get for now. Those that patience did not reach are not among them.
-func (l *Logs) pull(ctx context.Context, sources []source, patience time.Duration) (exhausted []int64, err error) {
+// is no more to get for now, each with whether its instance answered. Those that patience did not reach are not among them.
+func (l *Logs) pull(ctx context.Context, sources []source, patience time.Duration) (exhausted map[int64]bool, err error) {
 	if len(sources) == 0 {
 		return nil, nil
 	}
@@ -124,6 +125,7 @@ func (l *Logs) pull(ctx context.Context, sources []source, patience time.Duratio
 	}
 	calls, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
+	exhausted = map[int64]bool{}
 	var mu sync.Mutex
 	var stretches []stretch
 	var askers sync.WaitGroup
@@ -132,7 +134,8 @@ func (l *Logs) pull(ctx context.Context, sources []source, patience time.Duratio
 			some, done := l.pullFrom(calls, sources, ends)
 			mu.Lock()
 			defer mu.Unlock()
-			stretches, exhausted = append(stretches, some...), append(exhausted, done...)
+			stretches = append(stretches, some...)
+			maps.Copy(exhausted, done)
 		})
 	}
 	askers.Wait()
@@ -140,31 +143,33 @@ func (l *Logs) pull(ctx context.Context, sources []source, patience time.Duratio
 }
 
 // pullFrom asks one instance, until time is up or it has given as much as one log may hold.
-func (l *Logs) pullFrom(ctx context.Context, sources []source, ends map[int64]store.LogEnd) (stretches []stretch, exhausted []int64) {
+func (l *Logs) pullFrom(ctx context.Context, sources []source, ends map[int64]store.LogEnd) (stretches []stretch, exhausted map[int64]bool) {
+	exhausted = map[int64]bool{}
 	var size int64
 	for _, s := range sources {
 		end := ends[s.attemptID]
-		stretches = append(stretches, l.pullOne(ctx, s, &end)...)
+		some, answered := l.pullOne(ctx, s, &end)
+		stretches = append(stretches, some...)
 		// One that has given nothing in all that time is given up on, or a reader would wait for ever.
 		if size += end.Extent - ends[s.attemptID].Extent; size > job.MaxLogBytes || size > 0 && ctx.Err() != nil {
 			break
 		}
-		exhausted = append(exhausted, s.attemptID)
+		exhausted[s.attemptID] = answered
 	}
 	return stretches, exhausted
 }
 
 // pullOne reads pages until one is empty or fails, and moves end on.
-func (l *Logs) pullOne(ctx context.Context, s source, end *store.LogEnd) (stretches []stretch) {
+func (l *Logs) pullOne(ctx context.Context, s source, end *store.LogEnd) (stretches []stretch, answered bool) {
 	// The token goes only to an address that still belongs to the executor.
 	x := l.engine.Fleet().Executor(s.executorID)
 	if x.Instance(engine.AddressIdentity(s.address)) == nil {
-		return nil
+		return nil, false
 	}
 	for end.Extent < job.MaxLogBytes {
 		page, err := l.engine.XXL.Log(ctx, x.Target(s.address), s.attemptID, s.sentAt, int(end.NextLine))
 		if err != nil || page.Text == "" {
-			break
+			return stretches, err == nil
 		}
 		end.NextLine = int64(page.NextLine)
 		for text := work.Clip(page.Text, int(job.MaxLogBytes+markRoom-end.Extent)); text != ""; {
@@ -176,5 +181,5 @@ func (l *Logs) pullOne(ctx context.Context, s source, end *store.LogEnd) (stretc
 			stretches, end.Extent, text = append(stretches, stretch{row, s.executorID}), end.Extent+int64(n), text[n:]
 		}
 	}
-	return stretches
+	return stretches, true
 }

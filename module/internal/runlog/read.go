@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/binary"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,39 +34,53 @@ type mark struct {
 }
 
 // Read returns what follows token in the attempts' logs. The page is Complete if nothing is left for now.
+// A line in brackets stands for whatever is gone.
 func (l *Logs) Read(ctx context.Context, executorID int64, attempts []Attempt, token string) (page job.LogPage, err error) {
 	marks, err := parseToken(token)
 	if err != nil {
 		return page, err
 	}
-	if page.Complete, err = l.catchUp(ctx, executorID, attempts, marks); err != nil {
+	unanswered, complete, err := l.catchUp(ctx, executorID, attempts, marks)
+	if err != nil {
 		return page, err
 	}
+	page.Complete = complete
 	ids := make([]int64, len(attempts))
 	for i, a := range attempts {
 		ids[i] = a.ID
 	}
 	err = l.engine.Store.Read(ctx, func(c *store.Conn) error {
-		ends, err := c.LogEnds(ids)
+		extents, err := c.LogExtents(ids)
+		if err != nil {
+			return err
+		}
 		room := int64(pageBytes)
 		for _, a := range attempts {
-			m := marks[a.ID]
-			if err == nil && room > 0 && m.offset < ends[a.ID].Extent {
-				var text string
-				text, m.offset, err = readFrom(c, a.ID, m.offset, room)
-				page.Parts = append(page.Parts, job.LogPart{Shard: int(a.Shard), Attempt: int(a.Number), Text: text})
-				marks[a.ID], room = m, room-int64(len(text))
+			m, extent, text := marks[a.ID], extents[a.ID], ""
+			switch {
+			case room > 0 && m.offset < extent:
+				text, m.offset, err = readFrom(c, a.ID, m.offset, extent, room)
+			case extent == 0 && !a.Open && slices.Contains(unanswered, a.ID):
+				text = "[this log is not stored here, and the instance at " + a.Address + " does not answer]\n"
 			}
-			page.Complete = page.Complete && m.offset >= ends[a.ID].Extent
+			if err != nil {
+				return err
+			}
+			if text != "" {
+				page.Parts = append(page.Parts, job.LogPart{Shard: int(a.Shard), Attempt: int(a.Number), Text: text})
+			}
+			marks[a.ID] = m
+			room -= int64(len(text))
+			page.Complete = page.Complete && m.offset >= extent
 		}
-		return err
+		return nil
 	})
 	page.Token = formatToken(attempts, marks)
 	return page, err
 }
 
 // catchUp pulls the logs that XXL-JOB instances still hold, and reports whether it got to all of them.
-func (l *Logs) catchUp(ctx context.Context, executorID int64, attempts []Attempt, marks map[int64]mark) (bool, error) {
+func (l *Logs) catchUp(ctx context.Context, executorID int64, attempts []Attempt, marks map[int64]mark) (unanswered []int64, complete bool, err error) {
 	var sources []source
 	ended := map[int64]bool{}
 	for _, a := range attempts {
@@ -74,18 +89,29 @@ func (l *Logs) catchUp(ctx context.Context, executorID int64, attempts []Attempt
 		}
 	}
 	exhausted, err := l.pull(ctx, sources, readPatience)
-	for _, id := range exhausted {
+	for id, answered := range exhausted {
 		marks[id] = mark{offset: marks[id].offset, pulled: ended[id]}
+		if !answered {
+			unanswered = append(unanswered, id)
+		}
 	}
-	return len(exhausted) == len(sources), err
+	return unanswered, len(exhausted) == len(sources), err
 }
 
-func readFrom(c *store.Conn, attemptID, offset, limit int64) (_ string, next int64, err error) {
+// readFrom is for a log that goes, or once went, beyond the offset and up to extent.
+func readFrom(c *store.Conn, attemptID, offset, extent, limit int64) (_ string, next int64, err error) {
+	const partRemoved = "[part of this log was removed to keep within the log budget]\n"
 	stretches, err := c.ReadLog(attemptID, offset, limit)
+	switch {
+	case len(stretches) == 0 && offset == 0:
+		return "[this log was removed to keep within the log budget]\n", extent, err
+	case len(stretches) == 0:
+		return partRemoved, extent, err
+	}
 	var text strings.Builder
 	for _, s := range stretches {
 		if s.Start > offset {
-			text.WriteString("[part of this log was removed to keep within the log budget]\n")
+			text.WriteString(partRemoved)
 		}
 		text.WriteString(s.Content)
 		offset = s.Start + s.Size

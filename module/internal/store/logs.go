@@ -1,6 +1,7 @@
 package store
 
 import (
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -15,13 +16,14 @@ type Log struct {
 	// NextLine is where an XXL-JOB instance's log goes on.
 	NextLine int64
 	StoredAt int64
-	// Spared logs belong to attempts that had not succeeded when space was last needed.
-	Spared  bool
-	Content string
+	Content  string
 }
 
-// Space is what a stretch counts for in the budget: its text, and about what a row costs.
-func (l Log) Space() int64 { return l.Size + 100 }
+// rowSpace is about what a row of the logs table costs beside its text.
+const rowSpace = 100
+
+// Space is what a stretch counts for in the budget.
+func (l Log) Space() int64 { return l.Size + rowSpace }
 
 // The total size of the logs is spread over several counters, so that writers seldom wait for one another.
 func logBytesCounter() Counter { return Counter("log_bytes:" + strconv.Itoa(rand.IntN(16))) }
@@ -53,6 +55,24 @@ func (c *Conn) LogEnds(attemptIDs []int64) (map[int64]LogEnd, error) {
 		ends[row.AttemptID] = row
 	}
 	return ends, err
+}
+
+// LogExtents returns how far the attempts' logs go, or went before they were evicted.
+func (c *Conn) LogExtents(attemptIDs []int64) (map[int64]int64, error) {
+	// In this order, an eviction in between cannot hide a log from both.
+	ends, err := c.LogEnds(attemptIDs)
+	if err != nil {
+		return nil, err
+	}
+	sizes, err := c.LogSizes(attemptIDs)
+	extents := map[int64]int64{}
+	for id, end := range ends {
+		extents[id] = end.Extent
+	}
+	for id, size := range sizes {
+		extents[id] = max(extents[id], size.Evicted)
+	}
+	return extents, err
 }
 
 // AppendLogs stores the stretches, which must be in order for each attempt,
@@ -94,45 +114,43 @@ func (c *Conn) ReadLog(attemptID, from, limit int64) ([]Log, error) {
 	if err != nil {
 		return nil, err
 	}
-	return all[Log](c, "SELECT * FROM ~logs WHERE attempt_id = ? AND start >= ? AND start < ? ORDER BY start",
+	return all[Log](c, "SELECT start, size, content FROM ~logs WHERE attempt_id = ? AND start >= ? AND start < ? ORDER BY start",
 		attemptID, from, max(first, from)+limit)
 }
 
-// OldestLogs returns the attempts and sizes of the oldest stretches that have, or have not, been spared.
-func (c *Conn) OldestLogs(spared bool, limit int) ([]Log, error) {
-	return all[Log](c, "SELECT attempt_id, size FROM ~logs WHERE spared = ? ORDER BY stored_at LIMIT ?", spared, limit)
+// DeleteLogs removes the attempts' logs without a trace.
+func (c *Conn) DeleteLogs(attemptIDs []int64) error {
+	_, err := c.deleteStretches("{attempt_id}", attemptIDs)
+	if err != nil {
+		return err
+	}
+	sizes, err := c.LogSizes(attemptIDs)
+	if err != nil || len(sizes) == 0 {
+		return err
+	}
+	err = c.doIn("DELETE FROM ~log_sizes WHERE {attempt_id}", attemptIDs)
+	if err != nil {
+		return err
+	}
+	return c.moveLogUsage(slices.Collect(maps.Values(sizes)), nil)
 }
 
-// SucceededAttempts returns those of the attempts whose row has ended in success.
-func (c *Conn) SucceededAttempts(attemptIDs []int64) ([]int64, error) {
-	first, err := allIn[int64](c, "SELECT id FROM ~runs WHERE state = 'succeeded' AND {id}", attemptIDs)
+// deleteStretches returns, for each attempt, the offset after the last stretch that it has removed.
+func (c *Conn) deleteStretches(where string, attemptIDs []int64) (map[int64]int64, error) {
+	// Locking the rows keeps two nodes from both counting their space as freed.
+	rows, err := allIn[Log](c, "SELECT attempt_id, start, size FROM ~logs"+c.using("")+" WHERE "+where+" ORDER BY attempt_id, start"+c.forUpdate(), attemptIDs)
+	if err != nil || len(rows) == 0 {
+		return nil, err
+	}
+	var freed int64
+	extents := map[int64]int64{}
+	for _, row := range rows {
+		extents[row.AttemptID] = row.Start + row.Size
+		freed += row.Space()
+	}
+	err = c.doIn("DELETE FROM ~logs WHERE "+where, slices.Collect(maps.Keys(extents)))
 	if err != nil {
 		return nil, err
 	}
-	later, err := allIn[int64](c, "SELECT a.next_id FROM ~attempts a JOIN ~runs r ON r.id = a.run_id "+
-		"WHERE r.state = 'succeeded' AND {a.next_id}", attemptIDs)
-	return slices.Concat(first, later), err
-}
-
-// SpareLogs puts the attempts' logs behind the others in the order of eviction.
-func (c *Conn) SpareLogs(attemptIDs []int64) error {
-	return c.doIn("UPDATE ~logs SET spared = TRUE WHERE {attempt_id}", attemptIDs)
-}
-
-// DeleteLogs removes the attempts' logs.
-func (c *Conn) DeleteLogs(attemptIDs []int64) error {
-	// Locking the rows keeps two nodes from both counting their space as freed.
-	rows, err := allIn[Log](c, "SELECT attempt_id, size FROM ~logs"+c.using("")+" WHERE {attempt_id} ORDER BY attempt_id, start"+c.forUpdate(), attemptIDs)
-	if err != nil || len(rows) == 0 {
-		return err
-	}
-	var freed int64
-	ids := make([]int64, len(rows))
-	for i, row := range rows {
-		ids[i], freed = row.AttemptID, freed+row.Space()
-	}
-	if err := c.doIn("DELETE FROM ~logs WHERE {attempt_id}", ids); err != nil {
-		return err
-	}
-	return c.Bump(logBytesCounter(), -freed)
+	return extents, c.Bump(logBytesCounter(), -freed)
 }

@@ -11,5 +11,8 @@ func secondSchema(s *Store) []string {
 	return slices.Concat(
 		s.extend(first["gates"], "queued_dues fault:text"),
 		s.extend(first["nodes"], "problems:text"),
+		s.create(table{name: "log_sizes", key: "attempt_id", columns: "attempt_id job_id space stored_at evicted spared:bool",
+			indexes: []index{{name: "age", on: "job_id, spared, stored_at"}}}),
+		s.create(table{name: "log_usage", key: "job_id", columns: "job_id space", indexes: []index{{name: "space", on: "space"}}}),
 	)
 }
