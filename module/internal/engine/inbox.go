@@ -37,6 +37,9 @@ func (b *Batch) startOf(origin *run, jobID, runID int64, cause job.Cause) store.
 }
 
 func (b *Batch) reply(jobID, stepID, runID int64, state job.State, result string) {
+	if r := b.runs[runID]; r != nil && state == job.Succeeded && r.Shards > 0 && !r.Flow {
+		result = resultsInShards
+	}
 	b.post(store.Message{JobID: jobID, Kind: store.StepEnded, RunID: stepID, OriginID: runID, State: state, Text: result})
 }
 

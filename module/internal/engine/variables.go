@@ -71,22 +71,15 @@ func inURL(variables func(string) (string, bool)) func(string) (string, bool) {
 	}
 }
 
-// stepResult reads the name of a variable such as steps.NAME.result.
-func stepResult(variable string) (step string, ok bool) {
-	rest, isStep := strings.CutPrefix(variable, "steps.")
-	step, isResult := strings.CutSuffix(strings.TrimSuffix(rest, "_json"), ".result")
-	return step, isStep && isResult
-}
-
 // StepsUsed returns the names of the steps whose results a step's parameters hold. It refuses an unknown variable.
 func StepsUsed(params string) (names []string, err error) {
 	expand(params, func(variable string) (string, bool) {
 		_, known := runVariables(0, time.Time{})(variable)
-		if step, ok := stepResult(variable); ok {
+		if step, _, ok := stepVariable(variable); ok {
 			names = append(names, step)
 		} else if !known && strings.TrimSuffix(variable, "_json") != "params" && err == nil {
 			err = job.Invalid("", "${belfry.%.40s} is not a variable of a step; there are scheduled, scheduled_ms, date, "+
-				"run_id, params, params_json, steps.NAME.result and steps.NAME.result_json", variable)
+				"run_id, params, params_json, steps.NAME.result, steps.NAME.message, steps.NAME.state and each of those three with _json", variable)
 		}
 		return "", true
 	})

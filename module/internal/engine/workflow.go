@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -172,31 +173,34 @@ func (b *Batch) startStep(s *run, step Step) {
 	}
 	m := b.startOf(s.parent, step.JobID, runID, job.CauseStep)
 	m.ReplyJob, m.ReplyTo, m.Redo = s.JobID, s.ID, redo
-	if m.Verbatim = step.Params != nil; m.Verbatim {
-		if m.Text = b.stepParams(s.parent, step); len(m.Text) > job.MaxParamsBytes {
-			s.State, s.Result = job.Failed, fmt.Sprintf("with its variables filled in, its parameters are over the limit of %d bytes", job.MaxParamsBytes)
+	if step.Params != nil {
+		params, err := b.stepParams(s.parent, step)
+		if err != nil {
+			s.State, s.Result = job.Failed, work.Clip(err.Error(), job.MaxResultBytes)
 			b.finish(s)
 			return
 		}
+		m.Text, m.Verbatim = params, true
 	}
 	s.State, s.StartedAt, s.AttemptID = job.Running, b.now, runID
 	b.post(m)
 }
 
-// stepParams stops filling in once the text is too long.
-func (b *Batch) stepParams(whole *run, step Step) string {
+// stepParams fills in a step's parameters, or says why the step cannot have them.
+func (b *Batch) stepParams(whole *run, step Step) (params string, err error) {
 	ofTime := runVariables(whole.ID, time.UnixMilli(whole.ScheduledAt).In(b.engine.zoneOf(whole.job.plan, &whole.Run)))
 	size := 0
-	return expand(*step.Params, func(variable string) (value string, known bool) {
+	params = expand(*step.Params, func(variable string) (value string, known bool) {
 		plain, asJSON := strings.CutSuffix(variable, "_json")
-		switch name, isResult := stepResult(variable); {
-		case size > job.MaxParamsBytes:
+		name, field, ofStep := stepVariable(variable)
+		switch {
+		case err != nil || size > job.MaxParamsBytes: // the step fails, so the text need not grow
 		case plain == "params":
 			value = whole.Params
-		case !isResult:
+		case ofStep:
+			value, err = readStep(b.runs[step.Uses[store.Key(name)]], name, field, step.When)
+		default:
 			return ofTime(variable)
-		case b.runs[step.Uses[store.Key(name)]].State != job.Skipped:
-			value = b.runs[step.Uses[store.Key(name)]].Result
 		}
 		if asJSON {
 			quoted, _ := json.Marshal(value) // a string always encodes
@@ -205,6 +209,10 @@ func (b *Batch) stepParams(whole *run, step Step) string {
 		size += len(value)
 		return value, true
 	})
+	if err == nil && len(params) > job.MaxParamsBytes {
+		err = fmt.Errorf("with its variables filled in, its parameters are over the limit of %d bytes", job.MaxParamsBytes)
+	}
+	return params, err
 }
 
 func (b *Batch) endStep(s *run, m *store.Message) {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/work"
@@ -69,8 +70,9 @@ func (c *Caller) do(outer context.Context, call Call) (job.State, string) {
 	case status == 0:
 		return job.Failed, HideSecrets(call.Request, "the request was not sent: "+err.Error())
 	default:
-		// The status has said how it went.
-		reply += fmt.Sprintf("\n[the reply broke off: %s]", HideSecrets(call.Request, err.Error()))
+		// The status has said how it went. work.WhyCut knows this line, and keeps the reply from being used.
+		why := strings.ReplaceAll(HideSecrets(call.Request, err.Error()), "\n", " ")
+		reply += fmt.Sprintf("\n[the reply broke off: %s]", why)
 	}
 
 	switch success := call.Request.Success; {

@@ -16,7 +16,7 @@ type attempt = runlog.Attempt
 func describeRun(r *store.Run, ref job.Ref, gate *store.Gate) job.RunInfo {
 	info := job.RunInfo{
 		ID: r.ID, Executor: ref.Executor, Job: ref.Job, Cause: r.Cause, Actor: r.Actor, Origin: r.OriginID, State: r.State, Count: r.Dues,
-		Params: r.Params, Result: r.Result, Progress: engine.DecodeProgress(r.Progress), Shards: int(r.Shards),
+		Params: r.Params, Result: engine.ShownResult(r.Result), Progress: engine.DecodeProgress(r.Progress), Shards: int(r.Shards),
 		ScheduledAt: instant(r.ScheduledAt), StartedAt: instant(r.StartedAt),
 	}
 	if r.Flow {
@@ -122,7 +122,7 @@ func stepsOf(db *store.Conn, run *store.Run) (steps []job.StepInfo, err error) {
 	rows, err := db.Shards(run.JobID, run.ID)
 	for _, row := range rows {
 		step := engine.StepOf(row)
-		info := job.StepInfo{Name: step.Name, Job: step.Job, After: step.After, State: row.State, Result: row.Result}
+		info := job.StepInfo{Name: step.Name, Job: step.Job, After: step.After, State: row.State, Result: engine.ShownResult(row.Result)}
 		if row.StartedAt != 0 {
 			info.RunID = row.AttemptID
 		}

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/belfryhq/belfry/module/job"
@@ -77,6 +78,10 @@ func runScript(ctx context.Context, script job.Script, run *job.Run, log *attemp
 	}
 	defer untie()
 	err = waitFor(ctx, cmd)
+	if errors.Is(err, exec.ErrWaitDelay) {
+		out.abandon()
+		err = nil
+	}
 	log.writeLog(string(out.partial) + string(complaints.partial))
 	if err == nil {
 		out.endLine()
@@ -89,7 +94,8 @@ func runScript(ctx context.Context, script job.Script, run *job.Run, log *attemp
 	return err
 }
 
-// waitFor ends the script's whole process group if ctx ends first.
+// waitFor ends the script's whole process group if ctx ends first. It returns
+// exec.ErrWaitDelay if the script has succeeded, and a child still holds its output open.
 func waitFor(ctx context.Context, cmd *exec.Cmd) error {
 	gone := make(chan struct{})
 	spare := context.AfterFunc(ctx, func() {
@@ -102,7 +108,7 @@ func waitFor(ctx context.Context, cmd *exec.Cmd) error {
 		return errors.New("the script was stopped")
 	}
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
-		return nil
+		return err
 	}
 	return fmt.Errorf("the script ended with %w", err)
 }
@@ -132,6 +138,8 @@ type output struct {
 	// line is the start of the line being written, and lastLine that of the last one that was not blank.
 	line     []byte
 	lastLine string
+	// overflowed says that line lacks more than trailing spaces.
+	overflowed bool
 }
 
 func (o *output) Write(data []byte) (int, error) {
@@ -147,8 +155,7 @@ func (o *output) Write(data []byte) (int, error) {
 	o.tail = o.tail[max(0, len(o.tail)-tailBytes):]
 
 	for piece := range bytes.Lines(data) {
-		// The excess lets Clip see that the line is too long.
-		o.line = append(o.line, piece[:min(len(piece), 2*job.MaxResultBytes-len(o.line))]...)
+		o.extendLine(piece)
 		if piece[len(piece)-1] == '\n' {
 			o.endLine()
 		}
@@ -156,11 +163,32 @@ func (o *output) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+func (o *output) extendLine(piece []byte) {
+	if len(o.line) == 0 {
+		piece = bytes.TrimLeftFunc(piece, unicode.IsSpace)
+	}
+	// The excess lets Clip see that the line is too long.
+	kept := min(len(piece), 2*job.MaxResultBytes-len(o.line))
+	o.line = append(o.line, piece[:kept]...)
+	o.overflowed = o.overflowed || len(bytes.TrimSpace(piece[kept:])) > 0
+}
+
 func (o *output) endLine() {
-	if text := bytes.TrimSpace(o.line); len(text) > 0 {
+	text := o.line
+	if !o.overflowed {
+		text = bytes.TrimSpace(text)
+	}
+	if len(text) > 0 {
 		o.lastLine = string(text)
 	}
-	o.line = o.line[:0]
+	o.line, o.overflowed = o.line[:0], false
+}
+
+// abandon marks a line that has no end yet, since its writer may have had more to say.
+func (o *output) abandon() {
+	if len(o.line) > 0 {
+		o.line = append(o.line, "\n[the line broke off: a child of the script still had its output open]"...)
+	}
 }
 
 func lastLines(text string) string {

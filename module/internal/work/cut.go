@@ -1,0 +1,34 @@
+package work
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/belfryhq/belfry/module/job"
+)
+
+// xxlJobLimit is how many UTF-16 units of a message XXL-JOB's Java executor keeps. It adds three dots.
+const xxlJobLimit = 50_000
+
+var brokeOff = regexp.MustCompile(`^\n\[(the (?:reply|line) broke off: .*)\]$`)
+
+// WhyCut says why a result is not all that its job put out. It is empty for a whole one. It goes by the
+// text alone, because executors cut results before they send them.
+func WhyCut(result string) string {
+	// Only hiding a secret makes a cut text shorter than the limit.
+	filled := len(result) > job.MaxResultBytes-utf8.UTFMax || strings.Contains(result, job.Hidden)
+	if filled && strings.HasSuffix(result, CutMark) {
+		return fmt.Sprintf("it was cut at the limit of %d bytes", job.MaxResultBytes)
+	}
+	if len(result) > xxlJobLimit && strings.HasSuffix(result, "...") && len(utf16.Encode([]rune(result))) == xxlJobLimit+len("...") {
+		return fmt.Sprintf("its XXL-JOB executor cut it at the limit of %d characters", xxlJobLimit)
+	}
+	lastLine := result[max(0, strings.LastIndexByte(result, '\n')):]
+	if match := brokeOff.FindStringSubmatch(lastLine); match != nil {
+		return match[1]
+	}
+	return ""
+}
