@@ -8,16 +8,11 @@ import (
 	"unicode"
 )
 
-type dialect int
-
-const (
-	quartz dialect = iota
-	unix
-)
+const weekdayNames = "SUN MON TUE WED THU FRI SAT"
 
 // A field describes one position of an expression.
 type field struct {
-	dialect  dialect
+	dialect  Dialect
 	name     string
 	min, max int
 	names    string // three letters and a space for each value from min
@@ -57,6 +52,9 @@ func (f field) period() int {
 	return f.max - f.min + 1
 }
 
+// startsOnMonday is for Spring's weekdays, where * is 1-7 and SUN is 7, except at the start of a range.
+func (f field) startsOnMonday() bool { return f.dialect == Spring && f.names == weekdayNames }
+
 // In a stepRange that wraps around, such as 22-2, high lies past the field's maximum.
 type stepRange struct{ low, high, step int }
 
@@ -64,6 +62,9 @@ type stepRange struct{ low, high, step int }
 func (f field) parseRange(item string) (r stepRange, err error) {
 	bounds, step, stepped := strings.Cut(item, "/")
 	r = stepRange{f.min, f.max, 1}
+	if f.startsOnMonday() {
+		r.low = 1
+	}
 	if bounds != "*" && (bounds != "" || !stepped) {
 		low, high, ranged := strings.Cut(bounds, "-")
 		if r.low, err = f.parseValue(low); err != nil {
@@ -72,6 +73,9 @@ func (f field) parseRange(item string) (r stepRange, err error) {
 		if ranged {
 			if r.high, err = f.parseValue(high); err != nil {
 				return r, err
+			}
+			if f.startsOnMonday() {
+				r.low %= 7
 			}
 		} else if !stepped {
 			r.high = r.low
@@ -84,7 +88,7 @@ func (f field) parseRange(item string) (r stepRange, err error) {
 		r.high += f.period()
 	}
 	if stepped {
-		if f.dialect == quartz && strings.ContainsFunc(bounds, unicode.IsLetter) {
+		if f.dialect == Quartz && strings.ContainsFunc(bounds, unicode.IsLetter) {
 			return r, errors.New("a step after a name is ignored by Quartz but not by Spring; list the names, or use numbers")
 		}
 		r.step, err = f.parseStep(step)
@@ -94,7 +98,7 @@ func (f field) parseRange(item string) (r stepRange, err error) {
 
 func (f field) parseStep(text string) (int, error) {
 	limit := f.period()
-	if f.dialect == quartz && f.min == 0 {
+	if f.dialect == Quartz && f.min == 0 {
 		limit-- // crontabs may say */60, but Quartz refuses it
 	}
 	step, ok := number(text, 1, limit)
@@ -107,6 +111,9 @@ func (f field) parseStep(text string) (int, error) {
 func (f field) parseValue(text string) (int, error) {
 	if n, ok := number(text, f.min, f.max); ok {
 		return n, nil
+	}
+	if text == "SUN" && f.startsOnMonday() {
+		return 7, nil
 	}
 	if i := strings.Index(f.names, text); len(text) == 3 && i%4 == 0 {
 		return f.min + i/4, nil

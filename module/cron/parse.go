@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 )
 
@@ -17,33 +16,28 @@ const MaxLength = 1024
 //	minute hour day month weekday                 Unix; 0 and 7 are Sunday
 //	@yearly @monthly @weekly @daily @hourly
 //
-// An expression that never fires, such as one for 30 February, is valid.
-func Parse(text string) (*Expr, error) {
+// An expression that never fires, such as one for 30 February, is valid. One that
+// may have been written for another dialect is too: see [Expr.Ambiguity].
+func Parse(text string) (*Expr, error) { return ParseDialect(text, "") }
+
+// ParseDialect reads an expression as a dialect does. With an empty one it is [Parse].
+func ParseDialect(text string, d Dialect) (*Expr, error) {
 	if len(text) > MaxLength {
 		return nil, fmt.Errorf("cron: the expression has %d bytes and the limit is %d; use ranges and steps", len(text), MaxLength)
 	}
 	e := &Expr{text: text}
-	if err := e.parse(strings.Fields(text)); err != nil {
+	err := cmp.Or(d.Validate(), e.parse(d, strings.Fields(text)))
+	if err != nil {
 		return nil, fmt.Errorf("cron: %w", err)
 	}
 	return e, nil
 }
 
-func (e *Expr) parse(words []string) error {
-	switch {
-	case len(words) > 0 && words[0][0] == '@':
+func (e *Expr) parse(d Dialect, words []string) error {
+	if len(words) > 0 && words[0][0] == '@' {
 		return e.parseShorthand(strings.Join(words, " "))
-	case len(words) == 5:
-		// As in crontab(5), a day field that starts with * does not count as restricted.
-		e.eitherDay = words[2][0] != '*' && words[4][0] != '*'
-		return e.parseFields(unix, slices.Concat([]string{"0"}, words, []string{"*"}))
-	case len(words) == 6:
-		return e.parseQuartz(append(words, "*"))
-	case len(words) == 7:
-		return e.parseQuartz(words)
 	}
-	return fmt.Errorf("%q has %d fields; write 5 (minute hour day month weekday), 6 (seconds first) or 7 (year last), with spaces between",
-		e.text, len(words))
+	return e.parseAs(d, words)
 }
 
 func (e *Expr) parseShorthand(name string) error {
@@ -62,50 +56,16 @@ func (e *Expr) parseShorthand(name string) error {
 	default:
 		return fmt.Errorf("unknown shorthand %q; use @yearly, @monthly, @weekly, @daily or @hourly", name)
 	}
-	return e.parse(strings.Fields(text))
-}
-
-func (e *Expr) parseQuartz(words []string) error {
-	monthDay, weekday := words[3], words[5]
-	if monthDay == "?" {
-		words[3] = "*"
-	}
-	if weekday == "?" {
-		words[5] = "*"
-	}
-	if err := e.parseFields(quartz, words); err != nil {
-		return err
-	}
-	// Spring needs no ?. Without one, accept only what both would read alike.
-	switch {
-	case monthDay == "?" && weekday == "?":
-		return errors.New(`day of month and day of week are both "?"; write * in one of them`)
-	case monthDay == "?" || weekday == "?" || weekday == "*":
-		return nil
-	case monthDay != "*":
-		return fmt.Errorf("day of month %q and day of week %q are both restricted; write ? in one of them, or use two schedules", monthDay, weekday)
-	case countsWeekdays(weekday):
-		return fmt.Errorf("day of week %q is ambiguous, since 1 is Sunday in Quartz and Monday in Spring; "+
-			"use names such as MON-FRI, or write ? as the day of month to count as Quartz does", weekday)
-	}
-	return nil
-}
-
-// countsWeekdays reports whether a valid day-of-week field depends on how the days are numbered.
-func countsWeekdays(text string) bool {
-	days, _, _ := strings.Cut(text, "#")
-	return strings.ContainsAny(days, "0123456789") || strings.EqualFold(days, "L")
+	return e.parseAs(Unix, strings.Fields(text))
 }
 
 // parseFields reads all seven fields, and reports the first that is wrong.
-func (e *Expr) parseFields(d dialect, words []string) error {
+func (e *Expr) parseFields(words []string) error {
+	d := e.dialect
 	hour := field{dialect: d, name: "hour", max: 23}
-	weekday := field{dialect: d, name: "day of week", min: 1, max: 7, names: "SUN MON TUE WED THU FRI SAT"}
-	if d == unix {
-		weekday.min = 0
-	}
 	hours, err := hour.parseRange(strings.ToUpper(words[2]))
-	e.realTime = err == nil && hours.low == 0 && hours.high == 23
+	// A step of 24 leaves one fixed hour.
+	e.realTime = err == nil && hours.low == 0 && hours.high == 23 && hours.step < 24
 
 	return cmp.Or(
 		field{dialect: d, name: "second", max: 59}.parse(words[0], values(e.seconds.add)),
@@ -113,7 +73,7 @@ func (e *Expr) parseFields(d dialect, words []string) error {
 		hour.parse(words[2], values(e.hours.add)),
 		field{dialect: d, name: "day of month", min: 1, max: 31}.parse(words[3], e.monthDays.parseItem),
 		field{dialect: d, name: "month", min: 1, max: 12, names: "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC"}.parse(words[4], values(e.months.add)),
-		e.weekdays.parse(weekday, words[5]),
+		e.weekdays.parse(d.weekdayField(), words[5]),
 		field{dialect: d, name: "year", min: firstYear, max: lastYear}.parse(words[6], values(e.years.add)),
 	)
 }
@@ -156,6 +116,8 @@ func (w *weekdays) parse(f field, text string) error {
 			return values(add)(f, item)
 		case strings.Contains(text, ","):
 			return errors.New("a list cannot hold L or #; use one schedule for each")
+		case item == "L" && f.dialect == Spring:
+			return errors.New("write a day before L, as in FRIL")
 		case item == "L":
 			name = "SAT"
 		case numbered:

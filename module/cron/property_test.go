@@ -75,6 +75,7 @@ func drawDays(t *rapid.T) rule {
 func drawNearClockChange(t *rapid.T) time.Time {
 	loc := zone(t, rapid.SampledFrom([]string{
 		"Europe/Berlin", "America/New_York", "America/Santiago", "America/Havana", "Australia/Lord_Howe", "Antarctica/Troll", "Pacific/Apia",
+		"America/Nuuk",
 	}).Draw(t, "zone"))
 	at := time.Date(rapid.IntRange(2005, 2060).Draw(t, "year"), time.Month(rapid.IntRange(1, 12).Draw(t, "month")), 1, 0, 0, 0, 0, loc)
 	if _, change := at.ZoneBounds(); !change.IsZero() {
@@ -108,15 +109,20 @@ func TestNextMatchesAClockWatchedEveryMinute(t *testing.T) {
 		hour, realTime := drawClock(t, 24, time.Time.Hour)
 		matches := func(wall time.Time) bool { return minute.matches(wall) && hour.matches(wall) }
 		after := drawNearClockChange(t)
-		until := after.Add(30 * time.Hour)
+		until := after.Add(30 * time.Hour).Truncate(time.Minute)
 
 		var want []time.Time
 		at := after.Truncate(time.Minute).Add(-4 * time.Hour)
 		for reached := wallClock(at); !at.After(until); at = at.Add(time.Minute) {
 			fires := false
+			firesBeforeGap := false
 			for reached.Before(wallClock(at)) {
 				reached = reached.Add(time.Minute)
-				fires = fires || matches(reached)
+				fires = fires || matches(reached) && reached.Day() == at.Day()
+				firesBeforeGap = firesBeforeGap || matches(reached) && reached.Day() != at.Day() && reached.Day() == at.Add(-time.Second).Day()
+			}
+			if firesBeforeGap && !realTime && at.Add(-time.Second).After(after) {
+				want = append(want, at.Add(-time.Second))
 			}
 			if realTime {
 				fires = matches(wallClock(at))
