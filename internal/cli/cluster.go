@@ -17,13 +17,16 @@ func (c executorsCommand) Run(ctx context.Context, api job.API, s Streams) error
 	}
 	return list(s, c.jsonFlag, executors, "EXECUTOR TOKEN INSTANCE STATE KIND ADDRESS RUNNING LABELS", func(e job.ExecutorInfo) (rows [][]string) {
 		name, token := e.Executor.Name, choose(e.Rotating, "rotating", choose(e.HasToken, "set", "none"))
-		if len(e.Instances) == 0 {
+		if len(e.Instances)+len(e.AbsentDrains) == 0 {
 			return [][]string{{name, token, "", "", "", "", "", ""}}
 		}
 		for _, i := range e.Instances {
 			load := number(i.Running) + choose(i.Capacity > 0, "/"+number(i.Capacity), "")
 			state := choose(i.Draining, "draining", "active") + choose(i.OldToken, ",old-token", "")
 			rows = append(rows, []string{name, token, number(i.ID), state, string(i.Kind), i.Address, load, pairs(i.Labels)})
+		}
+		for _, d := range e.AbsentDrains {
+			rows = append(rows, []string{name, token, number(d.InstanceID), "draining,absent", "", d.Address, "", ""})
 		}
 		return rows
 	})

@@ -32,6 +32,16 @@ type ExecutorInfo struct {
 	// Rotating says that its previous token is still valid.
 	Rotating  bool           `json:"rotating,omitempty"`
 	Instances []InstanceInfo `json:"instances,omitempty"`
+	// AbsentDrains are the drains whose address has no live instance, newest first.
+	AbsentDrains []Drain `json:"absent_drains,omitempty"`
+}
+
+// Drain keeps new work from every instance of an executor that has an address, now or later, until it is ended.
+type Drain struct {
+	// InstanceID is that of the instance that was drained. [API.DrainInstance] takes it to end the drain.
+	InstanceID int64     `json:"instance_id"`
+	Address    string    `json:"address"`
+	DrainedAt  time.Time `json:"drained_at,omitzero"`
 }
 
 // InstanceKind says how an instance gets its work.

@@ -35,20 +35,30 @@ func ExecutorFromProto(m *belfryv1.Executor) job.Executor {
 
 func ExecutorInfoToProto(v job.ExecutorInfo) *belfryv1.ExecutorInfo {
 	return &belfryv1.ExecutorInfo{
-		Executor:  ExecutorToProto(v.Executor),
-		HasToken:  v.HasToken,
-		Rotating:  v.Rotating,
-		Instances: Each(v.Instances, instanceToProto),
+		Executor:     ExecutorToProto(v.Executor),
+		HasToken:     v.HasToken,
+		Rotating:     v.Rotating,
+		Instances:    Each(v.Instances, instanceToProto),
+		AbsentDrains: Each(v.AbsentDrains, drainToProto),
 	}
 }
 
 func ExecutorInfoFromProto(m *belfryv1.ExecutorInfo) job.ExecutorInfo {
 	return job.ExecutorInfo{
-		Executor:  ExecutorFromProto(m.GetExecutor()),
-		HasToken:  m.GetHasToken(),
-		Rotating:  m.GetRotating(),
-		Instances: Each(m.GetInstances(), instanceFromProto),
+		Executor:     ExecutorFromProto(m.GetExecutor()),
+		HasToken:     m.GetHasToken(),
+		Rotating:     m.GetRotating(),
+		Instances:    Each(m.GetInstances(), instanceFromProto),
+		AbsentDrains: Each(m.GetAbsentDrains(), drainFromProto),
 	}
+}
+
+func drainToProto(v job.Drain) *belfryv1.Drain {
+	return &belfryv1.Drain{InstanceId: v.InstanceID, Address: v.Address, DrainedAt: TimeToProto(v.DrainedAt)}
+}
+
+func drainFromProto(m *belfryv1.Drain) job.Drain {
+	return job.Drain{InstanceID: m.GetInstanceId(), Address: m.GetAddress(), DrainedAt: TimeFromProto(m.GetDrainedAt())}
 }
 
 func instanceToProto(v job.InstanceInfo) *belfryv1.Instance {

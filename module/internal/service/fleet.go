@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -35,6 +34,10 @@ func (c *call) listExecutors(ctx context.Context) (infos []job.ExecutorInfo, err
 	if err := c.refresh(ctx); err != nil {
 		return nil, err
 	}
+	absent, err := store.Get(ctx, c.engine.Store, absentDrains)
+	if err != nil {
+		return nil, err
+	}
 	open, err := store.Get(ctx, c.engine.Store, (*store.Conn).OpenAttempts)
 	running := map[int64]int{}
 	for _, o := range open {
@@ -47,7 +50,7 @@ func (c *call) listExecutors(ctx context.Context) (infos []job.ExecutorInfo, err
 			}
 			continue
 		}
-		info := job.ExecutorInfo{HasToken: x.TokenHash != "", Rotating: x.OldHash != ""}
+		info := job.ExecutorInfo{HasToken: x.TokenHash != "", Rotating: x.OldHash != "", AbsentDrains: describeDrains(absent[x.ID])}
 		// The fleet's picture is shared, and the caller may change what it gets.
 		err = cmp.Or(err, json.Unmarshal([]byte(x.Spec), &info.Executor))
 		for _, i := range x.Instances {
@@ -59,36 +62,6 @@ func (c *call) listExecutors(ctx context.Context) (infos []job.ExecutorInfo, err
 		infos = append(infos, info)
 	}
 	return infos, err
-}
-
-func (c *call) drainInstance(ctx context.Context, id int64, drain bool) error {
-	none := job.Errorf(job.ErrNotFound, "there is no instance %d", id)
-	if err := c.refresh(ctx); err != nil {
-		return err
-	}
-	fleet := c.engine.Fleet()
-	known := fleet.Instance(id)
-	if known == nil || known.Gone {
-		return none
-	}
-	scope := executorScope(fleet.Executor(known.ExecutorID).Name)
-	if allowed, err := c.may(ctx, scope, job.MayPause); !allowed {
-		return cmp.Or(err, c.lacks(job.MayPause, "instance", id))
-	}
-	return c.edit(ctx, func(e *edit) error {
-		if err := e.changeFleet(); err != nil {
-			return err
-		}
-		row, err := e.Instance(known.ExecutorID, known.Identity)
-		if err != nil || row.ID != id {
-			return cmp.Or(err, none)
-		}
-		state := func(drained bool) string { return fmt.Sprintf(`{"draining":%t}`, drained) }
-		e.Audit(c.entry("instance.drain", row.Address, scope, state(row.Drained), state(drain)))
-		now := row
-		now.Drained = drain
-		return e.SaveInstance(row, &now)
-	})
 }
 
 func (c *call) listNodes(ctx context.Context) (infos []job.NodeInfo, err error) {

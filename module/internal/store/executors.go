@@ -48,9 +48,12 @@ func (c *Conn) SaveExecutor(e *Executor) (err error) {
 	return c.db.Create(e).Error
 }
 
-// DeleteExecutor removes an executor and its instances.
+// DeleteExecutor removes an executor, with its instances and drains.
 func (c *Conn) DeleteExecutor(id int64) error {
 	if err := c.do("DELETE FROM ~instances WHERE executor_id = ?", id); err != nil {
+		return err
+	}
+	if err := c.do("DELETE FROM ~drains WHERE executor_id = ?", id); err != nil {
 		return err
 	}
 	return c.do("DELETE FROM ~executors WHERE id = ?", id)

@@ -23,7 +23,7 @@ type Instance struct {
 	Modern bool
 	// Position counts hand-entered addresses from 1.
 	Position int64
-	// Drained is an operator's doing, Stopping the instance's own.
+	// Drained says that its address has a [Drain], which is an operator's doing. Stopping is the instance's own.
 	Drained  bool
 	Stopping bool
 	// Gone says that it left cleanly, so that whatever is still assigned to it never started.
@@ -55,6 +55,9 @@ func (c *Conn) FindInstances(executorID int64, identities []string) ([]*Instance
 // WriteInstances stores new instances, under new ids, and changed ones. The caller has bumped Fleet.
 func (c *Conn) WriteInstances(added []*Instance, changed []Edit[Instance]) error {
 	if err := updateRows(c, c.instances, changed, nil); err != nil || len(added) == 0 {
+		return err
+	}
+	if err := c.inheritDrains(added); err != nil {
 		return err
 	}
 	first, err := c.TakeIDs(otherIDs, int64(len(added)))

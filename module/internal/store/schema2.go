@@ -9,6 +9,7 @@ func secondSchema(s *Store) []string {
 		first[t.name] = t
 	}
 	return slices.Concat(
+		s.createDrains(),
 		s.extend(first["gates"], "queued_dues fault:text"),
 		s.extend(first["nodes"], "problems:text"),
 		s.create(table{name: "log_sizes", key: "attempt_id", columns: "attempt_id job_id space stored_at evicted spared:bool",

@@ -193,7 +193,9 @@ type ExecutorInfo struct {
 	HasToken  bool                   `protobuf:"varint,2,opt,name=has_token,json=hasToken,proto3" json:"has_token,omitempty"`
 	Instances []*Instance            `protobuf:"bytes,3,rep,name=instances,proto3" json:"instances,omitempty"`
 	// Its previous token is still valid.
-	Rotating      bool `protobuf:"varint,4,opt,name=rotating,proto3" json:"rotating,omitempty"`
+	Rotating bool `protobuf:"varint,4,opt,name=rotating,proto3" json:"rotating,omitempty"`
+	// The drains whose address has no live instance, newest first.
+	AbsentDrains  []*Drain `protobuf:"bytes,5,rep,name=absent_drains,json=absentDrains,proto3" json:"absent_drains,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -256,6 +258,75 @@ func (x *ExecutorInfo) GetRotating() bool {
 	return false
 }
 
+func (x *ExecutorInfo) GetAbsentDrains() []*Drain {
+	if x != nil {
+		return x.AbsentDrains
+	}
+	return nil
+}
+
+// Drain keeps new work from every instance of an executor that has an address, now or later, until it is ended.
+type Drain struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The instance that was drained. DrainInstance takes this id to end the drain.
+	InstanceId    int64                  `protobuf:"varint,1,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
+	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	DrainedAt     *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=drained_at,json=drainedAt,proto3" json:"drained_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Drain) Reset() {
+	*x = Drain{}
+	mi := &file_belfry_v1_executor_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Drain) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Drain) ProtoMessage() {}
+
+func (x *Drain) ProtoReflect() protoreflect.Message {
+	mi := &file_belfry_v1_executor_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Drain.ProtoReflect.Descriptor instead.
+func (*Drain) Descriptor() ([]byte, []int) {
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Drain) GetInstanceId() int64 {
+	if x != nil {
+		return x.InstanceId
+	}
+	return 0
+}
+
+func (x *Drain) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Drain) GetDrainedAt() *timestamppb.Timestamp {
+	if x != nil {
+		return x.DrainedAt
+	}
+	return nil
+}
+
 // Instance is one live process of an executor.
 type Instance struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -279,7 +350,7 @@ type Instance struct {
 
 func (x *Instance) Reset() {
 	*x = Instance{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[3]
+	mi := &file_belfry_v1_executor_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -291,7 +362,7 @@ func (x *Instance) String() string {
 func (*Instance) ProtoMessage() {}
 
 func (x *Instance) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[3]
+	mi := &file_belfry_v1_executor_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -304,7 +375,7 @@ func (x *Instance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Instance.ProtoReflect.Descriptor instead.
 func (*Instance) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{3}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Instance) GetId() int64 {
@@ -390,7 +461,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[4]
+	mi := &file_belfry_v1_executor_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -402,7 +473,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[4]
+	mi := &file_belfry_v1_executor_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -415,7 +486,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{4}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Node) GetId() int64 {
@@ -488,7 +559,7 @@ type Problem struct {
 
 func (x *Problem) Reset() {
 	*x = Problem{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[5]
+	mi := &file_belfry_v1_executor_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -500,7 +571,7 @@ func (x *Problem) String() string {
 func (*Problem) ProtoMessage() {}
 
 func (x *Problem) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[5]
+	mi := &file_belfry_v1_executor_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -513,7 +584,7 @@ func (x *Problem) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Problem.ProtoReflect.Descriptor instead.
 func (*Problem) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{5}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Problem) GetSummary() string {
@@ -583,7 +654,7 @@ type Plugin struct {
 
 func (x *Plugin) Reset() {
 	*x = Plugin{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[6]
+	mi := &file_belfry_v1_executor_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -595,7 +666,7 @@ func (x *Plugin) String() string {
 func (*Plugin) ProtoMessage() {}
 
 func (x *Plugin) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[6]
+	mi := &file_belfry_v1_executor_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -608,7 +679,7 @@ func (x *Plugin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Plugin.ProtoReflect.Descriptor instead.
 func (*Plugin) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{6}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Plugin) GetKind() string {
@@ -655,7 +726,7 @@ type CreateExecutorRequest struct {
 
 func (x *CreateExecutorRequest) Reset() {
 	*x = CreateExecutorRequest{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[7]
+	mi := &file_belfry_v1_executor_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -667,7 +738,7 @@ func (x *CreateExecutorRequest) String() string {
 func (*CreateExecutorRequest) ProtoMessage() {}
 
 func (x *CreateExecutorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[7]
+	mi := &file_belfry_v1_executor_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -680,7 +751,7 @@ func (x *CreateExecutorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateExecutorRequest.ProtoReflect.Descriptor instead.
 func (*CreateExecutorRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{7}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CreateExecutorRequest) GetExecutor() *Executor {
@@ -698,7 +769,7 @@ type CreateExecutorResponse struct {
 
 func (x *CreateExecutorResponse) Reset() {
 	*x = CreateExecutorResponse{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[8]
+	mi := &file_belfry_v1_executor_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -710,7 +781,7 @@ func (x *CreateExecutorResponse) String() string {
 func (*CreateExecutorResponse) ProtoMessage() {}
 
 func (x *CreateExecutorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[8]
+	mi := &file_belfry_v1_executor_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -723,7 +794,7 @@ func (x *CreateExecutorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateExecutorResponse.ProtoReflect.Descriptor instead.
 func (*CreateExecutorResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{8}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{9}
 }
 
 type UpdateExecutorRequest struct {
@@ -735,7 +806,7 @@ type UpdateExecutorRequest struct {
 
 func (x *UpdateExecutorRequest) Reset() {
 	*x = UpdateExecutorRequest{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[9]
+	mi := &file_belfry_v1_executor_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +818,7 @@ func (x *UpdateExecutorRequest) String() string {
 func (*UpdateExecutorRequest) ProtoMessage() {}
 
 func (x *UpdateExecutorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[9]
+	mi := &file_belfry_v1_executor_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +831,7 @@ func (x *UpdateExecutorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateExecutorRequest.ProtoReflect.Descriptor instead.
 func (*UpdateExecutorRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{9}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *UpdateExecutorRequest) GetExecutor() *Executor {
@@ -778,7 +849,7 @@ type UpdateExecutorResponse struct {
 
 func (x *UpdateExecutorResponse) Reset() {
 	*x = UpdateExecutorResponse{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[10]
+	mi := &file_belfry_v1_executor_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +861,7 @@ func (x *UpdateExecutorResponse) String() string {
 func (*UpdateExecutorResponse) ProtoMessage() {}
 
 func (x *UpdateExecutorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[10]
+	mi := &file_belfry_v1_executor_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +874,7 @@ func (x *UpdateExecutorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateExecutorResponse.ProtoReflect.Descriptor instead.
 func (*UpdateExecutorResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{10}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{11}
 }
 
 type DeleteExecutorRequest struct {
@@ -815,7 +886,7 @@ type DeleteExecutorRequest struct {
 
 func (x *DeleteExecutorRequest) Reset() {
 	*x = DeleteExecutorRequest{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[11]
+	mi := &file_belfry_v1_executor_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +898,7 @@ func (x *DeleteExecutorRequest) String() string {
 func (*DeleteExecutorRequest) ProtoMessage() {}
 
 func (x *DeleteExecutorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[11]
+	mi := &file_belfry_v1_executor_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +911,7 @@ func (x *DeleteExecutorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteExecutorRequest.ProtoReflect.Descriptor instead.
 func (*DeleteExecutorRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{11}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DeleteExecutorRequest) GetName() string {
@@ -858,7 +929,7 @@ type DeleteExecutorResponse struct {
 
 func (x *DeleteExecutorResponse) Reset() {
 	*x = DeleteExecutorResponse{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[12]
+	mi := &file_belfry_v1_executor_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +941,7 @@ func (x *DeleteExecutorResponse) String() string {
 func (*DeleteExecutorResponse) ProtoMessage() {}
 
 func (x *DeleteExecutorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[12]
+	mi := &file_belfry_v1_executor_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +954,7 @@ func (x *DeleteExecutorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteExecutorResponse.ProtoReflect.Descriptor instead.
 func (*DeleteExecutorResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{12}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{13}
 }
 
 type ListExecutorsRequest struct {
@@ -894,7 +965,7 @@ type ListExecutorsRequest struct {
 
 func (x *ListExecutorsRequest) Reset() {
 	*x = ListExecutorsRequest{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[13]
+	mi := &file_belfry_v1_executor_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -906,7 +977,7 @@ func (x *ListExecutorsRequest) String() string {
 func (*ListExecutorsRequest) ProtoMessage() {}
 
 func (x *ListExecutorsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[13]
+	mi := &file_belfry_v1_executor_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -919,7 +990,7 @@ func (x *ListExecutorsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExecutorsRequest.ProtoReflect.Descriptor instead.
 func (*ListExecutorsRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{13}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{14}
 }
 
 type ListExecutorsResponse struct {
@@ -931,7 +1002,7 @@ type ListExecutorsResponse struct {
 
 func (x *ListExecutorsResponse) Reset() {
 	*x = ListExecutorsResponse{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[14]
+	mi := &file_belfry_v1_executor_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1014,7 @@ func (x *ListExecutorsResponse) String() string {
 func (*ListExecutorsResponse) ProtoMessage() {}
 
 func (x *ListExecutorsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[14]
+	mi := &file_belfry_v1_executor_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1027,7 @@ func (x *ListExecutorsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListExecutorsResponse.ProtoReflect.Descriptor instead.
 func (*ListExecutorsResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{14}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListExecutorsResponse) GetExecutors() []*ExecutorInfo {
@@ -977,7 +1048,7 @@ type DrainInstanceRequest struct {
 
 func (x *DrainInstanceRequest) Reset() {
 	*x = DrainInstanceRequest{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[15]
+	mi := &file_belfry_v1_executor_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -989,7 +1060,7 @@ func (x *DrainInstanceRequest) String() string {
 func (*DrainInstanceRequest) ProtoMessage() {}
 
 func (x *DrainInstanceRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[15]
+	mi := &file_belfry_v1_executor_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1002,7 +1073,7 @@ func (x *DrainInstanceRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainInstanceRequest.ProtoReflect.Descriptor instead.
 func (*DrainInstanceRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{15}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DrainInstanceRequest) GetInstanceId() int64 {
@@ -1027,7 +1098,7 @@ type DrainInstanceResponse struct {
 
 func (x *DrainInstanceResponse) Reset() {
 	*x = DrainInstanceResponse{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[16]
+	mi := &file_belfry_v1_executor_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1110,7 @@ func (x *DrainInstanceResponse) String() string {
 func (*DrainInstanceResponse) ProtoMessage() {}
 
 func (x *DrainInstanceResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[16]
+	mi := &file_belfry_v1_executor_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1123,7 @@ func (x *DrainInstanceResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainInstanceResponse.ProtoReflect.Descriptor instead.
 func (*DrainInstanceResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{16}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{17}
 }
 
 type ListNodesRequest struct {
@@ -1063,7 +1134,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[17]
+	mi := &file_belfry_v1_executor_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1146,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[17]
+	mi := &file_belfry_v1_executor_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1159,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{17}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{18}
 }
 
 type ListNodesResponse struct {
@@ -1100,7 +1171,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[18]
+	mi := &file_belfry_v1_executor_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1112,7 +1183,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[18]
+	mi := &file_belfry_v1_executor_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1125,7 +1196,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{18}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ListNodesResponse) GetNodes() []*Node {
@@ -1144,7 +1215,7 @@ type SendTestAlertRequest struct {
 
 func (x *SendTestAlertRequest) Reset() {
 	*x = SendTestAlertRequest{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[19]
+	mi := &file_belfry_v1_executor_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1156,7 +1227,7 @@ func (x *SendTestAlertRequest) String() string {
 func (*SendTestAlertRequest) ProtoMessage() {}
 
 func (x *SendTestAlertRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[19]
+	mi := &file_belfry_v1_executor_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1169,7 +1240,7 @@ func (x *SendTestAlertRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendTestAlertRequest.ProtoReflect.Descriptor instead.
 func (*SendTestAlertRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{19}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *SendTestAlertRequest) GetChannel() string {
@@ -1187,7 +1258,7 @@ type SendTestAlertResponse struct {
 
 func (x *SendTestAlertResponse) Reset() {
 	*x = SendTestAlertResponse{}
-	mi := &file_belfry_v1_executor_proto_msgTypes[20]
+	mi := &file_belfry_v1_executor_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1270,7 @@ func (x *SendTestAlertResponse) String() string {
 func (*SendTestAlertResponse) ProtoMessage() {}
 
 func (x *SendTestAlertResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_executor_proto_msgTypes[20]
+	mi := &file_belfry_v1_executor_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1283,7 @@ func (x *SendTestAlertResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendTestAlertResponse.ProtoReflect.Descriptor instead.
 func (*SendTestAlertResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{20}
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{21}
 }
 
 var File_belfry_v1_executor_proto protoreflect.FileDescriptor
@@ -1238,12 +1309,19 @@ const file_belfry_v1_executor_proto_rawDesc = "" +
 	"\x06values\x18\x01 \x03(\v2\x1d.belfry.v1.Labels.ValuesEntryR\x06values\x1a9\n" +
 	"\vValuesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xab\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe2\x01\n" +
 	"\fExecutorInfo\x12/\n" +
 	"\bexecutor\x18\x01 \x01(\v2\x13.belfry.v1.ExecutorR\bexecutor\x12\x1b\n" +
 	"\thas_token\x18\x02 \x01(\bR\bhasToken\x121\n" +
 	"\tinstances\x18\x03 \x03(\v2\x13.belfry.v1.InstanceR\tinstances\x12\x1a\n" +
-	"\brotating\x18\x04 \x01(\bR\brotating\"\xc7\x02\n" +
+	"\brotating\x18\x04 \x01(\bR\brotating\x125\n" +
+	"\rabsent_drains\x18\x05 \x03(\v2\x10.belfry.v1.DrainR\fabsentDrains\"}\n" +
+	"\x05Drain\x12\x1f\n" +
+	"\vinstance_id\x18\x01 \x01(\x03R\n" +
+	"instanceId\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x129\n" +
+	"\n" +
+	"drained_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\tdrainedAt\"\xc7\x02\n" +
 	"\bInstance\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x18\n" +
@@ -1324,72 +1402,75 @@ func file_belfry_v1_executor_proto_rawDescGZIP() []byte {
 	return file_belfry_v1_executor_proto_rawDescData
 }
 
-var file_belfry_v1_executor_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_belfry_v1_executor_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_belfry_v1_executor_proto_goTypes = []any{
 	(*Executor)(nil),               // 0: belfry.v1.Executor
 	(*Labels)(nil),                 // 1: belfry.v1.Labels
 	(*ExecutorInfo)(nil),           // 2: belfry.v1.ExecutorInfo
-	(*Instance)(nil),               // 3: belfry.v1.Instance
-	(*Node)(nil),                   // 4: belfry.v1.Node
-	(*Problem)(nil),                // 5: belfry.v1.Problem
-	(*Plugin)(nil),                 // 6: belfry.v1.Plugin
-	(*CreateExecutorRequest)(nil),  // 7: belfry.v1.CreateExecutorRequest
-	(*CreateExecutorResponse)(nil), // 8: belfry.v1.CreateExecutorResponse
-	(*UpdateExecutorRequest)(nil),  // 9: belfry.v1.UpdateExecutorRequest
-	(*UpdateExecutorResponse)(nil), // 10: belfry.v1.UpdateExecutorResponse
-	(*DeleteExecutorRequest)(nil),  // 11: belfry.v1.DeleteExecutorRequest
-	(*DeleteExecutorResponse)(nil), // 12: belfry.v1.DeleteExecutorResponse
-	(*ListExecutorsRequest)(nil),   // 13: belfry.v1.ListExecutorsRequest
-	(*ListExecutorsResponse)(nil),  // 14: belfry.v1.ListExecutorsResponse
-	(*DrainInstanceRequest)(nil),   // 15: belfry.v1.DrainInstanceRequest
-	(*DrainInstanceResponse)(nil),  // 16: belfry.v1.DrainInstanceResponse
-	(*ListNodesRequest)(nil),       // 17: belfry.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),      // 18: belfry.v1.ListNodesResponse
-	(*SendTestAlertRequest)(nil),   // 19: belfry.v1.SendTestAlertRequest
-	(*SendTestAlertResponse)(nil),  // 20: belfry.v1.SendTestAlertResponse
-	nil,                            // 21: belfry.v1.Executor.LabelsEntry
-	nil,                            // 22: belfry.v1.Labels.ValuesEntry
-	nil,                            // 23: belfry.v1.Instance.LabelsEntry
-	(*Definition)(nil),             // 24: belfry.v1.Definition
-	(*Alerts)(nil),                 // 25: belfry.v1.Alerts
-	(*timestamppb.Timestamp)(nil),  // 26: google.protobuf.Timestamp
+	(*Drain)(nil),                  // 3: belfry.v1.Drain
+	(*Instance)(nil),               // 4: belfry.v1.Instance
+	(*Node)(nil),                   // 5: belfry.v1.Node
+	(*Problem)(nil),                // 6: belfry.v1.Problem
+	(*Plugin)(nil),                 // 7: belfry.v1.Plugin
+	(*CreateExecutorRequest)(nil),  // 8: belfry.v1.CreateExecutorRequest
+	(*CreateExecutorResponse)(nil), // 9: belfry.v1.CreateExecutorResponse
+	(*UpdateExecutorRequest)(nil),  // 10: belfry.v1.UpdateExecutorRequest
+	(*UpdateExecutorResponse)(nil), // 11: belfry.v1.UpdateExecutorResponse
+	(*DeleteExecutorRequest)(nil),  // 12: belfry.v1.DeleteExecutorRequest
+	(*DeleteExecutorResponse)(nil), // 13: belfry.v1.DeleteExecutorResponse
+	(*ListExecutorsRequest)(nil),   // 14: belfry.v1.ListExecutorsRequest
+	(*ListExecutorsResponse)(nil),  // 15: belfry.v1.ListExecutorsResponse
+	(*DrainInstanceRequest)(nil),   // 16: belfry.v1.DrainInstanceRequest
+	(*DrainInstanceResponse)(nil),  // 17: belfry.v1.DrainInstanceResponse
+	(*ListNodesRequest)(nil),       // 18: belfry.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),      // 19: belfry.v1.ListNodesResponse
+	(*SendTestAlertRequest)(nil),   // 20: belfry.v1.SendTestAlertRequest
+	(*SendTestAlertResponse)(nil),  // 21: belfry.v1.SendTestAlertResponse
+	nil,                            // 22: belfry.v1.Executor.LabelsEntry
+	nil,                            // 23: belfry.v1.Labels.ValuesEntry
+	nil,                            // 24: belfry.v1.Instance.LabelsEntry
+	(*Definition)(nil),             // 25: belfry.v1.Definition
+	(*Alerts)(nil),                 // 26: belfry.v1.Alerts
+	(*timestamppb.Timestamp)(nil),  // 27: google.protobuf.Timestamp
 }
 var file_belfry_v1_executor_proto_depIdxs = []int32{
-	21, // 0: belfry.v1.Executor.labels:type_name -> belfry.v1.Executor.LabelsEntry
-	24, // 1: belfry.v1.Executor.jobs:type_name -> belfry.v1.Definition
-	25, // 2: belfry.v1.Executor.alerts:type_name -> belfry.v1.Alerts
-	22, // 3: belfry.v1.Labels.values:type_name -> belfry.v1.Labels.ValuesEntry
+	22, // 0: belfry.v1.Executor.labels:type_name -> belfry.v1.Executor.LabelsEntry
+	25, // 1: belfry.v1.Executor.jobs:type_name -> belfry.v1.Definition
+	26, // 2: belfry.v1.Executor.alerts:type_name -> belfry.v1.Alerts
+	23, // 3: belfry.v1.Labels.values:type_name -> belfry.v1.Labels.ValuesEntry
 	0,  // 4: belfry.v1.ExecutorInfo.executor:type_name -> belfry.v1.Executor
-	3,  // 5: belfry.v1.ExecutorInfo.instances:type_name -> belfry.v1.Instance
-	23, // 6: belfry.v1.Instance.labels:type_name -> belfry.v1.Instance.LabelsEntry
-	26, // 7: belfry.v1.Node.started_at:type_name -> google.protobuf.Timestamp
-	6,  // 8: belfry.v1.Node.plugins:type_name -> belfry.v1.Plugin
-	5,  // 9: belfry.v1.Node.problems:type_name -> belfry.v1.Problem
-	26, // 10: belfry.v1.Problem.since:type_name -> google.protobuf.Timestamp
-	0,  // 11: belfry.v1.CreateExecutorRequest.executor:type_name -> belfry.v1.Executor
-	0,  // 12: belfry.v1.UpdateExecutorRequest.executor:type_name -> belfry.v1.Executor
-	2,  // 13: belfry.v1.ListExecutorsResponse.executors:type_name -> belfry.v1.ExecutorInfo
-	4,  // 14: belfry.v1.ListNodesResponse.nodes:type_name -> belfry.v1.Node
-	1,  // 15: belfry.v1.Executor.LabelsEntry.value:type_name -> belfry.v1.Labels
-	7,  // 16: belfry.v1.ExecutorService.CreateExecutor:input_type -> belfry.v1.CreateExecutorRequest
-	9,  // 17: belfry.v1.ExecutorService.UpdateExecutor:input_type -> belfry.v1.UpdateExecutorRequest
-	11, // 18: belfry.v1.ExecutorService.DeleteExecutor:input_type -> belfry.v1.DeleteExecutorRequest
-	13, // 19: belfry.v1.ExecutorService.ListExecutors:input_type -> belfry.v1.ListExecutorsRequest
-	15, // 20: belfry.v1.ExecutorService.DrainInstance:input_type -> belfry.v1.DrainInstanceRequest
-	17, // 21: belfry.v1.ExecutorService.ListNodes:input_type -> belfry.v1.ListNodesRequest
-	19, // 22: belfry.v1.ExecutorService.SendTestAlert:input_type -> belfry.v1.SendTestAlertRequest
-	8,  // 23: belfry.v1.ExecutorService.CreateExecutor:output_type -> belfry.v1.CreateExecutorResponse
-	10, // 24: belfry.v1.ExecutorService.UpdateExecutor:output_type -> belfry.v1.UpdateExecutorResponse
-	12, // 25: belfry.v1.ExecutorService.DeleteExecutor:output_type -> belfry.v1.DeleteExecutorResponse
-	14, // 26: belfry.v1.ExecutorService.ListExecutors:output_type -> belfry.v1.ListExecutorsResponse
-	16, // 27: belfry.v1.ExecutorService.DrainInstance:output_type -> belfry.v1.DrainInstanceResponse
-	18, // 28: belfry.v1.ExecutorService.ListNodes:output_type -> belfry.v1.ListNodesResponse
-	20, // 29: belfry.v1.ExecutorService.SendTestAlert:output_type -> belfry.v1.SendTestAlertResponse
-	23, // [23:30] is the sub-list for method output_type
-	16, // [16:23] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	4,  // 5: belfry.v1.ExecutorInfo.instances:type_name -> belfry.v1.Instance
+	3,  // 6: belfry.v1.ExecutorInfo.absent_drains:type_name -> belfry.v1.Drain
+	27, // 7: belfry.v1.Drain.drained_at:type_name -> google.protobuf.Timestamp
+	24, // 8: belfry.v1.Instance.labels:type_name -> belfry.v1.Instance.LabelsEntry
+	27, // 9: belfry.v1.Node.started_at:type_name -> google.protobuf.Timestamp
+	7,  // 10: belfry.v1.Node.plugins:type_name -> belfry.v1.Plugin
+	6,  // 11: belfry.v1.Node.problems:type_name -> belfry.v1.Problem
+	27, // 12: belfry.v1.Problem.since:type_name -> google.protobuf.Timestamp
+	0,  // 13: belfry.v1.CreateExecutorRequest.executor:type_name -> belfry.v1.Executor
+	0,  // 14: belfry.v1.UpdateExecutorRequest.executor:type_name -> belfry.v1.Executor
+	2,  // 15: belfry.v1.ListExecutorsResponse.executors:type_name -> belfry.v1.ExecutorInfo
+	5,  // 16: belfry.v1.ListNodesResponse.nodes:type_name -> belfry.v1.Node
+	1,  // 17: belfry.v1.Executor.LabelsEntry.value:type_name -> belfry.v1.Labels
+	8,  // 18: belfry.v1.ExecutorService.CreateExecutor:input_type -> belfry.v1.CreateExecutorRequest
+	10, // 19: belfry.v1.ExecutorService.UpdateExecutor:input_type -> belfry.v1.UpdateExecutorRequest
+	12, // 20: belfry.v1.ExecutorService.DeleteExecutor:input_type -> belfry.v1.DeleteExecutorRequest
+	14, // 21: belfry.v1.ExecutorService.ListExecutors:input_type -> belfry.v1.ListExecutorsRequest
+	16, // 22: belfry.v1.ExecutorService.DrainInstance:input_type -> belfry.v1.DrainInstanceRequest
+	18, // 23: belfry.v1.ExecutorService.ListNodes:input_type -> belfry.v1.ListNodesRequest
+	20, // 24: belfry.v1.ExecutorService.SendTestAlert:input_type -> belfry.v1.SendTestAlertRequest
+	9,  // 25: belfry.v1.ExecutorService.CreateExecutor:output_type -> belfry.v1.CreateExecutorResponse
+	11, // 26: belfry.v1.ExecutorService.UpdateExecutor:output_type -> belfry.v1.UpdateExecutorResponse
+	13, // 27: belfry.v1.ExecutorService.DeleteExecutor:output_type -> belfry.v1.DeleteExecutorResponse
+	15, // 28: belfry.v1.ExecutorService.ListExecutors:output_type -> belfry.v1.ListExecutorsResponse
+	17, // 29: belfry.v1.ExecutorService.DrainInstance:output_type -> belfry.v1.DrainInstanceResponse
+	19, // 30: belfry.v1.ExecutorService.ListNodes:output_type -> belfry.v1.ListNodesResponse
+	21, // 31: belfry.v1.ExecutorService.SendTestAlert:output_type -> belfry.v1.SendTestAlertResponse
+	25, // [25:32] is the sub-list for method output_type
+	18, // [18:25] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_belfry_v1_executor_proto_init() }
@@ -1404,7 +1485,7 @@ func file_belfry_v1_executor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belfry_v1_executor_proto_rawDesc), len(file_belfry_v1_executor_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -112,7 +112,7 @@ type ExecutorServiceClient interface {
 	DeleteExecutor(context.Context, *v1.DeleteExecutorRequest) (*v1.DeleteExecutorResponse, error)
 	// ListExecutors returns every executor with its live instances.
 	ListExecutors(context.Context, *v1.ListExecutorsRequest) (*v1.ListExecutorsResponse, error)
-	// DrainInstance stops, or resumes, giving an instance new work.
+	// DrainInstance stops, or resumes, giving an instance new work. A drain holds for its address, also after a restart.
 	DrainInstance(context.Context, *v1.DrainInstanceRequest) (*v1.DrainInstanceResponse, error)
 	// ListNodes returns the processes that run the scheduler.
 	ListNodes(context.Context, *v1.ListNodesRequest) (*v1.ListNodesResponse, error)
@@ -137,7 +137,7 @@ type ExecutorServiceHandler interface {
 	DeleteExecutor(context.Context, *v1.DeleteExecutorRequest) (*v1.DeleteExecutorResponse, error)
 	// ListExecutors returns every executor with its live instances.
 	ListExecutors(context.Context, *v1.ListExecutorsRequest) (*v1.ListExecutorsResponse, error)
-	// DrainInstance stops, or resumes, giving an instance new work.
+	// DrainInstance stops, or resumes, giving an instance new work. A drain holds for its address, also after a restart.
 	DrainInstance(context.Context, *v1.DrainInstanceRequest) (*v1.DrainInstanceResponse, error)
 	// ListNodes returns the processes that run the scheduler.
 	ListNodes(context.Context, *v1.ListNodesRequest) (*v1.ListNodesResponse, error)
