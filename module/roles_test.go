@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -219,59 +218,6 @@ func TestATokenExpiresAndCannotRenewItself(t *testing.T) {
 	s.advance(time.Millisecond)
 	s.fails(third(short.WhoAmI(ctx)), job.ErrUnauthenticated, "expired")
 	s.fails(third(child.WhoAmI(ctx)), job.ErrUnauthenticated, "expired")
-}
-
-func TestATokenEndsWithTheRightsOfItsMaker(t *testing.T) {
-	onEachDB(t, func(s site) {
-		ctx, n := s.Context(), s.node(withRoles(grant("group:ops", rbac.Admin, ""), grant("account:root", rbac.Admin, "")), withAccounts).start()
-		left := func(want string) {
-			s.Helper()
-			tokens, err := n.ListTokens(ctx)
-			s.ok(err)
-			var names []string
-			for _, token := range tokens {
-				names = append(names, token.Name)
-			}
-			wantEqual(s, "the tokens", strings.Join(names, " "), want)
-		}
-		clerk := job.Role{Name: "clerk", Permissions: []job.Permission{job.MayManageAccess, job.MayRead, job.MayTrigger}}
-		s.ok(n.SaveRole(ctx, clerk))
-		for _, b := range []job.Binding{grant("user:li", rbac.Admin, "Billing"), grant("user:li", "clerk", "")} {
-			s.ok(n.Bind(ctx, b))
-		}
-		admin := n.bearer(n.newToken(n.user("li"), "admin", rbac.Admin, "billing"))
-		n.newToken(admin, "child", rbac.Viewer, "billing/close")
-		n.newToken(n.user("li"), "calls", rbac.Caller, "")
-		n.newToken(n.user("li"), "reads", rbac.Viewer, "billing")
-		n.newToken(n.user("wang", "ops"), "group", rbac.Admin, "")
-		n.newToken(n.bearer(n.newToken(n, "host", rbac.Admin, "")), "second", rbac.Viewer, "")
-		left("admin calls child group host reads second")
-
-		s.ok(n.Unbind(ctx, grant("user:li", rbac.Admin, "billing")))
-		left("calls group host reads second")
-		s.fails(third(admin.WhoAmI(ctx)), job.ErrUnauthenticated)
-		clerk.Permissions = clerk.Permissions[:2]
-		s.ok(n.SaveRole(ctx, clerk))
-		left("group host reads second")
-		s.ok(n.RevokeToken(ctx, "host"))
-		left("group reads")
-
-		s.ok(n.CreateAccount(ctx, "root", goodPassword))
-		s.ok(testdb.Open(s, s.url).Exec("UPDATE belfry_tokens SET created_by = 'account:root' WHERE name_key = 'group'").Error)
-		s.ok(n.DeleteAccount(ctx, "root"))
-		left("reads")
-
-		// What came from a group counts too, and a binding that was not needed does not.
-		direct, team := grant("user:ann", rbac.Admin, ""), grant("group:team", rbac.Admin, "")
-		s.ok(errors.Join(n.Bind(ctx, direct), n.Bind(ctx, team)))
-		child := n.bearer(n.newToken(n.bearer(n.newToken(n.user("ann", "team"), "anns", rbac.Admin, "")), "child", rbac.Admin, ""))
-		s.fails(child.RevokeToken(ctx, "anns"), job.ErrRefused, "which you are using")
-		s.ok(n.Unbind(ctx, direct))
-		left("anns child reads")
-		s.ok(n.Unbind(ctx, team))
-		left("reads")
-		wantEqual(s, "the tokens' bindings", s.rowCounter()("belfry_bindings WHERE subject LIKE 'token:%'"), 1)
-	})
 }
 
 // ownRules lets everyone read the executor of their own name, and fails for "broken".

@@ -76,7 +76,7 @@ func permissionOf(method string) job.Permission {
 		job.MayRerun:        "Rerun PreviewBackfill StartBackfill CancelBackfill",
 		job.MayEdit:         "Apply ImportXXLJob CreateJob UpdateJob DeleteJob CreateExecutor UpdateExecutor DeleteExecutor DeleteCalendar SendTestAlert",
 		job.MaySetAddresses: "RotateExecutorToken FinishRotation",
-		job.MayManageAccess: "ListRoles SaveRole DeleteRole ListBindings Bind Unbind CreateToken ListTokens RevokeToken " +
+		job.MayManageAccess: "ListRoles SaveRole DeleteRole ListBindings Bind Unbind CreateToken ListTokens RevokeToken TakeOverToken " +
 			"ListAccounts CreateAccount SetPassword DeleteAccount ListLogins RevokeLogins",
 		job.MayAudit: "ListAudit",
 	} {

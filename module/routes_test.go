@@ -99,6 +99,7 @@ func (v victim) methods() map[string]attempt {
 		"Bind":                {body: `{"binding":{"subject":"user:olga","role":"viewer",` + scope + `}}`},
 		"Unbind":              {body: `{"binding":{"subject":"token:private-token","role":"viewer",` + scope + `}}`},
 		"CreateToken":         {body: `{"name":"new","role":"viewer",` + scope + `}`},
+		"TakeOverToken":       {body: `{"name":"private-token"}`},
 		"RevokeToken":         {body: `{"name":"private-token"}`},
 		"RotateExecutorToken": {body: `{"executor":"private-empty"}`},
 		"FinishRotation":      {body: `{"executor":"private"}`},

@@ -10,10 +10,11 @@ import (
 )
 
 type tokenCommand struct {
-	Create createTokenCommand `cmd:"" help:"Make an API token, and print it. It is never shown again."`
-	List   listTokensCommand  `cmd:"" help:"List API tokens."`
-	Revoke revokeTokenCommand `cmd:"" help:"Remove an API token."`
-	Rotate rotateTokenCommand `cmd:"" help:"Give an executor a new token, and print it."`
+	Create   createTokenCommand   `cmd:"" help:"Make an API token, and print it. It is never shown again."`
+	List     listTokensCommand    `cmd:"" help:"List API tokens."`
+	Revoke   revokeTokenCommand   `cmd:"" help:"Remove an API token."`
+	TakeOver takeOverTokenCommand `cmd:"" help:"Become an API token's maker, so that it follows your rights."`
+	Rotate   rotateTokenCommand   `cmd:"" help:"Give an executor a new token, and print it."`
 }
 
 type createTokenCommand struct {
@@ -57,8 +58,8 @@ func (c listTokensCommand) Run(ctx context.Context, api job.API, s Streams) erro
 	if err != nil {
 		return err
 	}
-	return list(s, c.jsonFlag, tokens, "TOKEN CREATOR CREATED EXPIRES ROLES", func(t job.TokenInfo) [][]string {
-		return [][]string{{t.Name, string(t.CreatedBy), clock(t.CreatedAt), clock(t.ExpiresAt), describeRoles(t.Bindings)}}
+	return list(s, c.jsonFlag, tokens, "TOKEN CREATOR CREATED EXPIRES ROLES STATE REASON", func(t job.TokenInfo) [][]string {
+		return [][]string{{t.Name, string(t.CreatedBy), clock(t.CreatedAt), clock(t.ExpiresAt), describeRoles(t.Bindings), string(t.State), t.Reason}}
 	})
 }
 
@@ -67,7 +68,19 @@ type revokeTokenCommand struct {
 }
 
 func (c revokeTokenCommand) Run(ctx context.Context, api job.API, s Streams) error {
-	return s.done(api.RevokeToken(ctx, c.Name), "revoked token %s, and any that it had made", c.Name)
+	return s.done(api.RevokeToken(ctx, c.Name), "revoked token %s, and suspended any that it had made", c.Name)
+}
+
+type takeOverTokenCommand struct {
+	Name string `arg:"" help:"The token's name, from \"belfry token list\"."`
+}
+
+func (takeOverTokenCommand) Help() string {
+	return `The secret stays the same. If the earlier maker may have kept it, revoke the token and create another instead.`
+}
+
+func (c takeOverTokenCommand) Run(ctx context.Context, api job.API, s Streams) error {
+	return s.done(api.TakeOverToken(ctx, c.Name), "took over token %s", c.Name)
 }
 
 type rotateTokenCommand struct {

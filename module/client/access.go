@@ -74,6 +74,12 @@ func (c *Client) RevokeToken(ctx context.Context, name string) error {
 	return err
 }
 
+// TakeOverToken implements [job.API].
+func (c *Client) TakeOverToken(ctx context.Context, name string) error {
+	_, err := call(ctx, c, repeatable, (*node).TakeOverToken, &belfryv1.TakeOverTokenRequest{Name: name})
+	return err
+}
+
 // RotateExecutorToken implements [job.API].
 func (c *Client) RotateExecutorToken(ctx context.Context, executor, token string) (string, error) {
 	res, err := call(ctx, c, once, (*node).RotateExecutorToken, &belfryv1.RotateExecutorTokenRequest{Executor: executor, Token: token})

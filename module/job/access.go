@@ -123,12 +123,14 @@ type AccessAPI interface {
 	Unbind(ctx context.Context, b Binding) error
 
 	// CreateToken makes an API token, and returns its secret, which is never shown again.
-	// It is revoked when its maker is deleted, or loses a binding that it took to make it.
+	// Whenever it is used, it may do only what its maker then may.
 	CreateToken(ctx context.Context, t TokenRequest) (info TokenInfo, secret string, err error)
 	// ListTokens returns the tokens that the caller may revoke.
 	ListTokens(ctx context.Context) ([]TokenInfo, error)
-	// RevokeToken removes a token and its bindings.
+	// RevokeToken removes a token and its bindings, and suspends the tokens that it has made.
 	RevokeToken(ctx context.Context, name string) error
+	// TakeOverToken makes the caller a token's maker. Its secret, roles and expiry stay as they are.
+	TakeOverToken(ctx context.Context, name string) error
 
 	// RotateExecutorToken gives an executor a new token, and returns it. An empty
 	// token is generated. The old one stays valid until FinishRotation.
@@ -172,12 +174,26 @@ type TokenRequest struct {
 
 // TokenInfo is an API token, without its secret.
 type TokenInfo struct {
-	Name      string    `json:"name"`
-	Bindings  []Binding `json:"bindings,omitempty"`
-	CreatedBy Subject   `json:"created_by"`
-	CreatedAt time.Time `json:"created_at"`
-	ExpiresAt time.Time `json:"expires_at"`
+	Name     string    `json:"name"`
+	Bindings []Binding `json:"bindings,omitempty"`
+	// CreatedBy is its maker, or whoever has taken it over.
+	CreatedBy Subject    `json:"created_by"`
+	CreatedAt time.Time  `json:"created_at"`
+	ExpiresAt time.Time  `json:"expires_at"`
+	State     TokenState `json:"state,omitempty"`
+	// Reason says why it is reduced or suspended.
+	Reason string `json:"reason,omitempty"`
 }
+
+// TokenState says how much of a token's roles its maker's present rights leave it. It says nothing of expiry.
+type TokenState string
+
+// The states of a token, which has all, some or none of its permissions.
+const (
+	TokenActive    TokenState = "active"
+	TokenReduced   TokenState = "reduced"
+	TokenSuspended TokenState = "suspended"
+)
 
 // AccountInfo is a local account.
 type AccountInfo struct {

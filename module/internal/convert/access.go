@@ -102,6 +102,8 @@ func TokenToProto(v job.TokenInfo) *belfryv1.Token {
 	return &belfryv1.Token{
 		Name:      v.Name,
 		Bindings:  Each(v.Bindings, BindingToProto),
+		State:     string(v.State),
+		Reason:    v.Reason,
 		CreatedBy: string(v.CreatedBy),
 		CreatedAt: TimeToProto(v.CreatedAt),
 		ExpiresAt: TimeToProto(v.ExpiresAt),
@@ -112,6 +114,8 @@ func TokenFromProto(m *belfryv1.Token) job.TokenInfo {
 	return job.TokenInfo{
 		Name:      m.GetName(),
 		Bindings:  Each(m.GetBindings(), BindingFromProto),
+		State:     job.TokenState(m.GetState()),
+		Reason:    m.GetReason(),
 		CreatedBy: job.Subject(m.GetCreatedBy()),
 		CreatedAt: TimeFromProto(m.GetCreatedAt()),
 		ExpiresAt: TimeFromProto(m.GetExpiresAt()),

@@ -60,6 +60,10 @@ func (access) RevokeToken(ctx context.Context, req *belfryv1.RevokeTokenRequest)
 	return &belfryv1.RevokeTokenResponse{}, api(ctx).RevokeToken(ctx, req.GetName())
 }
 
+func (access) TakeOverToken(ctx context.Context, req *belfryv1.TakeOverTokenRequest) (*belfryv1.TakeOverTokenResponse, error) {
+	return &belfryv1.TakeOverTokenResponse{}, api(ctx).TakeOverToken(ctx, req.GetName())
+}
+
 func (access) RotateExecutorToken(ctx context.Context, req *belfryv1.RotateExecutorTokenRequest) (*belfryv1.RotateExecutorTokenResponse, error) {
 	token, err := api(ctx).RotateExecutorToken(ctx, req.GetExecutor(), req.GetToken())
 	return &belfryv1.RotateExecutorTokenResponse{Token: token}, err

@@ -126,6 +126,10 @@ func (c *call) deleteAccount(ctx context.Context, name string) error {
 		if err := c.removeBindings(b, c.policy.bySubject[job.KindAccount.Subject(key)]...); err != nil {
 			return err
 		}
+		err := b.MarkMakerRemoved(job.KindAccount.Subject(key))
+		if err != nil {
+			return err
+		}
 		return b.DeleteAccount(key)
 	})
 }

@@ -13,7 +13,7 @@ func (s *Service) As(caller Caller) job.API { return api{s, caller} }
 // AsUser is As for a user whom the host names. One that no authenticator could have named is a stranger.
 func (s *Service) AsUser(user job.User) job.API {
 	user, _ = s.vouched(func() (job.User, error) { return user, nil }) // it logs the reason
-	return s.As(Caller{User: user, inBrowser: true})
+	return s.As(Caller{User: user, inBrowser: true}.justSeen())
 }
 
 // api turns each method into a call.
@@ -208,6 +208,10 @@ func (a api) ListTokens(ctx context.Context) ([]job.TokenInfo, error) {
 
 func (a api) RevokeToken(ctx context.Context, name string) error {
 	return a.do(ctx, func(c *call) error { return c.revokeToken(ctx, name) })
+}
+
+func (a api) TakeOverToken(ctx context.Context, name string) error {
+	return a.do(ctx, func(c *call) error { return c.takeOverToken(ctx, name) })
 }
 
 func (a api) RotateExecutorToken(ctx context.Context, executor, token string) (string, error) {

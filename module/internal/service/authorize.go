@@ -24,23 +24,47 @@ func (c *call) need(ctx context.Context, scope job.Scope, permissions ...job.Per
 	return nil
 }
 
+func errLacks(user job.User, p job.Permission, scope job.Scope) error {
+	return job.Errorf(job.ErrDenied, "%s lacks the permission %q for %.300s", user.Subject(), p, scope)
+}
+
 func (c *call) denied(p job.Permission, scope job.Scope) error {
-	return job.Errorf(job.ErrDenied, "%s lacks the permission %q for %.300s", c.User.Subject(), p, scope)
+	err := errLacks(c.User, p, scope)
+	chain, _ := c.policy.chainOf(c.User)
+	if len(chain) > 1 {
+		return job.Errorf(job.ErrDenied, "%v; a token also needs its maker, %s, to have it", err, chain[1].Subject())
+	}
+	return err
 }
 
 func (c *call) may(ctx context.Context, scope job.Scope, p job.Permission) (bool, error) {
-	if c.unlimited || c.policy.authorizer == nil {
-		return c.unlimited, nil
-	}
-	q := question{store.KeyScope(scope), p}
-	if allowed, known := c.answers[q]; known {
-		return allowed, nil
-	}
-	if c.Authorizer != nil && c.unasked != nil {
-		c.unasked[q] = true
+	switch {
+	case c.unlimited:
 		return true, nil
+	case c.own != nil:
+		return c.own.Allows(ctx, c.User, p, store.KeyScope(scope))
 	}
-	allowed, err := c.policy.authorizer.Allows(ctx, c.User, p, q.scope)
+	return c.mayAs(ctx, c.User, scope, p)
+}
+
+// mayAs is may for any user or token.
+func (c *call) mayAs(ctx context.Context, user job.User, scope job.Scope, p job.Permission) (bool, error) {
+	if c.policy.authorizer == nil {
+		return false, nil
+	}
+	q := question{scope: store.KeyScope(scope), permission: p}
+	if c.Authorizer != nil {
+		q.user = encode(user)
+		allowed, known := c.answers[q]
+		if known {
+			return allowed, nil
+		}
+		if c.unasked != nil {
+			c.unasked[q] = user
+			return true, nil
+		}
+	}
+	allowed, err := c.policy.authorizer.Allows(ctx, user, p, q.scope)
 	if err != nil {
 		return false, c.Undecided("authorizer", err)
 	}
@@ -57,21 +81,17 @@ func (c *call) lacks(p job.Permission, noun string, id int64) error {
 
 // within returns the part of a scope in which the caller has a permission.
 func (c *call) within(ctx context.Context, scope job.Scope, p job.Permission) (store.Within, error) {
-	switch allowed, err := c.may(ctx, scope, p); {
+	authorizer := cmp.Or(c.own, c.policy.authorizer)
+	allowed, err := c.may(ctx, scope, p)
+	switch {
 	case allowed:
 		return store.Within{store.KeyScope(scope)}, nil
-	case err != nil || c.policy.authorizer == nil:
+	case err != nil || authorizer == nil:
 		return nil, err
 	}
-	scopes, err := c.policy.authorizer.Scopes(ctx, c.User, p)
+	within, err := scopesOf(ctx, authorizer, c.User, p)
 	if err != nil {
 		return nil, c.Undecided("authorizer", err)
-	}
-	var within store.Within
-	for _, s := range scopes {
-		if checkScope(s) == nil { // a job without its executor must not count as everything
-			within = append(within, store.KeyScope(s))
-		}
 	}
 	return within.Narrow(store.KeyScope(scope)), nil
 }
@@ -130,6 +150,8 @@ func (c *call) needOnExecutor(ctx context.Context, name string, p job.Permission
 }
 
 type question struct {
+	// user is a job.User as JSON.
+	user       string
 	scope      job.Scope
 	permission job.Permission
 }
@@ -141,7 +163,7 @@ var errUnasked = errors.New("the authorizer has to be asked first")
 // with locks held: the batch is rolled back, and run again with the answers.
 func (c *call) batch(ctx context.Context, fn func(*engine.Batch) error) error {
 	for {
-		c.unasked = map[question]bool{}
+		c.unasked = map[question]job.User{}
 		err := c.engine.Edit(ctx, func(b *engine.Batch) error {
 			if err := fn(b); len(c.unasked) == 0 {
 				return err
@@ -152,8 +174,8 @@ func (c *call) batch(ctx context.Context, fn func(*engine.Batch) error) error {
 		if c.unasked = nil; len(unasked) == 0 {
 			return err
 		}
-		for q := range unasked {
-			if _, err := c.may(ctx, q.scope, q.permission); err != nil {
+		for q, user := range unasked {
+			if _, err := c.mayAs(ctx, user, q.scope, q.permission); err != nil {
 				return err
 			}
 		}

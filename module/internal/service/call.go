@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -17,6 +18,8 @@ type Caller struct {
 	inBrowser bool
 	// own decides for a caller who has no roles, but an executor's token.
 	own job.Authorizer
+	// unnoted says that the user's tokens have yet to get the user's groups.
+	unnoted *atomic.Bool
 	// trace is that of the request.
 	trace job.Trace
 }
@@ -37,7 +40,8 @@ type call struct {
 	Caller
 	policy *policy
 	// answers is what the host's own authorizer has said, and unasked, inside a batch, what it has yet to be asked.
-	answers, unasked map[question]bool
+	answers map[question]bool
+	unasked map[question]job.User
 }
 
 // ErrStranger is the answer to the zero Caller.
@@ -51,15 +55,34 @@ func (a api) do(ctx context.Context, useCase func(*call) error) error {
 		return ErrStranger()
 	}
 	return a.s.serve(ctx, func() error {
+		err := a.noteGroupsOnce(ctx)
+		if err != nil {
+			return err
+		}
 		p, err := a.s.currentPolicy(ctx)
 		if err != nil {
 			return err
 		}
-		if a.caller.own != nil {
-			p = &policy{authorizer: a.caller.own}
-		}
 		return useCase(&call{Service: a.s, Caller: a.caller, policy: p, answers: map[question]bool{}})
 	})
+}
+
+// noteGroupsOnce leaves later calls out, as the user may have been seen with other groups meanwhile.
+func (a api) noteGroupsOnce(ctx context.Context) error {
+	unnoted := a.caller.unnoted
+	if unnoted == nil || !unnoted.Load() {
+		return nil
+	}
+	err := a.s.noteGroups(ctx, a.caller.User)
+	unnoted.Store(err != nil)
+	return err
+}
+
+// justSeen marks a caller whose groups are the present ones, which those of a login need not be.
+func (c Caller) justSeen() Caller {
+	c.unnoted = new(atomic.Bool)
+	c.unnoted.Store(true)
+	return c
 }
 
 // get is do for a use case with a result, which a failure leaves zero.

@@ -28,6 +28,7 @@ func codePath(d job.Definition) string { return fmt.Sprintf("jobs[%.128q]", d.Na
 type version struct {
 	job.Definition
 	digest string
+	author author
 }
 
 // declare squares an executor's code jobs with what its live instances declare.
@@ -35,7 +36,7 @@ type version struct {
 // So an old replica that restarts during a deploy changes nothing, and after a
 // rollback the old version is back as soon as the last new replica has gone.
 func (e *edit) declare(x store.Executor) error {
-	versions, err := e.declaredVersions(x.ID)
+	versions, err := e.declaredVersions(x)
 	if err != nil {
 		return err
 	}
@@ -57,6 +58,7 @@ func (e *edit) declare(x store.Executor) error {
 			}
 		}
 		newest := slices.MaxFunc(versions[key], func(a, b version) int { return slices.Index(digests, a.digest) - slices.Index(digests, b.digest) })
+		e.declaredBy[key] = newest.author
 		drafts = append(drafts, draft{
 			Definition: newest.Definition, key: key, path: codePath(newest.Definition),
 			digests: strings.Join(digests[max(0, len(digests)-digestsKept):], " "), returning: len(digests) == known,
@@ -73,8 +75,8 @@ func (e *edit) declare(x store.Executor) error {
 }
 
 // declaredVersions returns them by the job's key, those of older instances first.
-func (e *edit) declaredVersions(executorID int64) (map[string][]version, error) {
-	instances, err := e.liveInstances(executorID)
+func (e *edit) declaredVersions(x store.Executor) (map[string][]version, error) {
+	instances, err := e.liveInstances(x.ID)
 	versions, seen := map[string][]version{}, map[string]bool{}
 	for _, i := range instances {
 		if seen[i.Declared] {
@@ -87,7 +89,7 @@ func (e *edit) declaredVersions(executorID int64) (map[string][]version, error) 
 		}
 		for _, d := range declared {
 			key := store.Key(d.Name)
-			versions[key] = append(versions[key], version{d, store.Digest(encode(d))})
+			versions[key] = append(versions[key], version{d, store.Digest(encode(d)), authorOfInstance(x, i.Kind)})
 		}
 	}
 	return versions, err

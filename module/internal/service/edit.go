@@ -30,6 +30,13 @@ type edit struct {
 	// revived are the code jobs that are declared again.
 	revived []int64
 	linkers []linker
+	// redefined are the jobs with a new definition, and retyped those of them that have become HTTP jobs or scripts.
+	redefined map[int64]bool
+	retyped   []int64
+	// declaredBy has the authors of code jobs, by their keys.
+	declaredBy map[string]author
+	// offered are the jobs of a Go executor that joins, which need not be the versions in force. They have no rows.
+	offered []linker
 	dropped map[int64]job.Ref
 	// narrowed are the changed jobs that not every cause may start.
 	narrowed map[int64]draft
@@ -45,7 +52,8 @@ var errDryRun = errors.New("a dry run is rolled back")
 func (c *call) edit(ctx context.Context, fn func(*edit) error) error {
 	var e *edit
 	err := c.batch(ctx, func(b *engine.Batch) error {
-		e = &edit{Batch: b, c: c, ctx: ctx, dropped: map[int64]job.Ref{}, narrowed: map[int64]draft{}}
+		e = &edit{Batch: b, c: c, ctx: ctx, dropped: map[int64]job.Ref{}, narrowed: map[int64]draft{},
+			redefined: map[int64]bool{}, declaredBy: map[string]author{}}
 		if err := b.Bump(store.Catalog, 1); err != nil {
 			return err
 		}

@@ -68,6 +68,7 @@ func (s *Service) identify(r, shown *http.Request) (c Caller, err error) {
 		for _, authenticator := range s.Auth {
 			if c.User.ID == "" && err == nil {
 				c.User, err = s.vouched(func() (job.User, error) { return authenticator.Authenticate(shown) })
+				c = c.justSeen()
 			}
 		}
 		if c.User.ID == "" && err == nil && token != "" {
@@ -94,14 +95,24 @@ func (s *Service) tokenUser(ctx context.Context, secret string) (job.User, error
 	if _, known := p.byHash[hash]; !known && err == nil { // another node may have made it just now
 		err = s.policyReloads.Do(ctx, struct{}{})
 	}
-	switch token, known := s.policy.Load().byHash[hash]; {
+	p = s.policy.Load()
+	token, known := p.byHash[hash]
+	switch {
 	case err != nil || !known:
 		return job.User{}, cmp.Or(err, errBadToken())
 	case token.ExpiresAt <= s.engine.Now():
 		return job.User{}, job.Errorf(job.ErrUnauthenticated, "token %q has expired", token.Name)
-	default:
-		return job.User{Kind: job.KindToken, ID: token.NameKey, Name: token.Name}, nil
+	case s.Authorizer != nil: // the host's own is asked only what a call needs
+		return userOfToken(token), nil
 	}
+	state, reason, err := p.stateOf(ctx, token)
+	if state == job.TokenSuspended {
+		err = job.Errorf(job.ErrUnauthenticated, "token %q is suspended: %s", token.Name, reason)
+	}
+	if err != nil {
+		return job.User{}, err
+	}
+	return userOfToken(token), nil
 }
 
 func (s *Service) loginUser(r *http.Request) (user job.User, err error) {

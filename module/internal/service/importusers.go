@@ -91,7 +91,7 @@ func (m *move) moveUsers() error {
 			}
 		}
 	}
-	return m.c.revokeOrphans(m.ctx, m.Batch)
+	return nil
 }
 
 func userSubject(u job.XXLUser) string { return fmt.Sprintf("%.60s", strings.TrimSpace(u.Name)) }

@@ -37,16 +37,19 @@ func namings(executor string, d job.Definition) (all []naming) {
 	return all
 }
 
-// linker is a job with a new definition that names others. They are looked up last, as they may be new too.
+// linker is a job that is saved and names others. They are looked up last, as they may be new too.
 type linker struct {
 	row     *store.Job
 	path    string
 	namings []naming
+	author  author
+	// An unchanged job keeps its links. It keeps its author too, if the new one may not start them all.
+	unchanged bool
 }
 
 // linkJobs gives the jobs that have been saved the ids of those they name, and checks the graph of all.
 func (e *edit) linkJobs() error {
-	if len(e.linkers)+len(e.dropped)+len(e.narrowed) == 0 {
+	if len(e.linkers)+len(e.offered)+len(e.dropped)+len(e.narrowed)+len(e.retyped) == 0 {
 		return nil
 	}
 	saved := slices.Clone(e.added)
@@ -58,6 +61,9 @@ func (e *edit) linkJobs() error {
 		return err
 	}
 	for _, l := range e.linkers {
+		if l.unchanged {
+			continue
+		}
 		if err := l.link(targets); err != nil {
 			return job.Within(l.path, err)
 		}
@@ -80,7 +86,7 @@ func (e *edit) linkJobs() error {
 			return err
 		}
 	}
-	return nil
+	return e.checkReach(stored, saved, targets)
 }
 
 // checkNamed refuses an edit that would break a job by changing one that it names.
@@ -112,7 +118,7 @@ type target struct {
 
 func (e *edit) findTargets(saved []*store.Job) (map[job.Scope]*target, error) {
 	targets, wanted := map[job.Scope]*target{}, map[string][]string{}
-	for _, l := range e.linkers {
+	for _, l := range slices.Concat(e.linkers, e.offered) {
 		for _, n := range l.namings {
 			keys := store.KeyScope(job.Scope(n.ref))
 			if _, seen := targets[keys]; !seen {

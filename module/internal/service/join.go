@@ -24,6 +24,7 @@ const (
 // join stores an instance as attached to this node, and puts the jobs that it declares in force.
 func (l link) join(ctx context.Context, offer work.Offer) (*engine.Instance, error) {
 	name := strings.TrimSpace(offer.Executor)
+	jobs := offer.Jobs
 	row, err := l.instanceRow(&offer)
 	if err != nil {
 		return nil, err
@@ -63,6 +64,7 @@ func (l link) join(ctx context.Context, offer work.Offer) (*engine.Instance, err
 		if id = now.ID; was.ID != 0 && was.Declared == now.Declared {
 			return nil
 		}
+		e.offer(x, l.kind, jobs)
 		return e.declare(x)
 	})
 	if err != nil {

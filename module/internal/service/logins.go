@@ -142,8 +142,17 @@ func (s *Service) SignInThrough(ctx context.Context, provider, address string, f
 		if err != nil || user.ID == "" {
 			return cmp.Or(err, job.Errorf(job.ErrUnauthenticated, "the provider named no user"))
 		}
+		err = s.noteGroups(ctx, user)
+		if err != nil {
+			return err
+		}
 		sealed, _ := s.engine.Box.Seal(hint) // without a key there is no hint, and the provider may ask before it signs out
 		return s.engine.Edit(ctx, func(b *engine.Batch) error {
+			// An earlier login must not make a token with groups that the user has left.
+			err := b.SetProfile(user.Subject(), encode(user))
+			if err != nil {
+				return err
+			}
 			login, err = s.addLogin(b, Caller{User: user, Address: address}, provider, sealed)
 			return err
 		})

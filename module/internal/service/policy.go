@@ -28,6 +28,8 @@ type policy struct {
 	bySubject map[job.Subject][]job.Binding
 	tokens    []store.Token
 	byHash    map[string]store.Token
+	byName    map[string]store.Token
+	byMaker   map[job.Subject][]store.Token
 }
 
 // currentPolicy returns a picture that is at most about a second old.
@@ -68,14 +70,20 @@ func (s *Service) policyAt(db *store.Conn, epoch int64) (*policy, error) {
 // readPolicy returns the policy as a connection sees it, without an epoch.
 func (s *Service) readPolicy(db *store.Conn) (p *policy, err error) {
 	p = &policy{
-		authorizer: s.Authorizer, Policy: job.Policy{Roles: slices.Clone(s.fixed.Roles), Bindings: slices.Clone(s.fixed.Bindings)},
-		roles: map[string]job.Role{}, bySubject: map[job.Subject][]job.Binding{}, byHash: map[string]store.Token{},
+		Policy: job.Policy{Roles: slices.Clone(s.fixed.Roles), Bindings: slices.Clone(s.fixed.Bindings)},
+		roles:  map[string]job.Role{}, bySubject: map[job.Subject][]job.Binding{},
+		byHash: map[string]store.Token{}, byName: map[string]store.Token{}, byMaker: map[job.Subject][]store.Token{},
 	}
 	if p.tokens, err = db.Tokens(); err != nil {
 		return nil, err
 	}
 	for _, token := range p.tokens {
 		p.byHash[token.Hash] = token
+		p.byName[token.NameKey] = token
+		p.byMaker[token.CreatedBy] = append(p.byMaker[token.CreatedBy], token)
+	}
+	if s.Authorizer != nil {
+		p.authorizer = withinMakers{s.Authorizer, p}
 	}
 	if s.Access == nil {
 		return p, nil
@@ -91,7 +99,8 @@ func (s *Service) readPolicy(db *store.Conn) (p *policy, err error) {
 	for _, b := range p.Bindings {
 		p.bySubject[b.Subject], folded.Bindings = append(p.bySubject[b.Subject], b), append(folded.Bindings, foldBinding(b))
 	}
-	p.authorizer, err = s.Access.Compile(folded)
+	compiled, err := s.Access.Compile(folded)
+	p.authorizer = withinMakers{compiled, p}
 	return p, err
 }
 
@@ -127,10 +136,7 @@ func (c *call) changeAccess(ctx context.Context, fn func(*engine.Batch) error) e
 		if err := c.lockAccess(b); err != nil {
 			return err
 		}
-		if err := fn(b); err != nil {
-			return err
-		}
-		return c.revokeOrphans(ctx, b)
+		return fn(b)
 	})
 	if err == nil {
 		_ = c.policyReloads.Do(ctx, struct{}{}) // the change stands, and the next pulse would bring the news too

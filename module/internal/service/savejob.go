@@ -144,7 +144,8 @@ func (e *edit) saveJob(was, row *store.Job, d draft) error {
 	if err != nil {
 		return err
 	}
-	if !readable || encode(now) != encode(old) {
+	unchanged := readable && encode(now) == encode(old)
+	if !unchanged {
 		if d.returning {
 			old.Schedules = now.Schedules
 		}
@@ -152,24 +153,33 @@ func (e *edit) saveJob(was, row *store.Job, d draft) error {
 			return err
 		}
 		row.SetLinks(nil)
-		if named := namings(row.ExecutorName, now); len(named) > 0 {
-			e.linkers = append(e.linkers, linker{row, d.path, named})
+		row.Author = ""
+		if was != nil {
+			e.redefined[row.ID] = true
+		}
+		if was != nil && isHTTPOrScript(now) && !isHTTPOrScript(old) {
+			e.retyped = append(e.retyped, row.ID)
 		}
 		if was != nil && len(now.Causes) > 0 {
 			e.narrowed[row.ID] = d
 		}
 	}
+	l := linker{row: row, path: d.path, namings: namings(row.ExecutorName, now), author: e.authorOf(d), unchanged: unchanged}
+	relinked := len(l.namings) > 0 && (!unchanged || row.Author != string(l.author))
+	if relinked {
+		e.linkers = append(e.linkers, l)
+	}
 	row.ScriptAt = cmp.Or(d.imported.scriptAt, row.ScriptAt)
 	switch {
 	case was == nil:
 		e.added = append(e.added, row)
-	case *row != *was:
+	case *row != *was || relinked:
 		e.changed = append(e.changed, store.Edit[store.Job]{Was: was, Now: row})
 	default:
 		return nil
 	}
 	if was != nil && was.Version == row.Version && was.Source == row.Source {
-		return nil // only what is remembered of its declarations, or of its import, has changed
+		return nil // only its author, or what is remembered of its declarations or its import, has changed
 	}
 	return e.noteJob(was, row)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -25,15 +24,16 @@ const (
 func newSecret() string { return rand.Text() + rand.Text() }
 
 func (p *policy) token(key string) (store.Token, error) {
-	if i := slices.IndexFunc(p.tokens, func(t store.Token) bool { return t.NameKey == key }); i >= 0 {
-		return p.tokens[i], nil
+	t, exists := p.byName[key]
+	if exists {
+		return t, nil
 	}
 	return store.Token{}, job.Errorf(job.ErrNotFound, "there is no token %q", key)
 }
 
 func (p *policy) describeToken(t store.Token) job.TokenInfo {
 	return job.TokenInfo{
-		Name: t.Name, Bindings: slices.Clone(p.bySubject[job.KindToken.Subject(t.NameKey)]),
+		Name: t.Name, State: job.TokenActive, Bindings: slices.Clone(p.bySubject[job.KindToken.Subject(t.NameKey)]),
 		CreatedBy: t.CreatedBy, CreatedAt: instant(t.CreatedAt), ExpiresAt: instant(t.ExpiresAt),
 	}
 }
@@ -68,7 +68,7 @@ func (c *call) createToken(ctx context.Context, t job.TokenRequest) (created cre
 	}
 	created.secret = tokenPrefix + newSecret()
 	row := store.Token{NameKey: key, Name: strings.TrimSpace(t.Name), Hash: store.Digest(created.secret),
-		Executor: t.Scope.Executor, Job: t.Scope.Job, CreatedBy: c.User.Subject(), MakerGroups: encode(c.User.Groups)}
+		Executor: t.Scope.Executor, Job: t.Scope.Job, CreatedBy: c.User.Subject(), MakerGroups: encodeGroups(c.User)}
 	err = c.changeAccess(ctx, func(b *engine.Batch) (err error) {
 		// The configuration may have bound roles to the name already.
 		if err := c.needToGrant(ctx, slices.Concat(bindings, c.policy.bySubject[subject])...); err != nil {
@@ -76,6 +76,10 @@ func (c *call) createToken(ctx context.Context, t job.TokenRequest) (created cre
 		}
 		if holder, err := c.policy.token(key); err == nil {
 			return nameTaken("name", "token %q already has that name; revoke it first", holder.Name)
+		}
+		err = c.needToOwnTokens(b.Conn)
+		if err != nil {
+			return err
 		}
 		row.CreatedAt = b.Now()
 		if row.ExpiresAt, err = c.expiry(b.Now(), t.Lifetime); err != nil {
@@ -92,6 +96,15 @@ func (c *call) createToken(ctx context.Context, t job.TokenRequest) (created cre
 		return store.Add(b.Conn, row)
 	})
 	return created, err
+}
+
+// needToOwnTokens refuses an account that has been deleted since its call began. A later one of that name would inherit the token.
+func (c *call) needToOwnTokens(db *store.Conn) error {
+	if c.User.Kind != job.KindAccount {
+		return nil
+	}
+	_, err := findAccount(db, c.User.ID)
+	return err
 }
 
 // expiry keeps a token from renewing itself for ever.
@@ -120,7 +133,7 @@ func (p *policy) ownBindings(t store.Token) []job.Binding {
 func (c *call) needToRevoke(ctx context.Context, t store.Token) error {
 	err := cmp.Or(c.need(ctx, home(t), job.MayManageAccess), c.needToGrant(ctx, c.policy.ownBindings(t)...))
 	if errors.Is(err, job.ErrDenied) {
-		return job.Errorf(job.ErrDenied, "%s could not have made token %q, and so cannot revoke it", c.User.Subject(), t.Name)
+		return job.Errorf(job.ErrDenied, "%s could not have made token %q, and so cannot revoke it or take it over", c.User.Subject(), t.Name)
 	}
 	return err
 }
@@ -133,6 +146,10 @@ func (c *call) listTokens(ctx context.Context) (infos []job.TokenInfo, err error
 		if err := c.needToRevoke(ctx, t); err == nil {
 			info := c.policy.describeToken(t)
 			info.Bindings = slices.DeleteFunc(info.Bindings, func(b job.Binding) bool { return c.need(ctx, b.Scope, job.MayManageAccess) != nil })
+			info.State, info.Reason, err = c.policy.stateOf(ctx, t)
+			if err != nil {
+				return nil, c.Undecided("authorizer", err)
+			}
 			infos = append(infos, info)
 		} else if !errors.Is(err, job.ErrDenied) {
 			return nil, err
@@ -141,9 +158,11 @@ func (c *call) listTokens(ctx context.Context) (infos []job.TokenInfo, err error
 	return infos, nil
 }
 
-func (c *call) revokeToken(ctx context.Context, name string) error {
+// onToken changes a token, for a caller who could have made it.
+func (c *call) onToken(ctx context.Context, name string, change func(*engine.Batch, store.Token) error) error {
 	key, err := keyOf("name", name)
-	if err = cmp.Or(err, c.needSomewhere(ctx, job.MayManageAccess)); err != nil {
+	err = cmp.Or(err, c.needSomewhere(ctx, job.MayManageAccess))
+	if err != nil {
 		return err
 	}
 	return c.changeAccess(ctx, func(b *engine.Batch) error {
@@ -151,77 +170,56 @@ func (c *call) revokeToken(ctx context.Context, name string) error {
 		if err != nil {
 			return err
 		}
-		if err := c.needToRevoke(ctx, t); err != nil {
+		err = c.needToRevoke(ctx, t)
+		if err != nil {
 			return err
 		}
-		return c.deleteToken(b, c.policy, t)
+		return change(b, t)
 	})
 }
 
-func (c *call) deleteToken(b *engine.Batch, p *policy, t store.Token) error {
-	info := p.describeToken(t)
-	if err := c.removeBindings(b, info.Bindings...); err != nil {
-		return err
-	}
-	info.Bindings = nil
-	b.Audit(c.entry("token.delete", t.Name, home(t), encode(info), ""))
-	return b.DeleteToken(t.NameKey)
-}
-
-// revokeOrphans ends a change of access. It revokes the tokens whose makers the change has removed or
-// has left unable to make them, since a maker may have kept the secret. Those may have made others in turn.
-func (c *call) revokeOrphans(ctx context.Context, b *engine.Batch) error {
-	for again := len(c.policy.tokens) > 0; again; {
-		now, err := c.readPolicy(b.Conn)
-		if again = false; err != nil {
+func (c *call) revokeToken(ctx context.Context, name string) error {
+	return c.onToken(ctx, name, func(b *engine.Batch, t store.Token) error {
+		subject := userOfToken(t).Subject()
+		if c.dependsOn(t) && c.User.Subject() != subject {
+			return job.Errorf(job.ErrRefused, "that would suspend token %q, which you are using, as it comes from token %q", c.User.Name, t.Name)
+		}
+		info := c.policy.describeToken(t)
+		err := c.removeBindings(b, info.Bindings...)
+		if err != nil {
 			return err
 		}
-		for _, t := range now.tokens {
-			orphaned, err := c.isOrphaned(ctx, b.Conn, now, t)
-			switch {
-			case !orphaned || err != nil:
-			case c.User.Kind == job.KindToken && c.User.ID == t.NameKey:
-				err = job.Errorf(job.ErrRefused, "that would also revoke token %q, which you are using, as %s made it", t.Name, t.CreatedBy)
-			default:
-				again, err = true, c.deleteToken(b, now, t)
-				b.OnCommit(func() {
-					c.engine.Log.Warnf("API token %q was revoked with the rights of %q, who made it", t.Name, t.CreatedBy)
-				})
-			}
-			if err != nil {
-				return err
-			}
+		info.Bindings, info.State = nil, ""
+		b.Audit(c.entry("token.delete", t.Name, home(t), encode(info), ""))
+		err = b.MarkMakerRemoved(subject)
+		if err != nil {
+			return err
 		}
-	}
-	return nil
+		return b.DeleteToken(t.NameKey)
+	})
 }
 
-// isOrphaned compares the policy now with the call's.
-func (c *call) isOrphaned(ctx context.Context, db *store.Conn, now *policy, t store.Token) (bool, error) {
-	var maker job.User
-	if err := json.Unmarshal([]byte(t.MakerGroups), &maker.Groups); err != nil {
-		return false, err
-	}
-	switch maker.Kind, maker.ID = splitSubject(t.CreatedBy); maker.Kind {
-	case job.KindSystem:
-		return false, nil
-	case job.KindToken:
-		if _, err := now.token(maker.ID); errors.Is(err, job.ErrNotFound) {
-			return true, nil
+// takeOverToken asks for all that has been bound to the token, since all of it may come back into force.
+func (c *call) takeOverToken(ctx context.Context, name string) error {
+	return c.onToken(ctx, name, func(b *engine.Batch, t store.Token) error {
+		err := c.needToGrant(ctx, c.policy.describeToken(t).Bindings...)
+		if c.Authorizer != nil {
+			err = c.need(ctx, job.Scope{}, job.Permissions()...)
 		}
-	case job.KindAccount:
-		if account, err := db.Account(maker.ID); err != nil || account.NameKey == "" {
-			return true, err
+		if errors.Is(err, job.ErrDenied) {
+			return job.Errorf(job.ErrDenied, "%s could not have granted all that token %q has, and so cannot take it over", c.User.Subject(), t.Name)
 		}
-	}
-	for _, binding := range now.ownBindings(t) {
-		for _, p := range now.toGrant(binding) {
-			had, badBefore := c.policy.authorizer.Allows(ctx, maker, p, store.KeyScope(binding.Scope))
-			has, badNow := now.authorizer.Allows(ctx, maker, p, store.KeyScope(binding.Scope))
-			if err := cmp.Or(badBefore, badNow); err != nil || had && !has {
-				return true, err
-			}
+		err = cmp.Or(err, c.needToOwnTokens(b.Conn))
+		switch {
+		case err != nil:
+			return err
+		case c.dependsOn(t):
+			return job.Errorf(job.ErrRefused, "a token cannot take over itself, or one that it comes from")
+		case c.User.Kind == job.KindToken && t.ExpiresAt > c.policy.byName[c.User.ID].ExpiresAt:
+			return job.Errorf(job.ErrDenied, "a token cannot take over one that outlives it")
 		}
-	}
-	return false, nil
+		madeBy := func(maker job.Subject) string { return encode(map[string]job.Subject{"created_by": maker}) }
+		b.Audit(c.entry("token.take_over", t.Name, home(t), madeBy(t.CreatedBy), madeBy(c.User.Subject())))
+		return b.SetMaker(t.NameKey, c.User.Subject(), encodeGroups(c.User))
+	})
 }

@@ -67,7 +67,7 @@ func (s *Service) XXLAdminOf(r *http.Request, appName, token string) (a XXLAdmin
 		}
 		x, err := link{s: s, kind: job.InstanceXXLJob, tokenHash: s.tokenHash(token)}.executor(r.Context(), appName)
 		if err == nil {
-			user := job.User{Kind: job.KindSystem, ID: "executor/" + x.NameKey, Name: x.Name}
+			user := job.User{Kind: job.KindSystem, ID: jobAPIPrefix + x.NameKey, Name: x.Name}
 			a = XXLAdmin{api{s, Caller{User: user, Address: s.AddressOf(r), own: ownJobs(x.NameKey)}}}
 		}
 		return err

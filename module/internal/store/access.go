@@ -24,9 +24,12 @@ type Token struct {
 	Hash          string
 	// Executor and Job are the scope that it was made for.
 	Executor, Job string
-	CreatedBy     job.Subject
-	// MakerGroups has the groups that its maker then had, as JSON.
-	MakerGroups          string
+	// CreatedBy is its maker, or whoever has taken it over.
+	CreatedBy job.Subject
+	// MakerGroups has the groups that its maker was last seen in, as JSON.
+	MakerGroups string
+	// MakerRemoved keeps a later account or token of the maker's name from counting as the maker.
+	MakerRemoved         bool
 	CreatedAt, ExpiresAt int64
 }
 
@@ -84,6 +87,21 @@ func (c *Conn) DeleteToken(key string) error {
 	return c.do("DELETE FROM ~tokens WHERE name_key = ?", key)
 }
 
+// SetMaker gives a token another maker.
+func (c *Conn) SetMaker(key string, maker job.Subject, groups string) error {
+	return c.do("UPDATE ~tokens SET created_by = ?, maker_groups = ?, maker_removed = FALSE WHERE name_key = ?", string(maker), groups, key)
+}
+
+// SetMakerGroups changes all of a maker's tokens.
+func (c *Conn) SetMakerGroups(maker job.Subject, groups string) error {
+	return c.do("UPDATE ~tokens SET maker_groups = ? WHERE created_by = ?", groups, string(maker))
+}
+
+// MarkMakerRemoved changes all of a maker's tokens.
+func (c *Conn) MarkMakerRemoved(maker job.Subject) error {
+	return c.do("UPDATE ~tokens SET maker_removed = TRUE WHERE created_by = ?", string(maker))
+}
+
 // Accounts returns every account, by name.
 func (c *Conn) Accounts() ([]Account, error) {
 	return all[Account](c, "SELECT * FROM ~accounts ORDER BY name_key")
@@ -122,6 +140,11 @@ func (c *Conn) Login(hash string, now int64) (Login, error) {
 // Logins returns the latest logins that have not expired.
 func (c *Conn) Logins(now int64, limit int) ([]Login, error) {
 	return all[Login](c, "SELECT * FROM ~logins WHERE expires_at > ? AND subject <> '' ORDER BY created_at DESC LIMIT ?", now, limit)
+}
+
+// SetProfile changes all of a subject's logins.
+func (c *Conn) SetProfile(subject job.Subject, profile string) error {
+	return c.do("UPDATE ~logins SET profile = ? WHERE subject = ?", profile, string(subject))
 }
 
 // DeleteLogin ends a login.

@@ -27,6 +27,8 @@ type Job struct {
 	// Links has the ids of the jobs that it names: those of Then, and then those of its steps.
 	Links  string
 	Linked bool
+	// Author is the job.User, as JSON, who answers for what it starts. It is empty if it names no job, or may start any.
+	Author string
 	// ScriptAt changes exactly when the script does, as XXL-JOB executors cache by it.
 	ScriptAt int64
 	// Digests lists the definitions that code has declared, in the order first seen.

@@ -31,6 +31,16 @@ func (w Within) Narrow(s job.Scope) Within {
 	return slices.DeleteFunc(slices.Clone(w), func(inner job.Scope) bool { return !covers(s, inner) })
 }
 
+// Intersect returns what is within both.
+func (w Within) Intersect(other Within) (both Within) {
+	for _, s := range slices.Concat(w, other) {
+		if w.Covers(s) && other.Covers(s) && !both.Covers(s) {
+			both = append(both, s)
+		}
+	}
+	return both
+}
+
 // condition is for a table that has executor_key, and the job's key in the given column.
 func (w Within) condition(jobColumn string) condition {
 	if w.Covers(job.Scope{}) {

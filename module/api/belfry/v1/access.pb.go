@@ -298,10 +298,14 @@ type Token struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Name     string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Bindings []*Binding             `protobuf:"bytes,2,rep,name=bindings,proto3" json:"bindings,omitempty"`
-	// A subject.
-	CreatedBy     string                 `protobuf:"bytes,3,opt,name=created_by,json=createdBy,proto3" json:"created_by,omitempty"`
-	CreatedAt     *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
-	ExpiresAt     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// The subject of its maker, or of whoever has taken it over.
+	CreatedBy string                 `protobuf:"bytes,3,opt,name=created_by,json=createdBy,proto3" json:"created_by,omitempty"`
+	CreatedAt *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=created_at,json=createdAt,proto3" json:"created_at,omitempty"`
+	ExpiresAt *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=expires_at,json=expiresAt,proto3" json:"expires_at,omitempty"`
+	// "active", "reduced" or "suspended": its maker's present rights leave it all, some or none of its permissions.
+	State string `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
+	// Why it is reduced or suspended.
+	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -369,6 +373,20 @@ func (x *Token) GetExpiresAt() *timestamppb.Timestamp {
 		return x.ExpiresAt
 	}
 	return nil
+}
+
+func (x *Token) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *Token) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
 }
 
 // Account is a local account.
@@ -1605,6 +1623,86 @@ func (*RevokeTokenResponse) Descriptor() ([]byte, []int) {
 	return file_belfry_v1_access_proto_rawDescGZIP(), []int{30}
 }
 
+type TakeOverTokenRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TakeOverTokenRequest) Reset() {
+	*x = TakeOverTokenRequest{}
+	mi := &file_belfry_v1_access_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TakeOverTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TakeOverTokenRequest) ProtoMessage() {}
+
+func (x *TakeOverTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belfry_v1_access_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TakeOverTokenRequest.ProtoReflect.Descriptor instead.
+func (*TakeOverTokenRequest) Descriptor() ([]byte, []int) {
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *TakeOverTokenRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type TakeOverTokenResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TakeOverTokenResponse) Reset() {
+	*x = TakeOverTokenResponse{}
+	mi := &file_belfry_v1_access_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TakeOverTokenResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TakeOverTokenResponse) ProtoMessage() {}
+
+func (x *TakeOverTokenResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belfry_v1_access_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TakeOverTokenResponse.ProtoReflect.Descriptor instead.
+func (*TakeOverTokenResponse) Descriptor() ([]byte, []int) {
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{32}
+}
+
 type RotateExecutorTokenRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Executor string                 `protobuf:"bytes,1,opt,name=executor,proto3" json:"executor,omitempty"`
@@ -1616,7 +1714,7 @@ type RotateExecutorTokenRequest struct {
 
 func (x *RotateExecutorTokenRequest) Reset() {
 	*x = RotateExecutorTokenRequest{}
-	mi := &file_belfry_v1_access_proto_msgTypes[31]
+	mi := &file_belfry_v1_access_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1628,7 +1726,7 @@ func (x *RotateExecutorTokenRequest) String() string {
 func (*RotateExecutorTokenRequest) ProtoMessage() {}
 
 func (x *RotateExecutorTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[31]
+	mi := &file_belfry_v1_access_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1641,7 +1739,7 @@ func (x *RotateExecutorTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateExecutorTokenRequest.ProtoReflect.Descriptor instead.
 func (*RotateExecutorTokenRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{31}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RotateExecutorTokenRequest) GetExecutor() string {
@@ -1667,7 +1765,7 @@ type RotateExecutorTokenResponse struct {
 
 func (x *RotateExecutorTokenResponse) Reset() {
 	*x = RotateExecutorTokenResponse{}
-	mi := &file_belfry_v1_access_proto_msgTypes[32]
+	mi := &file_belfry_v1_access_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1679,7 +1777,7 @@ func (x *RotateExecutorTokenResponse) String() string {
 func (*RotateExecutorTokenResponse) ProtoMessage() {}
 
 func (x *RotateExecutorTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[32]
+	mi := &file_belfry_v1_access_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1692,7 +1790,7 @@ func (x *RotateExecutorTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RotateExecutorTokenResponse.ProtoReflect.Descriptor instead.
 func (*RotateExecutorTokenResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{32}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *RotateExecutorTokenResponse) GetToken() string {
@@ -1711,7 +1809,7 @@ type FinishRotationRequest struct {
 
 func (x *FinishRotationRequest) Reset() {
 	*x = FinishRotationRequest{}
-	mi := &file_belfry_v1_access_proto_msgTypes[33]
+	mi := &file_belfry_v1_access_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1723,7 +1821,7 @@ func (x *FinishRotationRequest) String() string {
 func (*FinishRotationRequest) ProtoMessage() {}
 
 func (x *FinishRotationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[33]
+	mi := &file_belfry_v1_access_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1736,7 +1834,7 @@ func (x *FinishRotationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRotationRequest.ProtoReflect.Descriptor instead.
 func (*FinishRotationRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{33}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *FinishRotationRequest) GetExecutor() string {
@@ -1754,7 +1852,7 @@ type FinishRotationResponse struct {
 
 func (x *FinishRotationResponse) Reset() {
 	*x = FinishRotationResponse{}
-	mi := &file_belfry_v1_access_proto_msgTypes[34]
+	mi := &file_belfry_v1_access_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1766,7 +1864,7 @@ func (x *FinishRotationResponse) String() string {
 func (*FinishRotationResponse) ProtoMessage() {}
 
 func (x *FinishRotationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[34]
+	mi := &file_belfry_v1_access_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1779,7 +1877,7 @@ func (x *FinishRotationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRotationResponse.ProtoReflect.Descriptor instead.
 func (*FinishRotationResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{34}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{36}
 }
 
 type ListAccountsRequest struct {
@@ -1790,7 +1888,7 @@ type ListAccountsRequest struct {
 
 func (x *ListAccountsRequest) Reset() {
 	*x = ListAccountsRequest{}
-	mi := &file_belfry_v1_access_proto_msgTypes[35]
+	mi := &file_belfry_v1_access_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1802,7 +1900,7 @@ func (x *ListAccountsRequest) String() string {
 func (*ListAccountsRequest) ProtoMessage() {}
 
 func (x *ListAccountsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[35]
+	mi := &file_belfry_v1_access_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1815,7 +1913,7 @@ func (x *ListAccountsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAccountsRequest.ProtoReflect.Descriptor instead.
 func (*ListAccountsRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{35}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{37}
 }
 
 type ListAccountsResponse struct {
@@ -1827,7 +1925,7 @@ type ListAccountsResponse struct {
 
 func (x *ListAccountsResponse) Reset() {
 	*x = ListAccountsResponse{}
-	mi := &file_belfry_v1_access_proto_msgTypes[36]
+	mi := &file_belfry_v1_access_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1839,7 +1937,7 @@ func (x *ListAccountsResponse) String() string {
 func (*ListAccountsResponse) ProtoMessage() {}
 
 func (x *ListAccountsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[36]
+	mi := &file_belfry_v1_access_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1852,7 +1950,7 @@ func (x *ListAccountsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAccountsResponse.ProtoReflect.Descriptor instead.
 func (*ListAccountsResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{36}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListAccountsResponse) GetAccounts() []*Account {
@@ -1872,7 +1970,7 @@ type CreateAccountRequest struct {
 
 func (x *CreateAccountRequest) Reset() {
 	*x = CreateAccountRequest{}
-	mi := &file_belfry_v1_access_proto_msgTypes[37]
+	mi := &file_belfry_v1_access_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1884,7 +1982,7 @@ func (x *CreateAccountRequest) String() string {
 func (*CreateAccountRequest) ProtoMessage() {}
 
 func (x *CreateAccountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[37]
+	mi := &file_belfry_v1_access_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1897,7 +1995,7 @@ func (x *CreateAccountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateAccountRequest.ProtoReflect.Descriptor instead.
 func (*CreateAccountRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{37}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *CreateAccountRequest) GetName() string {
@@ -1922,7 +2020,7 @@ type CreateAccountResponse struct {
 
 func (x *CreateAccountResponse) Reset() {
 	*x = CreateAccountResponse{}
-	mi := &file_belfry_v1_access_proto_msgTypes[38]
+	mi := &file_belfry_v1_access_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1934,7 +2032,7 @@ func (x *CreateAccountResponse) String() string {
 func (*CreateAccountResponse) ProtoMessage() {}
 
 func (x *CreateAccountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[38]
+	mi := &file_belfry_v1_access_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1947,7 +2045,7 @@ func (x *CreateAccountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateAccountResponse.ProtoReflect.Descriptor instead.
 func (*CreateAccountResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{38}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{40}
 }
 
 type SetPasswordRequest struct {
@@ -1962,7 +2060,7 @@ type SetPasswordRequest struct {
 
 func (x *SetPasswordRequest) Reset() {
 	*x = SetPasswordRequest{}
-	mi := &file_belfry_v1_access_proto_msgTypes[39]
+	mi := &file_belfry_v1_access_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1974,7 +2072,7 @@ func (x *SetPasswordRequest) String() string {
 func (*SetPasswordRequest) ProtoMessage() {}
 
 func (x *SetPasswordRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[39]
+	mi := &file_belfry_v1_access_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1987,7 +2085,7 @@ func (x *SetPasswordRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPasswordRequest.ProtoReflect.Descriptor instead.
 func (*SetPasswordRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{39}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *SetPasswordRequest) GetName() string {
@@ -2019,7 +2117,7 @@ type SetPasswordResponse struct {
 
 func (x *SetPasswordResponse) Reset() {
 	*x = SetPasswordResponse{}
-	mi := &file_belfry_v1_access_proto_msgTypes[40]
+	mi := &file_belfry_v1_access_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2031,7 +2129,7 @@ func (x *SetPasswordResponse) String() string {
 func (*SetPasswordResponse) ProtoMessage() {}
 
 func (x *SetPasswordResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[40]
+	mi := &file_belfry_v1_access_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2044,7 +2142,7 @@ func (x *SetPasswordResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPasswordResponse.ProtoReflect.Descriptor instead.
 func (*SetPasswordResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{40}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{42}
 }
 
 type DeleteAccountRequest struct {
@@ -2056,7 +2154,7 @@ type DeleteAccountRequest struct {
 
 func (x *DeleteAccountRequest) Reset() {
 	*x = DeleteAccountRequest{}
-	mi := &file_belfry_v1_access_proto_msgTypes[41]
+	mi := &file_belfry_v1_access_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2068,7 +2166,7 @@ func (x *DeleteAccountRequest) String() string {
 func (*DeleteAccountRequest) ProtoMessage() {}
 
 func (x *DeleteAccountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[41]
+	mi := &file_belfry_v1_access_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2081,7 +2179,7 @@ func (x *DeleteAccountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAccountRequest.ProtoReflect.Descriptor instead.
 func (*DeleteAccountRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{41}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *DeleteAccountRequest) GetName() string {
@@ -2099,7 +2197,7 @@ type DeleteAccountResponse struct {
 
 func (x *DeleteAccountResponse) Reset() {
 	*x = DeleteAccountResponse{}
-	mi := &file_belfry_v1_access_proto_msgTypes[42]
+	mi := &file_belfry_v1_access_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2111,7 +2209,7 @@ func (x *DeleteAccountResponse) String() string {
 func (*DeleteAccountResponse) ProtoMessage() {}
 
 func (x *DeleteAccountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[42]
+	mi := &file_belfry_v1_access_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2124,7 +2222,7 @@ func (x *DeleteAccountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteAccountResponse.ProtoReflect.Descriptor instead.
 func (*DeleteAccountResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{42}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{44}
 }
 
 type ListLoginsRequest struct {
@@ -2135,7 +2233,7 @@ type ListLoginsRequest struct {
 
 func (x *ListLoginsRequest) Reset() {
 	*x = ListLoginsRequest{}
-	mi := &file_belfry_v1_access_proto_msgTypes[43]
+	mi := &file_belfry_v1_access_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2147,7 +2245,7 @@ func (x *ListLoginsRequest) String() string {
 func (*ListLoginsRequest) ProtoMessage() {}
 
 func (x *ListLoginsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[43]
+	mi := &file_belfry_v1_access_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2160,7 +2258,7 @@ func (x *ListLoginsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLoginsRequest.ProtoReflect.Descriptor instead.
 func (*ListLoginsRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{43}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{45}
 }
 
 type ListLoginsResponse struct {
@@ -2172,7 +2270,7 @@ type ListLoginsResponse struct {
 
 func (x *ListLoginsResponse) Reset() {
 	*x = ListLoginsResponse{}
-	mi := &file_belfry_v1_access_proto_msgTypes[44]
+	mi := &file_belfry_v1_access_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2184,7 +2282,7 @@ func (x *ListLoginsResponse) String() string {
 func (*ListLoginsResponse) ProtoMessage() {}
 
 func (x *ListLoginsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[44]
+	mi := &file_belfry_v1_access_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2197,7 +2295,7 @@ func (x *ListLoginsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLoginsResponse.ProtoReflect.Descriptor instead.
 func (*ListLoginsResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{44}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *ListLoginsResponse) GetLogins() []*Login {
@@ -2216,7 +2314,7 @@ type RevokeLoginsRequest struct {
 
 func (x *RevokeLoginsRequest) Reset() {
 	*x = RevokeLoginsRequest{}
-	mi := &file_belfry_v1_access_proto_msgTypes[45]
+	mi := &file_belfry_v1_access_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2228,7 +2326,7 @@ func (x *RevokeLoginsRequest) String() string {
 func (*RevokeLoginsRequest) ProtoMessage() {}
 
 func (x *RevokeLoginsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[45]
+	mi := &file_belfry_v1_access_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2241,7 +2339,7 @@ func (x *RevokeLoginsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeLoginsRequest.ProtoReflect.Descriptor instead.
 func (*RevokeLoginsRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{45}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *RevokeLoginsRequest) GetSubject() string {
@@ -2261,7 +2359,7 @@ type RevokeLoginsResponse struct {
 
 func (x *RevokeLoginsResponse) Reset() {
 	*x = RevokeLoginsResponse{}
-	mi := &file_belfry_v1_access_proto_msgTypes[46]
+	mi := &file_belfry_v1_access_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2273,7 +2371,7 @@ func (x *RevokeLoginsResponse) String() string {
 func (*RevokeLoginsResponse) ProtoMessage() {}
 
 func (x *RevokeLoginsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[46]
+	mi := &file_belfry_v1_access_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2286,7 +2384,7 @@ func (x *RevokeLoginsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeLoginsResponse.ProtoReflect.Descriptor instead.
 func (*RevokeLoginsResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{46}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *RevokeLoginsResponse) GetCount() int32 {
@@ -2314,7 +2412,7 @@ type ListAuditRequest struct {
 
 func (x *ListAuditRequest) Reset() {
 	*x = ListAuditRequest{}
-	mi := &file_belfry_v1_access_proto_msgTypes[47]
+	mi := &file_belfry_v1_access_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2326,7 +2424,7 @@ func (x *ListAuditRequest) String() string {
 func (*ListAuditRequest) ProtoMessage() {}
 
 func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[47]
+	mi := &file_belfry_v1_access_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2339,7 +2437,7 @@ func (x *ListAuditRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditRequest.ProtoReflect.Descriptor instead.
 func (*ListAuditRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{47}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ListAuditRequest) GetScope() *Scope {
@@ -2388,7 +2486,7 @@ type ListAuditResponse struct {
 
 func (x *ListAuditResponse) Reset() {
 	*x = ListAuditResponse{}
-	mi := &file_belfry_v1_access_proto_msgTypes[48]
+	mi := &file_belfry_v1_access_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2400,7 +2498,7 @@ func (x *ListAuditResponse) String() string {
 func (*ListAuditResponse) ProtoMessage() {}
 
 func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_access_proto_msgTypes[48]
+	mi := &file_belfry_v1_access_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2413,7 +2511,7 @@ func (x *ListAuditResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAuditResponse.ProtoReflect.Descriptor instead.
 func (*ListAuditResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_access_proto_rawDescGZIP(), []int{48}
+	return file_belfry_v1_access_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ListAuditResponse) GetEntries() []*AuditEntry {
@@ -2452,7 +2550,7 @@ const file_belfry_v1_access_proto_rawDesc = "" +
 	"\asubject\x18\x01 \x01(\tR\asubject\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12&\n" +
 	"\x05scope\x18\x03 \x01(\v2\x10.belfry.v1.ScopeR\x05scope\x12\x14\n" +
-	"\x05fixed\x18\x04 \x01(\bR\x05fixed\"\xe0\x01\n" +
+	"\x05fixed\x18\x04 \x01(\bR\x05fixed\"\x8e\x02\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\bbindings\x18\x02 \x03(\v2\x12.belfry.v1.BindingR\bbindings\x12\x1d\n" +
@@ -2461,7 +2559,9 @@ const file_belfry_v1_access_proto_rawDesc = "" +
 	"\n" +
 	"created_at\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tcreatedAt\x129\n" +
 	"\n" +
-	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\"X\n" +
+	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x14\n" +
+	"\x05state\x18\x06 \x01(\tR\x05state\x12\x16\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\"X\n" +
 	"\aAccount\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x129\n" +
 	"\n" +
@@ -2527,7 +2627,10 @@ const file_belfry_v1_access_proto_rawDesc = "" +
 	"\x06tokens\x18\x01 \x03(\v2\x10.belfry.v1.TokenR\x06tokens\"(\n" +
 	"\x12RevokeTokenRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x15\n" +
-	"\x13RevokeTokenResponse\"N\n" +
+	"\x13RevokeTokenResponse\"*\n" +
+	"\x14TakeOverTokenRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x17\n" +
+	"\x15TakeOverTokenResponse\"N\n" +
 	"\x1aRotateExecutorTokenRequest\x12\x1a\n" +
 	"\bexecutor\x18\x01 \x01(\tR\bexecutor\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\"3\n" +
@@ -2568,7 +2671,7 @@ const file_belfry_v1_access_proto_rawDesc = "" +
 	"noTriggers\"l\n" +
 	"\x11ListAuditResponse\x12/\n" +
 	"\aentries\x18\x01 \x03(\v2\x15.belfry.v1.AuditEntryR\aentries\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xbb\f\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\x94\r\n" +
 	"\rAccessService\x12B\n" +
 	"\x06WhoAmI\x12\x18.belfry.v1.WhoAmIRequest\x1a\x19.belfry.v1.WhoAmIResponse\"\x03\x90\x02\x02\x12N\n" +
 	"\n" +
@@ -2583,7 +2686,8 @@ const file_belfry_v1_access_proto_rawDesc = "" +
 	"\vCreateToken\x12\x1d.belfry.v1.CreateTokenRequest\x1a\x1e.belfry.v1.CreateTokenResponse\x12N\n" +
 	"\n" +
 	"ListTokens\x12\x1c.belfry.v1.ListTokensRequest\x1a\x1d.belfry.v1.ListTokensResponse\"\x03\x90\x02\x02\x12L\n" +
-	"\vRevokeToken\x12\x1d.belfry.v1.RevokeTokenRequest\x1a\x1e.belfry.v1.RevokeTokenResponse\x12d\n" +
+	"\vRevokeToken\x12\x1d.belfry.v1.RevokeTokenRequest\x1a\x1e.belfry.v1.RevokeTokenResponse\x12W\n" +
+	"\rTakeOverToken\x12\x1f.belfry.v1.TakeOverTokenRequest\x1a .belfry.v1.TakeOverTokenResponse\"\x03\x90\x02\x02\x12d\n" +
 	"\x13RotateExecutorToken\x12%.belfry.v1.RotateExecutorTokenRequest\x1a&.belfry.v1.RotateExecutorTokenResponse\x12U\n" +
 	"\x0eFinishRotation\x12 .belfry.v1.FinishRotationRequest\x1a!.belfry.v1.FinishRotationResponse\x12T\n" +
 	"\fListAccounts\x12\x1e.belfry.v1.ListAccountsRequest\x1a\x1f.belfry.v1.ListAccountsResponse\"\x03\x90\x02\x02\x12R\n" +
@@ -2607,7 +2711,7 @@ func file_belfry_v1_access_proto_rawDescGZIP() []byte {
 	return file_belfry_v1_access_proto_rawDescData
 }
 
-var file_belfry_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
+var file_belfry_v1_access_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_belfry_v1_access_proto_goTypes = []any{
 	(*User)(nil),                        // 0: belfry.v1.User
 	(*Scope)(nil),                       // 1: belfry.v1.Scope
@@ -2640,37 +2744,39 @@ var file_belfry_v1_access_proto_goTypes = []any{
 	(*ListTokensResponse)(nil),          // 28: belfry.v1.ListTokensResponse
 	(*RevokeTokenRequest)(nil),          // 29: belfry.v1.RevokeTokenRequest
 	(*RevokeTokenResponse)(nil),         // 30: belfry.v1.RevokeTokenResponse
-	(*RotateExecutorTokenRequest)(nil),  // 31: belfry.v1.RotateExecutorTokenRequest
-	(*RotateExecutorTokenResponse)(nil), // 32: belfry.v1.RotateExecutorTokenResponse
-	(*FinishRotationRequest)(nil),       // 33: belfry.v1.FinishRotationRequest
-	(*FinishRotationResponse)(nil),      // 34: belfry.v1.FinishRotationResponse
-	(*ListAccountsRequest)(nil),         // 35: belfry.v1.ListAccountsRequest
-	(*ListAccountsResponse)(nil),        // 36: belfry.v1.ListAccountsResponse
-	(*CreateAccountRequest)(nil),        // 37: belfry.v1.CreateAccountRequest
-	(*CreateAccountResponse)(nil),       // 38: belfry.v1.CreateAccountResponse
-	(*SetPasswordRequest)(nil),          // 39: belfry.v1.SetPasswordRequest
-	(*SetPasswordResponse)(nil),         // 40: belfry.v1.SetPasswordResponse
-	(*DeleteAccountRequest)(nil),        // 41: belfry.v1.DeleteAccountRequest
-	(*DeleteAccountResponse)(nil),       // 42: belfry.v1.DeleteAccountResponse
-	(*ListLoginsRequest)(nil),           // 43: belfry.v1.ListLoginsRequest
-	(*ListLoginsResponse)(nil),          // 44: belfry.v1.ListLoginsResponse
-	(*RevokeLoginsRequest)(nil),         // 45: belfry.v1.RevokeLoginsRequest
-	(*RevokeLoginsResponse)(nil),        // 46: belfry.v1.RevokeLoginsResponse
-	(*ListAuditRequest)(nil),            // 47: belfry.v1.ListAuditRequest
-	(*ListAuditResponse)(nil),           // 48: belfry.v1.ListAuditResponse
-	(*timestamppb.Timestamp)(nil),       // 49: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),         // 50: google.protobuf.Duration
+	(*TakeOverTokenRequest)(nil),        // 31: belfry.v1.TakeOverTokenRequest
+	(*TakeOverTokenResponse)(nil),       // 32: belfry.v1.TakeOverTokenResponse
+	(*RotateExecutorTokenRequest)(nil),  // 33: belfry.v1.RotateExecutorTokenRequest
+	(*RotateExecutorTokenResponse)(nil), // 34: belfry.v1.RotateExecutorTokenResponse
+	(*FinishRotationRequest)(nil),       // 35: belfry.v1.FinishRotationRequest
+	(*FinishRotationResponse)(nil),      // 36: belfry.v1.FinishRotationResponse
+	(*ListAccountsRequest)(nil),         // 37: belfry.v1.ListAccountsRequest
+	(*ListAccountsResponse)(nil),        // 38: belfry.v1.ListAccountsResponse
+	(*CreateAccountRequest)(nil),        // 39: belfry.v1.CreateAccountRequest
+	(*CreateAccountResponse)(nil),       // 40: belfry.v1.CreateAccountResponse
+	(*SetPasswordRequest)(nil),          // 41: belfry.v1.SetPasswordRequest
+	(*SetPasswordResponse)(nil),         // 42: belfry.v1.SetPasswordResponse
+	(*DeleteAccountRequest)(nil),        // 43: belfry.v1.DeleteAccountRequest
+	(*DeleteAccountResponse)(nil),       // 44: belfry.v1.DeleteAccountResponse
+	(*ListLoginsRequest)(nil),           // 45: belfry.v1.ListLoginsRequest
+	(*ListLoginsResponse)(nil),          // 46: belfry.v1.ListLoginsResponse
+	(*RevokeLoginsRequest)(nil),         // 47: belfry.v1.RevokeLoginsRequest
+	(*RevokeLoginsResponse)(nil),        // 48: belfry.v1.RevokeLoginsResponse
+	(*ListAuditRequest)(nil),            // 49: belfry.v1.ListAuditRequest
+	(*ListAuditResponse)(nil),           // 50: belfry.v1.ListAuditResponse
+	(*timestamppb.Timestamp)(nil),       // 51: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),         // 52: google.protobuf.Duration
 }
 var file_belfry_v1_access_proto_depIdxs = []int32{
 	1,  // 0: belfry.v1.Binding.scope:type_name -> belfry.v1.Scope
 	3,  // 1: belfry.v1.Token.bindings:type_name -> belfry.v1.Binding
-	49, // 2: belfry.v1.Token.created_at:type_name -> google.protobuf.Timestamp
-	49, // 3: belfry.v1.Token.expires_at:type_name -> google.protobuf.Timestamp
-	49, // 4: belfry.v1.Account.created_at:type_name -> google.protobuf.Timestamp
+	51, // 2: belfry.v1.Token.created_at:type_name -> google.protobuf.Timestamp
+	51, // 3: belfry.v1.Token.expires_at:type_name -> google.protobuf.Timestamp
+	51, // 4: belfry.v1.Account.created_at:type_name -> google.protobuf.Timestamp
 	0,  // 5: belfry.v1.Login.user:type_name -> belfry.v1.User
-	49, // 6: belfry.v1.Login.created_at:type_name -> google.protobuf.Timestamp
-	49, // 7: belfry.v1.Login.expires_at:type_name -> google.protobuf.Timestamp
-	49, // 8: belfry.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
+	51, // 6: belfry.v1.Login.created_at:type_name -> google.protobuf.Timestamp
+	51, // 7: belfry.v1.Login.expires_at:type_name -> google.protobuf.Timestamp
+	51, // 8: belfry.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
 	1,  // 9: belfry.v1.AuditEntry.scope:type_name -> belfry.v1.Scope
 	0,  // 10: belfry.v1.WhoAmIResponse.user:type_name -> belfry.v1.User
 	3,  // 11: belfry.v1.WhoAmIResponse.bindings:type_name -> belfry.v1.Binding
@@ -2682,7 +2788,7 @@ var file_belfry_v1_access_proto_depIdxs = []int32{
 	3,  // 17: belfry.v1.BindRequest.binding:type_name -> belfry.v1.Binding
 	3,  // 18: belfry.v1.UnbindRequest.binding:type_name -> belfry.v1.Binding
 	1,  // 19: belfry.v1.CreateTokenRequest.scope:type_name -> belfry.v1.Scope
-	50, // 20: belfry.v1.CreateTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	52, // 20: belfry.v1.CreateTokenRequest.lifetime:type_name -> google.protobuf.Duration
 	4,  // 21: belfry.v1.CreateTokenResponse.token:type_name -> belfry.v1.Token
 	4,  // 22: belfry.v1.ListTokensResponse.tokens:type_name -> belfry.v1.Token
 	5,  // 23: belfry.v1.ListAccountsResponse.accounts:type_name -> belfry.v1.Account
@@ -2700,37 +2806,39 @@ var file_belfry_v1_access_proto_depIdxs = []int32{
 	25, // 35: belfry.v1.AccessService.CreateToken:input_type -> belfry.v1.CreateTokenRequest
 	27, // 36: belfry.v1.AccessService.ListTokens:input_type -> belfry.v1.ListTokensRequest
 	29, // 37: belfry.v1.AccessService.RevokeToken:input_type -> belfry.v1.RevokeTokenRequest
-	31, // 38: belfry.v1.AccessService.RotateExecutorToken:input_type -> belfry.v1.RotateExecutorTokenRequest
-	33, // 39: belfry.v1.AccessService.FinishRotation:input_type -> belfry.v1.FinishRotationRequest
-	35, // 40: belfry.v1.AccessService.ListAccounts:input_type -> belfry.v1.ListAccountsRequest
-	37, // 41: belfry.v1.AccessService.CreateAccount:input_type -> belfry.v1.CreateAccountRequest
-	39, // 42: belfry.v1.AccessService.SetPassword:input_type -> belfry.v1.SetPasswordRequest
-	41, // 43: belfry.v1.AccessService.DeleteAccount:input_type -> belfry.v1.DeleteAccountRequest
-	43, // 44: belfry.v1.AccessService.ListLogins:input_type -> belfry.v1.ListLoginsRequest
-	45, // 45: belfry.v1.AccessService.RevokeLogins:input_type -> belfry.v1.RevokeLoginsRequest
-	47, // 46: belfry.v1.AccessService.ListAudit:input_type -> belfry.v1.ListAuditRequest
-	9,  // 47: belfry.v1.AccessService.WhoAmI:output_type -> belfry.v1.WhoAmIResponse
-	12, // 48: belfry.v1.AccessService.ListRights:output_type -> belfry.v1.ListRightsResponse
-	14, // 49: belfry.v1.AccessService.ListRoles:output_type -> belfry.v1.ListRolesResponse
-	16, // 50: belfry.v1.AccessService.SaveRole:output_type -> belfry.v1.SaveRoleResponse
-	18, // 51: belfry.v1.AccessService.DeleteRole:output_type -> belfry.v1.DeleteRoleResponse
-	20, // 52: belfry.v1.AccessService.ListBindings:output_type -> belfry.v1.ListBindingsResponse
-	22, // 53: belfry.v1.AccessService.Bind:output_type -> belfry.v1.BindResponse
-	24, // 54: belfry.v1.AccessService.Unbind:output_type -> belfry.v1.UnbindResponse
-	26, // 55: belfry.v1.AccessService.CreateToken:output_type -> belfry.v1.CreateTokenResponse
-	28, // 56: belfry.v1.AccessService.ListTokens:output_type -> belfry.v1.ListTokensResponse
-	30, // 57: belfry.v1.AccessService.RevokeToken:output_type -> belfry.v1.RevokeTokenResponse
-	32, // 58: belfry.v1.AccessService.RotateExecutorToken:output_type -> belfry.v1.RotateExecutorTokenResponse
-	34, // 59: belfry.v1.AccessService.FinishRotation:output_type -> belfry.v1.FinishRotationResponse
-	36, // 60: belfry.v1.AccessService.ListAccounts:output_type -> belfry.v1.ListAccountsResponse
-	38, // 61: belfry.v1.AccessService.CreateAccount:output_type -> belfry.v1.CreateAccountResponse
-	40, // 62: belfry.v1.AccessService.SetPassword:output_type -> belfry.v1.SetPasswordResponse
-	42, // 63: belfry.v1.AccessService.DeleteAccount:output_type -> belfry.v1.DeleteAccountResponse
-	44, // 64: belfry.v1.AccessService.ListLogins:output_type -> belfry.v1.ListLoginsResponse
-	46, // 65: belfry.v1.AccessService.RevokeLogins:output_type -> belfry.v1.RevokeLoginsResponse
-	48, // 66: belfry.v1.AccessService.ListAudit:output_type -> belfry.v1.ListAuditResponse
-	47, // [47:67] is the sub-list for method output_type
-	27, // [27:47] is the sub-list for method input_type
+	31, // 38: belfry.v1.AccessService.TakeOverToken:input_type -> belfry.v1.TakeOverTokenRequest
+	33, // 39: belfry.v1.AccessService.RotateExecutorToken:input_type -> belfry.v1.RotateExecutorTokenRequest
+	35, // 40: belfry.v1.AccessService.FinishRotation:input_type -> belfry.v1.FinishRotationRequest
+	37, // 41: belfry.v1.AccessService.ListAccounts:input_type -> belfry.v1.ListAccountsRequest
+	39, // 42: belfry.v1.AccessService.CreateAccount:input_type -> belfry.v1.CreateAccountRequest
+	41, // 43: belfry.v1.AccessService.SetPassword:input_type -> belfry.v1.SetPasswordRequest
+	43, // 44: belfry.v1.AccessService.DeleteAccount:input_type -> belfry.v1.DeleteAccountRequest
+	45, // 45: belfry.v1.AccessService.ListLogins:input_type -> belfry.v1.ListLoginsRequest
+	47, // 46: belfry.v1.AccessService.RevokeLogins:input_type -> belfry.v1.RevokeLoginsRequest
+	49, // 47: belfry.v1.AccessService.ListAudit:input_type -> belfry.v1.ListAuditRequest
+	9,  // 48: belfry.v1.AccessService.WhoAmI:output_type -> belfry.v1.WhoAmIResponse
+	12, // 49: belfry.v1.AccessService.ListRights:output_type -> belfry.v1.ListRightsResponse
+	14, // 50: belfry.v1.AccessService.ListRoles:output_type -> belfry.v1.ListRolesResponse
+	16, // 51: belfry.v1.AccessService.SaveRole:output_type -> belfry.v1.SaveRoleResponse
+	18, // 52: belfry.v1.AccessService.DeleteRole:output_type -> belfry.v1.DeleteRoleResponse
+	20, // 53: belfry.v1.AccessService.ListBindings:output_type -> belfry.v1.ListBindingsResponse
+	22, // 54: belfry.v1.AccessService.Bind:output_type -> belfry.v1.BindResponse
+	24, // 55: belfry.v1.AccessService.Unbind:output_type -> belfry.v1.UnbindResponse
+	26, // 56: belfry.v1.AccessService.CreateToken:output_type -> belfry.v1.CreateTokenResponse
+	28, // 57: belfry.v1.AccessService.ListTokens:output_type -> belfry.v1.ListTokensResponse
+	30, // 58: belfry.v1.AccessService.RevokeToken:output_type -> belfry.v1.RevokeTokenResponse
+	32, // 59: belfry.v1.AccessService.TakeOverToken:output_type -> belfry.v1.TakeOverTokenResponse
+	34, // 60: belfry.v1.AccessService.RotateExecutorToken:output_type -> belfry.v1.RotateExecutorTokenResponse
+	36, // 61: belfry.v1.AccessService.FinishRotation:output_type -> belfry.v1.FinishRotationResponse
+	38, // 62: belfry.v1.AccessService.ListAccounts:output_type -> belfry.v1.ListAccountsResponse
+	40, // 63: belfry.v1.AccessService.CreateAccount:output_type -> belfry.v1.CreateAccountResponse
+	42, // 64: belfry.v1.AccessService.SetPassword:output_type -> belfry.v1.SetPasswordResponse
+	44, // 65: belfry.v1.AccessService.DeleteAccount:output_type -> belfry.v1.DeleteAccountResponse
+	46, // 66: belfry.v1.AccessService.ListLogins:output_type -> belfry.v1.ListLoginsResponse
+	48, // 67: belfry.v1.AccessService.RevokeLogins:output_type -> belfry.v1.RevokeLoginsResponse
+	50, // 68: belfry.v1.AccessService.ListAudit:output_type -> belfry.v1.ListAuditResponse
+	48, // [48:69] is the sub-list for method output_type
+	27, // [27:48] is the sub-list for method input_type
 	27, // [27:27] is the sub-list for extension type_name
 	27, // [27:27] is the sub-list for extension extendee
 	0,  // [0:27] is the sub-list for field type_name
@@ -2747,7 +2855,7 @@ func file_belfry_v1_access_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belfry_v1_access_proto_rawDesc), len(file_belfry_v1_access_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   49,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -46,6 +46,9 @@ const (
 	AccessServiceListTokensProcedure = "/belfry.v1.AccessService/ListTokens"
 	// AccessServiceRevokeTokenProcedure is the procedure name of the AccessService's RevokeToken RPC.
 	AccessServiceRevokeTokenProcedure = "/belfry.v1.AccessService/RevokeToken"
+	// AccessServiceTakeOverTokenProcedure is the procedure name of the AccessService's TakeOverToken
+	// RPC.
+	AccessServiceTakeOverTokenProcedure = "/belfry.v1.AccessService/TakeOverToken"
 	// AccessServiceRotateExecutorTokenProcedure is the procedure name of the AccessService's
 	// RotateExecutorToken RPC.
 	AccessServiceRotateExecutorTokenProcedure = "/belfry.v1.AccessService/RotateExecutorToken"
@@ -155,6 +158,14 @@ var (
 			Procedure:  AccessServiceRevokeTokenProcedure,
 		}
 	})
+	accessServiceTakeOverTokenSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType:       connect.StreamTypeUnary,
+			Schema:           v1.File_belfry_v1_access_proto.Services().ByName("AccessService").Methods().ByName("TakeOverToken"),
+			Procedure:        AccessServiceTakeOverTokenProcedure,
+			IdempotencyLevel: connect.IdempotencyIdempotent,
+		}
+	})
 	accessServiceRotateExecutorTokenSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType: connect.StreamTypeUnary,
@@ -245,8 +256,10 @@ type AccessServiceClient interface {
 	CreateToken(context.Context, *v1.CreateTokenRequest) (*v1.CreateTokenResponse, error)
 	// ListTokens returns the tokens that the caller may revoke.
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
-	// RevokeToken removes a token and its bindings.
+	// RevokeToken removes a token and its bindings, and suspends the tokens that it has made.
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
+	// TakeOverToken makes the caller a token's maker. Its secret, roles and expiry stay as they are.
+	TakeOverToken(context.Context, *v1.TakeOverTokenRequest) (*v1.TakeOverTokenResponse, error)
 	// RotateExecutorToken gives an executor a new token, and returns it. The old
 	// one stays valid until FinishRotation.
 	RotateExecutorToken(context.Context, *v1.RotateExecutorTokenRequest) (*v1.RotateExecutorTokenResponse, error)
@@ -296,8 +309,10 @@ type AccessServiceHandler interface {
 	CreateToken(context.Context, *v1.CreateTokenRequest) (*v1.CreateTokenResponse, error)
 	// ListTokens returns the tokens that the caller may revoke.
 	ListTokens(context.Context, *v1.ListTokensRequest) (*v1.ListTokensResponse, error)
-	// RevokeToken removes a token and its bindings.
+	// RevokeToken removes a token and its bindings, and suspends the tokens that it has made.
 	RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error)
+	// TakeOverToken makes the caller a token's maker. Its secret, roles and expiry stay as they are.
+	TakeOverToken(context.Context, *v1.TakeOverTokenRequest) (*v1.TakeOverTokenResponse, error)
 	// RotateExecutorToken gives an executor a new token, and returns it. The old
 	// one stays valid until FinishRotation.
 	RotateExecutorToken(context.Context, *v1.RotateExecutorTokenRequest) (*v1.RotateExecutorTokenResponse, error)
@@ -335,6 +350,7 @@ func RegisterAccessServiceHandler(server *connect.Server, svc AccessServiceHandl
 		connect.Method{Spec: accessServiceCreateTokenSpec(), Handler: adapter.createToken},
 		connect.Method{Spec: accessServiceListTokensSpec(), Handler: adapter.listTokens},
 		connect.Method{Spec: accessServiceRevokeTokenSpec(), Handler: adapter.revokeToken},
+		connect.Method{Spec: accessServiceTakeOverTokenSpec(), Handler: adapter.takeOverToken},
 		connect.Method{Spec: accessServiceRotateExecutorTokenSpec(), Handler: adapter.rotateExecutorToken},
 		connect.Method{Spec: accessServiceFinishRotationSpec(), Handler: adapter.finishRotation},
 		connect.Method{Spec: accessServiceListAccountsSpec(), Handler: adapter.listAccounts},
@@ -392,6 +408,10 @@ func (UnimplementedAccessServiceHandler) ListTokens(context.Context, *v1.ListTok
 
 func (UnimplementedAccessServiceHandler) RevokeToken(context.Context, *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "belfry.v1.AccessService.RevokeToken is not implemented")
+}
+
+func (UnimplementedAccessServiceHandler) TakeOverToken(context.Context, *v1.TakeOverTokenRequest) (*v1.TakeOverTokenResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "belfry.v1.AccessService.TakeOverToken is not implemented")
 }
 
 func (UnimplementedAccessServiceHandler) RotateExecutorToken(context.Context, *v1.RotateExecutorTokenRequest) (*v1.RotateExecutorTokenResponse, error) {
@@ -517,6 +537,14 @@ func (c *accessServiceClient) ListTokens(ctx context.Context, req *v1.ListTokens
 func (c *accessServiceClient) RevokeToken(ctx context.Context, req *v1.RevokeTokenRequest) (*v1.RevokeTokenResponse, error) {
 	var res v1.RevokeTokenResponse
 	if err := c.client.CallUnary(ctx, accessServiceRevokeTokenSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *accessServiceClient) TakeOverToken(ctx context.Context, req *v1.TakeOverTokenRequest) (*v1.TakeOverTokenResponse, error) {
+	var res v1.TakeOverTokenResponse
+	if err := c.client.CallUnary(ctx, accessServiceTakeOverTokenSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -722,6 +750,18 @@ func (h accessServiceHandler) revokeToken(ctx context.Context, _ connect.Spec, s
 		return err
 	}
 	res, err := h.svc.RevokeToken(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h accessServiceHandler) takeOverToken(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.TakeOverTokenRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.TakeOverToken(ctx, &req)
 	if err != nil {
 		return err
 	}

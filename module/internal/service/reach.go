@@ -1,0 +1,222 @@
+package service
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/job"
+)
+
+// A job's author decides when, and with what, it starts others. So the author must be allowed to start
+// every job that it reaches, both when the job is saved and when a job further down the chain is.
+
+// An author is a user, a token or an executor, as it is stored with a job. The empty one may start anything.
+type author string
+
+// instancePrefix begins the id of the Go executors that hold an executor's token, and jobAPIPrefix that of its XXL-JOB job API.
+const instancePrefix, jobAPIPrefix = "instance/", "executor/"
+
+func authorOfInstance(x store.Executor, kind job.InstanceKind) author {
+	if kind == job.InstanceInProcess {
+		return ""
+	}
+	return author(encode(job.User{Kind: job.KindSystem, ID: instancePrefix + x.NameKey}))
+}
+
+func (e *edit) authorOf(d draft) author {
+	if e.c.unlimited {
+		return e.declaredBy[d.key]
+	}
+	return author(encode(e.c.User))
+}
+
+// offer has the jobs of an instance that joins checked, even if another has declared them first.
+func (e *edit) offer(x store.Executor, kind job.InstanceKind, jobs []job.Definition) {
+	for _, d := range jobs {
+		l := linker{path: codePath(d), namings: namings(x.Name, d), author: authorOfInstance(x, kind)}
+		if l.author != "" && len(l.namings) > 0 {
+			e.offered = append(e.offered, l)
+		}
+	}
+}
+
+func isHTTPOrScript(d job.Definition) bool { return d.HTTP != nil || d.Script != nil }
+
+// links maps the id of a job to those that it names.
+type links map[int64][]int64
+
+func linksOf(rows []*store.Job) links {
+	l := links{}
+	for _, row := range rows {
+		l[row.ID] = row.LinkIDs()
+	}
+	return l
+}
+
+func (l links) reversed() links {
+	back := links{}
+	for from, named := range l {
+		for _, to := range named {
+			back[to] = append(back[to], from)
+		}
+	}
+	return back
+}
+
+// reach returns some jobs with all that they start, directly or not. It passes over those seen, and adds to them.
+func (l links) reach(seen map[int64]bool, from ...int64) (found []int64) {
+	for next := slices.Clone(from); len(next) > 0; next = next[1:] {
+		id := next[0]
+		if !seen[id] {
+			seen[id] = true
+			found = append(found, id)
+			next = append(next, l[id]...)
+		}
+	}
+	return found
+}
+
+// reachCheck judges the chains of jobs as an edit leaves them.
+type reachCheck struct {
+	*edit
+	before, after links
+	targets       map[job.Scope]*target
+	// saved has the jobs whose rows the edit is about to write.
+	saved map[int64]*store.Job
+	// allowed has the jobs that each author has been found to be allowed, with all that they reach.
+	allowed map[author]map[int64]bool
+}
+
+// checkReach takes the jobs that named others before the edit, and those that it writes.
+func (e *edit) checkReach(stored, saved []*store.Job, targets map[job.Scope]*target) error {
+	r := reachCheck{edit: e, before: linksOf(stored), after: linksOf(slices.Concat(stored, saved)),
+		targets: targets, saved: map[int64]*store.Job{}, allowed: map[author]map[int64]bool{}}
+	for _, row := range saved {
+		r.saved[row.ID] = row
+	}
+	for _, l := range e.offered {
+		err := r.checkLinker(l)
+		if err != nil {
+			return job.Within(l.path, err)
+		}
+	}
+	for _, l := range e.linkers {
+		err := r.checkLinker(l)
+		if err == nil {
+			l.row.Author = string(l.author)
+		} else if !l.unchanged || !errors.Is(err, job.ErrDenied) {
+			return job.Within(l.path, err)
+		}
+	}
+	// Code must be able to start whatever others have linked to its jobs. An executor's own chains were checked above.
+	if e.c.policy == nil {
+		return nil
+	}
+	return r.checkEarlier(stored)
+}
+
+func (r reachCheck) checkLinker(l linker) error {
+	if l.author == "" {
+		return nil
+	}
+	if r.allowed[l.author] == nil {
+		r.allowed[l.author] = map[int64]bool{}
+	}
+	for _, n := range l.namings {
+		named := r.targets[store.KeyScope(job.Scope(n.ref))]
+		if named == nil { // only a version that is not in force may name a job that has gone
+			continue
+		}
+		err := r.needToStart(l.author, r.after.reach(r.allowed[l.author], named.id))
+		if err != nil {
+			delete(r.allowed, l.author)
+			return job.Within(n.field, err)
+		}
+	}
+	return nil
+}
+
+// checkEarlier judges what the edit adds to the chains that lead to its jobs. What those reached already stays as it is.
+func (r reachCheck) checkEarlier(stored []*store.Job) error {
+	earlier := map[int64]bool{}
+	r.after.reversed().reach(earlier, slices.Collect(maps.Keys(r.redefined))...)
+	for _, row := range stored {
+		row = cmp.Or(r.saved[row.ID], row)
+		if !earlier[row.ID] || row.Author == "" || r.redefined[row.ID] {
+			continue
+		}
+		known := map[int64]bool{}
+		r.before.reach(known, row.ID)
+		added := slices.DeleteFunc(r.after.reach(map[int64]bool{}, r.after[row.ID]...), func(id int64) bool {
+			return known[id] && !slices.Contains(r.retyped, id)
+		})
+		err := r.needToStart(author(row.Author), added)
+		if errors.Is(err, job.ErrDenied) {
+			return job.Errorf(job.ErrRefused, "job %s would then start more than its author may: %v; "+
+				"take this job out of that one's chain, or have someone who may start both save that one", refOf(row), err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// needToStart returns an error of kind ErrDenied unless an author may start all the jobs.
+func (r reachCheck) needToStart(a author, ids []int64) error {
+	var user job.User
+	_ = json.Unmarshal([]byte(a), &user) // a damaged one is a stranger
+	rows, err := r.JobNames(ids)
+	if err != nil {
+		return err
+	}
+	jobs := map[int64]*store.Job{}
+	for _, row := range rows {
+		jobs[row.ID] = row
+	}
+	for _, id := range ids {
+		err := r.needToStartJob(user, cmp.Or(r.saved[id], jobs[id]))
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r reachCheck) needToStartJob(user job.User, row *store.Job) error {
+	if row == nil { // it has been purged
+		return nil
+	}
+	if user.Kind != job.KindSystem {
+		allowed, err := r.c.mayAs(r.ctx, user, job.Scope(refOf(row)), job.MayTrigger)
+		if !allowed && err == nil {
+			return errLacks(user, job.MayTrigger, job.Scope(refOf(row)))
+		}
+		return err
+	}
+	_, executorKey, _ := strings.Cut(user.ID, "/")
+	if row.ExecutorKey != executorKey {
+		return job.Errorf(job.ErrDenied, "an executor's token cannot start job %s, which is another executor's", refOf(row))
+	}
+	// The job API may trigger any job of its executor.
+	if strings.HasPrefix(user.ID, jobAPIPrefix) || row.Handler != "" {
+		return nil
+	}
+	if r.saved[row.ID] == nil {
+		rows, err := r.Jobs([]int64{row.ID})
+		if len(rows) == 0 {
+			return err
+		}
+		row = rows[0]
+	}
+	d, err := shownDefinition(row)
+	if isHTTPOrScript(d) {
+		return job.Errorf(job.ErrDenied, "an executor's token cannot start job %s, which is an HTTP job or a script", refOf(row))
+	}
+	return err
+}
