@@ -50,7 +50,7 @@ func definitionForm(d *job.Definition) form {
 	request, script := cmp.Or(d.HTTP, &job.HTTPRequest{}), cmp.Or(d.Script, &job.Script{})
 	f := form{
 		"name": word(&d.Name), "description": text(&d.Description), "owner": word(&d.Owner), "params": text(&d.Params),
-		"handler": word(&d.Handler), "shared_handler": flag(&d.SharedHandler),
+		"verbatim_params": flag(&d.VerbatimParams), "handler": word(&d.Handler), "shared_handler": flag(&d.SharedHandler),
 		"http.method": word(&request.Method), "http.url": word(&request.URL), "http.headers": pairs(&request.Headers, ": "),
 		"http.body": text(&request.Body), "http.success": numbers(&request.Success), "http.async": flag(&request.Async),
 		"script.language": word(&script.Language), "script.source": text(&script.Source),
@@ -71,12 +71,24 @@ func definitionForm(d *job.Definition) form {
 // scheduleForm and stepForm name their inputs from a path such as "schedules[0].".
 func scheduleForm(path string, s *job.Schedule) form {
 	f := form{
-		path + "cron": word(&s.Cron), path + "every": duration(&s.Every), path + "delay": duration(&s.Delay), path + "at": word(&s.At),
+		path + "cron": word(&s.Cron), path + "dialect": word(&s.Dialect), path + "every": interval(s), path + "delay": duration(&s.Delay), path + "at": word(&s.At),
 		path + "zone": word(&s.Zone), path + "start": word(&s.Start), path + "end": word(&s.End), path + "times": number(&s.Times),
 		path + "jitter": duration(&s.Jitter), path + "calendar": word(&s.Calendar),
 	}
 	f.override(path+"params", &s.Params)
 	return f
+}
+
+// interval is one input for a fixed length and for whole days.
+func interval(s *job.Schedule) tie {
+	return tie{func() string { return s.EveryText() }, func(text string) error {
+		parsed, err := job.ParseEvery(text)
+		if err != nil {
+			return job.Invalid("", "%v", err)
+		}
+		s.Every, s.EveryDays = parsed.Every, parsed.EveryDays
+		return nil
+	}}
 }
 
 func stepForm(path string, s *job.Step) form {
@@ -88,7 +100,7 @@ func stepForm(path string, s *job.Step) form {
 func rowPath(list string, i int) string { return fmt.Sprintf("%s[%d].", list, i) }
 
 func kindOf(s job.Schedule) string {
-	return cmp.Or(choose(s.Every != 0, "every", ""), choose(s.Delay != 0, "delay", ""), choose(s.At != "", "at", ""), "cron")
+	return cmp.Or(choose(s.EveryText() != "", "every", ""), choose(s.Delay != 0, "delay", ""), choose(s.At != "", "at", ""), "cron")
 }
 
 // readRows reads a list whose rows each say, in "was", which of the stored ones they began as.
@@ -183,7 +195,11 @@ func saveJob(v *view) (err error) {
 	} else {
 		info, err = v.API.CreateJob(v.ctx, v.param("executor"), info.Definition)
 	}
-	return v.done(err, v.jobURL("/job", refOf(info)), v.T("Saved"))
+	notice := v.T("Saved")
+	if len(info.Definition.Schedules) > 0 {
+		notice = v.T("%s: %s", notice, v.rhythms(info.Definition))
+	}
+	return v.done(err, v.jobURL("/job", refOf(info)), notice)
 }
 
 // previewSchedule answers as one types, so what is wrong with the schedule is its answer and no failure.
@@ -191,7 +207,7 @@ func previewSchedule(v *view) error {
 	var s job.Schedule
 	var times []time.Time
 	err := scheduleForm("", &s).read(v.r.Form)
-	if err == nil && s.Cron+string(s.At) == "" && s.Every == 0 && s.Delay == 0 {
+	if err == nil && s.Cron+string(s.At)+s.EveryText() == "" && s.Delay == 0 {
 		return v.render(v.scheduleHint())
 	}
 	if err == nil {

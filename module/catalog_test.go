@@ -31,6 +31,9 @@ func TestApplyIsAllOrNothingAndIdempotent(t *testing.T) {
 			s.Helper()
 			changes, err := n.Apply(s.Context(), m)
 			s.ok(err)
+			for i := range changes {
+				changes[i].SchedulesInWords = "" // they have a test of their own
+			}
 			wantEqual(s, "the changes", changes, want)
 		}
 

@@ -58,6 +58,9 @@ func (c applyCommand) Run(ctx context.Context, api job.API, s Streams) error {
 		if err := c.print(s, change); err != nil {
 			return err
 		}
+		for line := range strings.Lines(change.SchedulesInWords) {
+			s.notef("%s: %s", change.Name, strings.TrimSpace(line))
+		}
 	}
 	for _, was := range stored {
 		if keys := cleared(was.Executor, file.Manifest); len(keys) > 0 {

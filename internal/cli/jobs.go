@@ -66,8 +66,12 @@ func describeSchedules(d job.Definition) string {
 	var all []string
 	for _, s := range d.Schedules {
 		switch {
+		case s.EveryDays != 0:
+			all = append(all, fmt.Sprintf("every %s (%s)", s.EveryText(), s.Zone))
 		case s.Every != 0:
-			all = append(all, "every "+s.Every.String())
+			all = append(all, "every "+s.EveryText())
+		case s.Dialect != "":
+			all = append(all, fmt.Sprintf("%s (%s, %s)", s.Cron, s.Dialect, s.Zone))
 		case s.Delay != 0:
 			all = append(all, "delay "+s.Delay.String())
 		default:

@@ -117,6 +117,8 @@ type Change struct {
 	// Before and After are given in a dry run, as JSON. They are the same if only a secret or the source differs.
 	Before string `json:"before,omitempty"`
 	After  string `json:"after,omitempty"`
+	// SchedulesInWords has a line of English for each schedule of a job that is created or updated.
+	SchedulesInWords string `json:"schedules_in_words,omitempty"`
 }
 
 // Source says where a job is defined.
@@ -137,7 +139,9 @@ type Info struct {
 	ID         int64      `json:"id"`
 	Executor   string     `json:"executor"`
 	Definition Definition `json:"definition"`
-	Source     Source     `json:"source"`
+	// SchedulesInWords has a line of English for each of its schedules.
+	SchedulesInWords string `json:"schedules_in_words,omitempty"`
+	Source           Source `json:"source"`
 	// Version rises with each change of the definition.
 	Version int64 `json:"version"`
 	Paused  bool  `json:"paused,omitempty"`

@@ -47,8 +47,10 @@ type Definition struct {
 	Script        *Script      `json:"script,omitempty"`
 	// Steps make the job a workflow.
 	Steps []Step `json:"steps,omitempty"`
-	// Params is handed to each run, with ${belfry.…} variables filled in.
+	// Params is handed to each run, with ${belfry.…} variables filled in. See [Escape].
 	Params string `json:"params,omitempty"`
+	// VerbatimParams fills in no variable in Params, nor in those of the schedules.
+	VerbatimParams bool `json:"verbatim_params,omitempty"`
 
 	Schedules []Schedule `json:"schedules,omitempty"`
 	Late      LateRule   `json:"late,omitempty"`

@@ -8,12 +8,19 @@ import (
 	"time"
 )
 
-// Schedule says when a job fires. It has exactly one of Cron, Every, Delay and At.
+// Schedule says when a job fires. It has exactly one of Cron, Every, EveryDays, Delay and At.
 type Schedule struct {
-	// Cron is a Quartz, Spring or Unix cron expression.
+	// Cron is a cron expression.
 	Cron string `json:"cron,omitempty"`
+	// Dialect names the scheduler that Cron was written for. Without it five fields are
+	// Unix's and more are Quartz's, and an expression that is likely to be misread is refused.
+	Dialect Dialect `json:"dialect,omitempty"`
 	// Every fires at a fixed rate, counted from Start or from when it was saved.
 	Every Duration `json:"every,omitempty"`
+	// EveryDays fires every so many days at the local time of Start, or of Anchor.
+	EveryDays int `json:"every_days,omitempty"`
+	// Anchor is the time from which EveryDays counts if there is no Start. It bounds nothing. Empty is filled in on saving.
+	Anchor Moment `json:"anchor,omitempty"`
 	// Delay fires this long after the schedule's previous run has ended.
 	Delay Duration `json:"delay,omitempty"`
 	// At fires once.
@@ -29,11 +36,22 @@ type Schedule struct {
 	End   Moment `json:"end,omitempty"`
 	// Times ends the schedule after this many due times. Zero is no limit.
 	Times int `json:"times,omitempty"`
-	// Jitter delays each firing by up to this long. The delay depends only on the job and the due time.
+	// Jitter delays each firing by up to this long. It never passes End or enters a time that the calendar excludes.
 	Jitter Duration `json:"jitter,omitempty"`
 	// Calendar names a [Calendar] whose excluded times are never due.
 	Calendar string `json:"calendar,omitempty"`
 }
+
+// Dialect names the scheduler that a cron expression was written for.
+type Dialect string
+
+// The dialects differ in their fields, their weekday numbers, and how the two day fields combine.
+const (
+	DialectQuartz     Dialect = "quartz"
+	DialectSpring     Dialect = "spring"
+	DialectUnix       Dialect = "unix"
+	DialectKubernetes Dialect = "kubernetes"
+)
 
 // Cron returns a schedule that fires as the expression says.
 func Cron(expr string) Schedule { return Schedule{Cron: expr} }
@@ -50,6 +68,12 @@ func At(t time.Time) Schedule { return Schedule{At: Moment(t.Format(time.RFC3339
 // In returns the schedule with its zone set.
 func (s Schedule) In(zone string) Schedule {
 	s.Zone = zone
+	return s
+}
+
+// As returns the schedule with its dialect set.
+func (s Schedule) As(dialect Dialect) Schedule {
+	s.Dialect = dialect
 	return s
 }
 
@@ -80,7 +104,7 @@ type Moment string
 
 // In returns the instant that m means in the zone. A date means the start of its day.
 func (m Moment) In(zone *time.Location) (time.Time, error) {
-	text := strings.Replace(strings.TrimSpace(string(m)), " ", "T", 1)
+	text := m.text()
 	if t, err := time.Parse(time.RFC3339, text); err == nil {
 		return t.In(zone), nil
 	}
@@ -108,7 +132,7 @@ func reach(wall time.Time, zone *time.Location) time.Time {
 	}
 }
 
-// Duration is a time.Duration written as text: "90s", "1h30m" or "7d".
+// Duration is a time.Duration written as text: "90s", "1h30m", "7d" or "2w". A day has 24 hours.
 type Duration time.Duration
 
 const day = 24 * time.Hour
@@ -138,12 +162,19 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	bad := fmt.Errorf("%q is not a duration; write a number and a unit, such as 30s, 10m, 1h30m or 7d", text)
 	rest := strings.ReplaceAll(string(text), " ", "")
 	var total time.Duration
-	if number, after, found := strings.Cut(rest, "d"); found {
-		days, err := strconv.ParseUint(number, 10, 32)
-		if err != nil || days > math.MaxInt64/uint64(day) {
+	for _, unit := range []struct {
+		letter string
+		length time.Duration
+	}{{"w", 7 * day}, {"d", day}} {
+		number, after, found := strings.Cut(rest, unit.letter)
+		if !found {
+			continue
+		}
+		count, err := strconv.ParseUint(number, 10, 32)
+		if err != nil || count > uint64((math.MaxInt64-total)/unit.length) {
 			return bad
 		}
-		total, rest = time.Duration(days)*day, after
+		total, rest = total+time.Duration(count)*unit.length, after
 	}
 	if rest != "" {
 		part, err := time.ParseDuration(rest)

@@ -60,6 +60,9 @@ func nextNode(tokens *json.Decoder) (*yaml.Node, error) {
 			if err != nil {
 				return nil, err
 			}
+			if n.Kind == yaml.SequenceNode {
+				respellEvery(child)
+			}
 			n.Content = append(n.Content, child)
 		}
 		_, err := tokens.Token()

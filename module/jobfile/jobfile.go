@@ -53,8 +53,9 @@ type (
 	}
 	definition struct {
 		job.Definition
-		Place yamlfile.Place
-		HTTP  *httpRequest `json:"http"`
+		Place     yamlfile.Place
+		HTTP      *httpRequest `json:"http"`
+		Schedules []schedule   `json:"schedules"`
 	}
 	httpRequest struct {
 		job.HTTPRequest
@@ -148,6 +149,9 @@ func (f *File) addTo(index int, e executor) (err error) {
 	for _, d := range e.Jobs {
 		if err := cmp.Or(refuseEmptyLists(d.Place), d.keepStepParamsJSON()); err != nil {
 			return err
+		}
+		for _, s := range d.Schedules {
+			d.Definition.Schedules = append(d.Definition.Schedules, s.read())
 		}
 		if d.HTTP != nil {
 			if err := d.HTTP.addSecretHeaders(d.Place); err != nil {

@@ -5,14 +5,13 @@ package words
 import (
 	_ "embed"
 	"encoding/json"
-	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"unicode"
-	"unicode/utf8"
+
+	"github.com/belfryhq/belfry/internal/wording"
 )
 
 //go:embed zh-CN.json
@@ -22,8 +21,8 @@ var chinese []byte
 type Language struct {
 	// Tag is its BCP 47 tag, and Name its name for itself.
 	Tag, Name string
-	phrases   map[string]string
-	messages  func() []message
+	wording.Phrases
+	messages func() []message
 }
 
 // message translates the scheduler's texts that were made with one format.
@@ -46,7 +45,7 @@ func Languages() []*Language {
 	_ = json.Unmarshal(chinese, &zh) // a test reads it
 	return []*Language{
 		{Tag: "en", Name: "English", messages: func() []message { return nil }},
-		{Tag: "zh-CN", Name: "简体中文", phrases: zh.Phrases, messages: sync.OnceValue(zh.compile)},
+		{Tag: "zh-CN", Name: "简体中文", Phrases: zh.Phrases, messages: sync.OnceValue(zh.compile)},
 	}
 }
 
@@ -66,27 +65,6 @@ func (c catalog) compile() (messages []message) {
 	return messages
 }
 
-// T translates a phrase, and fills in its arguments. The phrase must be a literal, so that a test finds it.
-func (l *Language) T(phrase string, args ...any) string {
-	if translated, ok := l.phrases[phrase]; ok {
-		phrase = translated
-	}
-	if len(args) == 0 {
-		return phrase
-	}
-	return fmt.Sprintf(phrase, args...)
-}
-
-// N is T for a count, which both phrases take as text. Only the plural is translated.
-func (l *Language) N(n int64, one, many string) string {
-	if translated, ok := l.phrases[many]; ok {
-		many = translated
-	} else if n == 1 {
-		many = one
-	}
-	return fmt.Sprintf(many, Number(n))
-}
-
 // Message translates a text from the scheduler if its format is known, and makes a sentence of it.
 func (l *Language) Message(text string) string {
 	if translated, known := l.translate(text); known {
@@ -96,7 +74,7 @@ func (l *Language) Message(text string) string {
 	if first, _, _ := strings.Cut(text, " "); strings.ContainsFunc(first, func(r rune) bool { return !unicode.IsLetter(r) }) {
 		return text
 	}
-	return capital(text)
+	return wording.Capital(text)
 }
 
 // Known is Message for a text that stays as it is unless its format is known.
@@ -115,21 +93,5 @@ func (l *Language) translate(text string) (_ string, known bool) {
 	return text, false
 }
 
-func capital(text string) string {
-	if first, size := utf8.DecodeRuneInString(text); size > 0 {
-		return string(unicode.ToUpper(first)) + text[size:]
-	}
-	return text
-}
-
-// List joins things of one kind.
-func (l *Language) List(items []string) string { return strings.Join(items, l.T(", ")) }
-
 // Number groups thousands.
-func Number(n int64) string {
-	text := strconv.FormatInt(n, 10)
-	for i := len(text) - 3; i > 0 && text[i-1] != '-'; i -= 3 {
-		text = text[:i] + "," + text[i:]
-	}
-	return text
-}
+func Number(n int64) string { return wording.Number(n) }

@@ -52,7 +52,7 @@ func readCatalog(t *testing.T) (zh catalog) {
 
 func TestEveryPhraseIsTranslatedAndNoOther(t *testing.T) {
 	zh, used := readCatalog(t), map[string]bool{}
-	inspect(t, "../..", func(n ast.Node) {
+	collect := func(n ast.Node) {
 		call, _ := n.(*ast.CallExpr)
 		if call == nil {
 			return
@@ -63,7 +63,9 @@ func TestEveryPhraseIsTranslatedAndNoOther(t *testing.T) {
 				t.Errorf("a call of %s has no literal phrase: %v", method.Sel.Name, call.Args)
 			}
 		}
-	})
+	}
+	inspect(t, "../..", collect)
+	inspect(t, "../../../internal/wording", collect)
 	verbs := func(format string) []string {
 		found := regexp.MustCompile(`%(?:\[\d\])?[a-z]`).FindAllString(format, -1)
 		for i, v := range found {
@@ -153,6 +155,17 @@ func TestSchedulesInWords(t *testing.T) {
 	} {
 		if got := [2]string{en.Rhythm(job.Cron(expr)), zh.Rhythm(job.Cron(expr))}; got != want {
 			t.Errorf("%s: got %q, want %q", expr, got, want)
+		}
+	}
+	for want, s := range map[string]job.Schedule{
+		"Every 24 h":                job.Every(24 * time.Hour),
+		"Every day, at 02:30":       {EveryDays: 1, Start: "2027-03-28 02:30", Zone: "Europe/Berlin"},
+		"Every 3 days, at 09:00":    {EveryDays: 3, Start: "2027-01-01T08:00:00Z", Zone: "Europe/Berlin"},
+		"Every 7 days, at 00:00:05": {EveryDays: 7, Anchor: "2027-01-01 00:00:05"},
+		"Every 14 days":             job.EveryDays(14),
+	} {
+		if got := en.Rhythm(s); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 	s := job.Schedule{Every: job.Duration(90 * time.Minute), End: "2030-01-31", Times: 1, Calendar: "holidays"}

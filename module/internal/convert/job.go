@@ -39,23 +39,25 @@ func ApplyFromProto(m *belfryv1.ApplyRequest) (_ job.Manifest, options []job.App
 
 func ChangeToProto(v job.Change) *belfryv1.Change {
 	return &belfryv1.Change{
-		Kind:    v.Kind,
-		Name:    v.Name,
-		Created: v.Created,
-		Deleted: v.Deleted,
-		Before:  v.Before,
-		After:   v.After,
+		Kind:             v.Kind,
+		Name:             v.Name,
+		Created:          v.Created,
+		Deleted:          v.Deleted,
+		Before:           v.Before,
+		After:            v.After,
+		SchedulesInWords: v.SchedulesInWords,
 	}
 }
 
 func ChangeFromProto(m *belfryv1.Change) job.Change {
 	return job.Change{
-		Kind:    m.GetKind(),
-		Name:    m.GetName(),
-		Created: m.GetCreated(),
-		Deleted: m.GetDeleted(),
-		Before:  m.GetBefore(),
-		After:   m.GetAfter(),
+		Kind:             m.GetKind(),
+		Name:             m.GetName(),
+		Created:          m.GetCreated(),
+		Deleted:          m.GetDeleted(),
+		Before:           m.GetBefore(),
+		After:            m.GetAfter(),
+		SchedulesInWords: m.GetSchedulesInWords(),
 	}
 }
 
@@ -83,37 +85,39 @@ func CalendarFromProto(m *belfryv1.Calendar) job.Calendar {
 
 func JobToProto(v job.Info) *belfryv1.Job {
 	return &belfryv1.Job{
-		Id:          v.ID,
-		Executor:    v.Executor,
-		Definition:  DefinitionToProto(v.Definition),
-		Source:      string(v.Source),
-		Version:     v.Version,
-		Paused:      v.Paused,
-		PauseReason: v.PauseReason,
-		Retired:     v.Retired,
-		NextAt:      TimeToProto(v.NextAt),
-		Running:     Int32(v.Running),
-		Waiting:     Int32(v.Waiting),
-		FailedRun:   v.FailedRun,
-		Recent:      Each(v.Recent, RunToProto),
+		Id:               v.ID,
+		Executor:         v.Executor,
+		Definition:       DefinitionToProto(v.Definition),
+		Source:           string(v.Source),
+		Version:          v.Version,
+		Paused:           v.Paused,
+		PauseReason:      v.PauseReason,
+		Retired:          v.Retired,
+		NextAt:           TimeToProto(v.NextAt),
+		Running:          Int32(v.Running),
+		Waiting:          Int32(v.Waiting),
+		FailedRun:        v.FailedRun,
+		Recent:           Each(v.Recent, RunToProto),
+		SchedulesInWords: v.SchedulesInWords,
 	}
 }
 
 func JobFromProto(m *belfryv1.Job) job.Info {
 	return job.Info{
-		ID:          m.GetId(),
-		Executor:    m.GetExecutor(),
-		Definition:  DefinitionFromProto(m.GetDefinition()),
-		Source:      job.Source(m.GetSource()),
-		Version:     m.GetVersion(),
-		Paused:      m.GetPaused(),
-		PauseReason: m.GetPauseReason(),
-		Retired:     m.GetRetired(),
-		NextAt:      TimeFromProto(m.GetNextAt()),
-		Running:     int(m.GetRunning()),
-		Waiting:     int(m.GetWaiting()),
-		FailedRun:   m.GetFailedRun(),
-		Recent:      Each(m.GetRecent(), RunFromProto),
+		ID:               m.GetId(),
+		Executor:         m.GetExecutor(),
+		Definition:       DefinitionFromProto(m.GetDefinition()),
+		Source:           job.Source(m.GetSource()),
+		Version:          m.GetVersion(),
+		Paused:           m.GetPaused(),
+		PauseReason:      m.GetPauseReason(),
+		Retired:          m.GetRetired(),
+		NextAt:           TimeFromProto(m.GetNextAt()),
+		Running:          int(m.GetRunning()),
+		Waiting:          int(m.GetWaiting()),
+		FailedRun:        m.GetFailedRun(),
+		Recent:           Each(m.GetRecent(), RunFromProto),
+		SchedulesInWords: m.GetSchedulesInWords(),
 	}
 }
 

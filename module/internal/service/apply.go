@@ -28,6 +28,9 @@ func (c *call) apply(ctx context.Context, m job.Manifest, options []job.ApplyOpt
 		if executors[i], err = c.executorDraft(x, path); err != nil {
 			return nil, err
 		}
+		for n := range executors[i].jobs {
+			executors[i].jobs[n].applied = true
+		}
 		if seen[executors[i].key] {
 			return nil, nameTaken(path+".name", "executor %q is defined twice; names ignore letter case and outer spaces", x.Name)
 		}

@@ -31,6 +31,8 @@ type draft struct {
 	digests string
 	// A returning definition has been in force before, so its schedules may have run their course.
 	returning bool
+	// An applied definition is part of a manifest, which is sent again whether or not it has changed.
+	applied bool
 	// imported is zero unless it comes from an import.
 	imported imported
 }
@@ -198,20 +200,21 @@ func checkTemplates(d job.Definition) (err error) {
 			longest = param
 		}
 	}
-	check := func(field, text string) {
-		if err == nil {
-			err = cmp.Or(checkText(field, text, job.MaxParamsBytes), job.Within(field, engine.CheckVariables(text, longest)))
+	check := func(field, text string, verbatim bool) {
+		err = cmp.Or(err, checkText(field, text, job.MaxParamsBytes))
+		if err == nil && !verbatim {
+			err = job.Within(field, engine.CheckVariables(text, longest))
 		}
 	}
-	check("params", d.Params)
+	check("params", d.Params, d.VerbatimParams)
 	for i, schedule := range d.Schedules {
 		if schedule.Params != nil {
-			check(fmt.Sprintf("schedules[%d].params", i), *schedule.Params)
+			check(fmt.Sprintf("schedules[%d].params", i), *schedule.Params, d.VerbatimParams)
 		}
 	}
 	if d.HTTP != nil {
-		check("http.url", d.HTTP.URL)
-		check("http.body", d.HTTP.Body)
+		check("http.url", d.HTTP.URL, false)
+		check("http.body", d.HTTP.Body, false)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/belfryhq/belfry/internal/wording"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -170,6 +171,10 @@ func (e *edit) noteJob(was, now *store.Job) error {
 	after, badAfter := show(now)
 	ref := refOf(cmp.Or(now, was))
 	e.note("job", ref.String(), job.Scope(ref), before, after)
+	if now != nil && badAfter == nil {
+		d, _ := shownDefinition(now) // show has read it
+		e.changes[len(e.changes)-1].SchedulesInWords = wording.Schedules(d.Schedules...)
+	}
 	return cmp.Or(badBefore, badAfter)
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/belfryhq/belfry/internal/wording"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/httpjob"
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -47,6 +48,7 @@ func describeJobs(db *store.Conn, rows []*store.Job, recentRuns int) ([]job.Info
 		if infos[i].Definition, err = shownDefinition(row); err != nil {
 			return nil, err
 		}
+		infos[i].SchedulesInWords = wording.Schedules(infos[i].Definition.Schedules...)
 		if gate.Halt == store.StartedThere {
 			infos[i].PauseReason = "imported, and waiting for the move to end"
 		}
@@ -62,5 +64,6 @@ func shownDefinition(row *store.Job) (d job.Definition, err error) {
 	if err := json.Unmarshal([]byte(row.Spec), &d); err != nil {
 		return d, err
 	}
+	d.Schedules = withDialects(d.Schedules)
 	return httpjob.MapSecrets(d, func(_, _ string) (string, error) { return job.Hidden, nil })
 }

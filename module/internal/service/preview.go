@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/timetable"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -35,7 +36,12 @@ func (c *call) previewSchedule(ctx context.Context, s job.Schedule) ([]time.Time
 	if err := cmp.Or(c.needSomewhere(ctx, job.MayRead), checkText("calendar", s.Calendar, job.MaxNameBytes)); err != nil {
 		return nil, err
 	}
-	schedules := c.tidy(job.Definition{Schedules: []job.Schedule{s}}).Schedules
+	s = c.tidy(job.Definition{Schedules: []job.Schedule{s}}).Schedules[0]
+	_, ambiguity := timetable.DialectOf(s)
+	if ambiguity != nil {
+		return nil, ambiguity
+	}
+	schedules := []job.Schedule{c.anchored(s, nil)}
 	times, err := store.Get(ctx, c.engine.Store, func(db *store.Conn) ([]time.Time, error) { return c.engine.DueTimes(db, schedules, nil, dueTimesShown) })
 	if fault, ok := errors.AsType[*job.Error](err); ok {
 		_, fault.Field, _ = strings.Cut(fault.Field, ".") // it is not one of a list

@@ -144,6 +144,11 @@ func (e *edit) saveJob(was, row *store.Job, d draft) error {
 	if err != nil {
 		return err
 	}
+	old.Schedules = withDialects(old.Schedules)
+	now.Schedules, err = e.settleSchedules(d, old.Schedules, row.Spec)
+	if err != nil {
+		return err
+	}
 	unchanged := readable && encode(now) == encode(old)
 	if !unchanged {
 		if d.returning {
@@ -243,7 +248,8 @@ func (e *edit) define(row *store.Job, d, old job.Definition) error {
 	if err != nil {
 		return err
 	}
-	if row.Spec = encode(sealed); len(row.Spec) > maxSpecBytes {
+	row.Spec = spellInHours(encode(sealed), row.Spec, d.Schedules)
+	if len(row.Spec) > maxSpecBytes {
 		return job.Invalid("", "the whole definition takes %d bytes, over the limit of %d", len(row.Spec), maxSpecBytes)
 	}
 	row.Version++

@@ -56,8 +56,8 @@ func TestCalendars(t *testing.T) {
 		{"only a change of the clocks escapes", job.Cron("0 30 2 * * ?").In("Europe/Berlin"), hours("02:00-03:00"), "2027-04-01T00:00:00Z",
 			[]string{"2028-03-26T03:00:00+02:00", "2029-03-25T03:00:00+02:00"}},
 		// In Nuuk, 23:00 on Saturday 27 March is skipped and fires at Sunday's midnight.
-		{"a firing pushed into the next day", job.Cron("0 0 0,12,23 ? * SAT").In("America/Nuuk"), hours("23:00-01:00"), "2027-03-27T13:00:00-02:00",
-			[]string{"2027-04-03T12:00:00-01:00"}},
+		{"a firing moved out of the hours by a gap", job.Cron("0 0 0,12,23 ? * SAT").In("America/Nuuk"), hours("23:00-01:00"), "2027-03-27T13:00:00-02:00",
+			[]string{"2027-03-27T22:59:59-02:00", "2027-04-03T12:00:00-01:00"}},
 		{"a rate drifts out of the hours", job.Every(30*time.Minute + time.Millisecond), halfHours(1), "2027-01-01T00:00:00Z",
 			[]string{"2030-06-04T00:01:00Z"}},
 		{"only summer time escapes", job.Every(24 * time.Hour).In("Europe/Berlin"), hours("09:00-10:00"), "2027-01-01T09:30:00+01:00",

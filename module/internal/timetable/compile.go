@@ -61,7 +61,7 @@ func (c *Compiler) Compile(schedules []job.Schedule, calendar func(name string) 
 
 func (c *Compiler) compile(s job.Schedule) (*Table, error) {
 	kinds := 0
-	for _, set := range []bool{s.Cron != "", s.Every != 0, s.Delay != 0, s.At != ""} {
+	for _, set := range []bool{s.Cron != "", s.Every != 0, s.EveryDays != 0, s.Delay != 0, s.At != ""} {
 		if set {
 			kinds++
 		}
@@ -71,6 +71,10 @@ func (c *Compiler) compile(s job.Schedule) (*Table, error) {
 		return nil, job.Invalid("", "a schedule needs exactly one of cron, every, delay and at")
 	case s.Every != 0 && s.Every < shortestInterval:
 		return nil, job.Invalid("every", "%s is too short; the least is %s", s.Every, shortestInterval)
+	case s.EveryDays < 0 || s.EveryDays > maxDays:
+		return nil, job.Invalid("every", "%d days is not between 1 and %d", s.EveryDays, maxDays)
+	case s.Dialect != "" && s.Cron == "":
+		return nil, job.Invalid("dialect", "only a cron expression has one; leave it out")
 	case s.Delay != 0 && s.Delay < shortestInterval:
 		return nil, job.Invalid("delay", "%s is too short; the least is %s", s.Delay, shortestInterval)
 	case s.Times < 0:
@@ -87,8 +91,9 @@ func (c *Compiler) compile(s job.Schedule) (*Table, error) {
 		return nil, err
 	}
 	if s.Cron != "" {
-		if t.cron, err = cron.Parse(s.Cron); err != nil {
-			return nil, job.Invalid("cron", "%s", strings.TrimPrefix(err.Error(), "cron: "))
+		err = t.readCron(s)
+		if err != nil {
+			return nil, err
 		}
 	}
 	for _, m := range []struct {
@@ -109,13 +114,50 @@ func (c *Compiler) compile(s job.Schedule) (*Table, error) {
 	if t.end = min(t.end, horizon); t.end < t.start {
 		return nil, job.Invalid("end", "the schedule ends before it starts")
 	}
+	if s.EveryDays != 0 {
+		err = t.countDays(s)
+		if err != nil {
+			return nil, err
+		}
+	}
 
 	// Slots are stored, so this must never change.
 	rhythm := fnv.New64a()
 	_, _ = fmt.Fprintln(rhythm, s.Cron, t.every, t.Delay, t.at, t.start)
-	if t.cron != nil {
-		_, _ = fmt.Fprintln(rhythm, s.Zone)
-	}
+	_, _ = fmt.Fprint(rhythm, t.rhythm)
 	t.Slot = -1 - int64(rhythm.Sum64()>>24)
+	t.firstSlot = t.Slot
 	return t, nil
+}
+
+func (t *Table) readCron(s job.Schedule) error {
+	dialect := cron.Dialect(s.Dialect)
+	err := dialect.Validate()
+	if err != nil {
+		return job.Invalid("dialect", "%v", err)
+	}
+	t.cron, err = cron.ParseDialect(s.Cron, dialect)
+	if err != nil {
+		return job.Invalid("cron", "%s", strings.TrimPrefix(err.Error(), "cron: "))
+	}
+	t.rhythm = fmt.Sprintln(s.Zone)
+	// To name the dialect in which it has been read all along does not change the rhythm.
+	plain, err := cron.Parse(s.Cron)
+	if err != nil || !plain.Equal(t.cron) {
+		t.rhythm += string(dialect)
+	}
+	return nil
+}
+
+// DialectOf returns a schedule's dialect. If it has none and its expression is
+// ambiguous, that is the one in which it is read, with an error that says so.
+func DialectOf(s job.Schedule) (job.Dialect, error) {
+	if s.Dialect != "" || s.Cron == "" {
+		return s.Dialect, nil
+	}
+	expr, err := cron.Parse(s.Cron)
+	if err != nil || expr.Ambiguity() == nil {
+		return "", nil //nolint:nilerr // Compile reports what cannot be read
+	}
+	return job.Dialect(expr.Dialect()), job.Invalid("cron", "%v", expr.Ambiguity())
 }

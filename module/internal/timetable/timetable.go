@@ -4,6 +4,8 @@ package timetable
 
 import (
 	"math/rand/v2"
+	"reflect"
+	"slices"
 	"time"
 
 	"github.com/belfryhq/belfry/module/cron"
@@ -28,7 +30,12 @@ type Table struct {
 	Delay     int64
 	MaxJitter int64
 
+	// rhythm is what tells rhythms of cron or days apart, beside their text and bounds. Schedules of one rhythm share firstSlot.
+	rhythm    string
+	firstSlot int64
+
 	cron       *cron.Expr
+	days       *days
 	every, at  int64
 	start, end int64
 	calendar   *Calendar
@@ -115,6 +122,8 @@ func (t *Table) candidate(beat, after int64) (due int64) {
 		if next, ok := t.cron.Next(t.in(after)); ok {
 			due = next.UnixMilli()
 		}
+	case t.days != nil:
+		due = t.nextDay(after)
 	case t.every > 0:
 		due = beat + (floorDiv(after-beat, t.every)+1)*t.every
 	case t.Delay > 0:
@@ -143,7 +152,7 @@ func (t *Table) Count(due, until int64) int64 {
 	switch {
 	case due > until:
 		return 0
-	case t.cron == nil && t.every == 0:
+	case t.cron == nil && t.days == nil && t.every == 0:
 		return 1
 	}
 	return 1 + t.countBetween(due, due, until)
@@ -156,6 +165,8 @@ func (t *Table) countBetween(beat, after, until int64) (n int64) {
 		switch {
 		case open && t.cron != nil:
 			n += t.cron.Count(t.in(after), t.in(last))
+		case open && t.days != nil:
+			n += t.countDaysBetween(after, last)
 		case open:
 			n += floorDiv(last-beat, t.every) - floorDiv(after-beat, t.every)
 		}
@@ -187,5 +198,43 @@ func (t *Table) FiresAt(jobID, due int64) int64 {
 	if t.MaxJitter == 0 {
 		return due
 	}
-	return due + int64(rand.NewPCG(uint64(jobID), uint64(due)).Uint64()%uint64(t.MaxJitter))
+	return due + int64(rand.NewPCG(uint64(jobID), uint64(due)).Uint64()%uint64(t.jitterRoom(due)))
 }
+
+// jitterRoom returns how much of the jitter lies before the schedule's end, and before the next time that its calendar excludes.
+func (t *Table) jitterRoom(due int64) int64 {
+	limit := min(due+t.MaxJitter, t.end+1)
+	for at := due; at < limit; {
+		open, until := t.stretch(at)
+		if !open {
+			limit = at
+		}
+		at = until
+	}
+	return max(1, limit-due)
+}
+
+// Before returns an instant before a due time, and not before the one that precedes it. It is on the beat of a fixed rate.
+func (t *Table) Before(due int64) int64 { return due - max(1, t.every) }
+
+// Successors returns, for each of a job's former schedules, the index of the one that
+// carries on from it, or -1. That has the same rhythm and, if there are several, the same settings.
+func Successors(former, now []*Table) []int {
+	successors, taken := slices.Repeat([]int{-1}, len(former)), make([]bool, len(now))
+	for _, alike := range []func(a, b *Table) bool{sameSettings, sameParams, sameRhythm} {
+		for i, was := range former {
+			for n, t := range now {
+				if successors[i] < 0 && !taken[n] && alike(was, t) {
+					successors[i], taken[n] = n, true
+				}
+			}
+		}
+	}
+	return successors
+}
+
+func sameRhythm(a, b *Table) bool { return a.firstSlot == b.firstSlot }
+
+func sameParams(a, b *Table) bool { return sameRhythm(a, b) && reflect.DeepEqual(a.Params, b.Params) }
+
+func sameSettings(a, b *Table) bool { return sameParams(a, b) && a.Times == b.Times && a.end == b.end }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/module/cron"
+	"github.com/belfryhq/belfry/module/internal/timetable"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -67,10 +69,10 @@ func (m *mapping) target() {
 	default:
 		m.Script = script
 	}
-	if strings.Contains(m.Params, "${belfry.") {
-		m.add(Differs, "The parameters hold ${belfry.…}, which is filled in here.", "")
-	}
+	m.VerbatimParams = hasVariables(m.Params) // XXL-JOB fills in nothing
 }
+
+func hasVariables(params string) bool { return job.Escape(params) != params }
 
 // Script returns nil for a type that is not that of a script.
 func Script(glueType, source string) *job.Script {
@@ -109,7 +111,9 @@ func Schedules(kind, conf, zone string) (_ []job.Schedule, remarks Remarks) {
 		if expr != strings.TrimSpace(conf) {
 			remarks.add(Differs, "XXL-JOB passes over part of the cron expression, so it is saved as what it means there.", "%q is now %q", conf, expr)
 		}
-		return []job.Schedule{job.Cron(expr).In(zone)}, remarks
+		s := job.Cron(expr).In(zone)
+		s.Dialect, _ = timetable.DialectOf(s) // Quartz, where that needs saying
+		return []job.Schedule{s}, remarks
 	case fixedRate:
 		if seconds, err := strconv.ParseInt(strings.TrimSpace(conf), 10, 32); err == nil && seconds > 0 {
 			return []job.Schedule{job.Every(time.Duration(seconds) * time.Second).In(zone)}, nil
@@ -192,12 +196,21 @@ func Info(d job.Definition) job.XXLInfo {
 	}
 	for _, s := range slices.Backward(d.Schedules) {
 		if s.Cron != "" {
-			x.ScheduleType, x.ScheduleConf = cronTime, s.Cron
-		} else if s.Every != 0 {
-			x.ScheduleType, x.ScheduleConf = fixedRate, strconv.Itoa(seconds(s.Every))
+			x.ScheduleType, x.ScheduleConf = cronTime, inQuartz(s)
+		} else if s.EveryText() != "" {
+			x.ScheduleType, x.ScheduleConf = fixedRate, strconv.Itoa(seconds(s.Every)+s.EveryDays*24*60*60)
 		}
 	}
 	return x
+}
+
+// inQuartz keeps XXL-JOB's clients from reading Spring's weekday numbers as their own.
+func inQuartz(s job.Schedule) string {
+	expr, err := cron.ParseDialect(s.Cron, cron.Dialect(s.Dialect))
+	if err != nil || s.Dialect != job.DialectSpring {
+		return s.Cron
+	}
+	return expr.WithWeekdayNames()
 }
 
 func seconds(d job.Duration) int { return int((time.Duration(d) + time.Second - 1) / time.Second) }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/belfryhq/belfry/module/job"
@@ -15,7 +16,7 @@ var aspects = []func(to, from *job.Definition){
 	func(to, from *job.Definition) { to.Description = from.Description },
 	func(to, from *job.Definition) { to.Owner = from.Owner },
 	func(to, from *job.Definition) { to.Handler, to.Script = from.Handler, from.Script },
-	func(to, from *job.Definition) { to.Params = from.Params },
+	copyParams,
 	func(to, from *job.Definition) { to.Schedules = from.Schedules },
 	func(to, from *job.Definition) { to.Late = from.Late },
 	func(to, from *job.Definition) {
@@ -30,8 +31,24 @@ var aspects = []func(to, from *job.Definition){
 	func(to, from *job.Definition) { to.Then = from.Then },
 }
 
+// copyParams leaves a job that uses variables as one that does. The mark also covers the parameters of its schedules.
+func copyParams(to, from *job.Definition) {
+	inSchedule := func(s job.Schedule) bool { return s.Params != nil && hasVariables(*s.Params) }
+	if !hasVariables(to.Params) && !slices.ContainsFunc(to.Schedules, inSchedule) {
+		to.VerbatimParams = to.VerbatimParams || from.VerbatimParams
+	}
+	to.Params = from.Params
+}
+
 // Baseline returns a digest of each aspect of a definition, by which [Merge] tells what has changed since.
 func Baseline(d job.Definition) string {
+	// What only restates XXL-JOB's reading of a field is no change of that field.
+	d.VerbatimParams, d.Schedules = false, slices.Clone(d.Schedules)
+	for i, s := range d.Schedules {
+		if s.Dialect == job.DialectQuartz {
+			d.Schedules[i].Dialect = ""
+		}
+	}
 	digests := make([]string, len(aspects))
 	for i, copyAspect := range aspects {
 		var alone job.Definition

@@ -37,9 +37,12 @@ type Definition struct {
 	SharedHandler bool         `protobuf:"varint,4,opt,name=shared_handler,json=sharedHandler,proto3" json:"shared_handler,omitempty"`
 	Http          *HTTPRequest `protobuf:"bytes,5,opt,name=http,proto3" json:"http,omitempty"`
 	Script        *Script      `protobuf:"bytes,6,opt,name=script,proto3" json:"script,omitempty"`
-	// Handed to each run, with ${belfry.…} variables filled in.
-	Params    string      `protobuf:"bytes,7,opt,name=params,proto3" json:"params,omitempty"`
-	Schedules []*Schedule `protobuf:"bytes,8,rep,name=schedules,proto3" json:"schedules,omitempty"`
+	// Handed to each run, with ${belfry.…} variables filled in. A doubled dot, as in
+	// ${belfry..title}, gives the text with one dot.
+	Params string `protobuf:"bytes,7,opt,name=params,proto3" json:"params,omitempty"`
+	// Fills in no variable in params, nor in those of the schedules.
+	VerbatimParams bool        `protobuf:"varint,32,opt,name=verbatim_params,json=verbatimParams,proto3" json:"verbatim_params,omitempty"`
+	Schedules      []*Schedule `protobuf:"bytes,8,rep,name=schedules,proto3" json:"schedules,omitempty"`
 	// What becomes of due times over a minute old: "once" (the default) runs the
 	// latest, "skip" none, "all" the latest 100.
 	Late string `protobuf:"bytes,9,opt,name=late,proto3" json:"late,omitempty"`
@@ -170,6 +173,13 @@ func (x *Definition) GetParams() string {
 		return x.Params
 	}
 	return ""
+}
+
+func (x *Definition) GetVerbatimParams() bool {
+	if x != nil {
+		return x.VerbatimParams
+	}
+	return false
 }
 
 func (x *Definition) GetSchedules() []*Schedule {
@@ -542,15 +552,22 @@ func (x *Script) GetSource() string {
 	return ""
 }
 
-// Schedule says when a job fires. It has exactly one of cron, every, delay and
-// at. Its times are RFC 3339, or a date or wall-clock time ("2027-03-01",
+// Schedule says when a job fires. It has exactly one of cron, every, every_days,
+// delay and at. Its times are RFC 3339, or a date or wall-clock time ("2027-03-01",
 // "2027-03-01 09:30") in its zone.
 type Schedule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A Quartz, Spring or Unix cron expression.
+	// A cron expression.
 	Cron string `protobuf:"bytes,1,opt,name=cron,proto3" json:"cron,omitempty"`
+	// The scheduler that cron was written for: "quartz", "spring", "unix" or "kubernetes". Without it
+	// five fields are Unix's and more are Quartz's, and an expression that is likely to be misread is refused.
+	Dialect string `protobuf:"bytes,12,opt,name=dialect,proto3" json:"dialect,omitempty"`
 	// Fires at a fixed rate, counted from start or from when it was saved.
 	Every *durationpb.Duration `protobuf:"bytes,2,opt,name=every,proto3" json:"every,omitempty"`
+	// Fires every so many days at the local time of start, or of anchor.
+	EveryDays int32 `protobuf:"varint,13,opt,name=every_days,json=everyDays,proto3" json:"every_days,omitempty"`
+	// The time from which every_days counts if there is no start. It bounds nothing. Empty is filled in on saving.
+	Anchor string `protobuf:"bytes,14,opt,name=anchor,proto3" json:"anchor,omitempty"`
 	// Fires this long after the schedule's previous run has ended.
 	Delay *durationpb.Duration `protobuf:"bytes,3,opt,name=delay,proto3" json:"delay,omitempty"`
 	// Fires once.
@@ -565,7 +582,7 @@ type Schedule struct {
 	End string `protobuf:"bytes,8,opt,name=end,proto3" json:"end,omitempty"`
 	// Ends the schedule after this many due times. Zero is no limit.
 	Times int32 `protobuf:"varint,9,opt,name=times,proto3" json:"times,omitempty"`
-	// Delays each firing by up to this long.
+	// Delays each firing by up to this long, but not past end or into a time that the calendar excludes.
 	Jitter *durationpb.Duration `protobuf:"bytes,10,opt,name=jitter,proto3" json:"jitter,omitempty"`
 	// The name of a calendar whose excluded times are never due.
 	Calendar      string `protobuf:"bytes,11,opt,name=calendar,proto3" json:"calendar,omitempty"`
@@ -610,11 +627,32 @@ func (x *Schedule) GetCron() string {
 	return ""
 }
 
+func (x *Schedule) GetDialect() string {
+	if x != nil {
+		return x.Dialect
+	}
+	return ""
+}
+
 func (x *Schedule) GetEvery() *durationpb.Duration {
 	if x != nil {
 		return x.Every
 	}
 	return nil
+}
+
+func (x *Schedule) GetEveryDays() int32 {
+	if x != nil {
+		return x.EveryDays
+	}
+	return 0
+}
+
+func (x *Schedule) GetAnchor() string {
+	if x != nil {
+		return x.Anchor
+	}
+	return ""
 }
 
 func (x *Schedule) GetDelay() *durationpb.Duration {
@@ -987,7 +1025,7 @@ var File_belfry_v1_definition_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_definition_proto_rawDesc = "" +
 	"\n" +
-	"\x1abelfry/v1/definition.proto\x12\tbelfry.v1\x1a\x1egoogle/protobuf/duration.proto\"\xb4\b\n" +
+	"\x1abelfry/v1/definition.proto\x12\tbelfry.v1\x1a\x1egoogle/protobuf/duration.proto\"\xdd\b\n" +
 	"\n" +
 	"Definition\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
@@ -997,7 +1035,8 @@ const file_belfry_v1_definition_proto_rawDesc = "" +
 	"\x0eshared_handler\x18\x04 \x01(\bR\rsharedHandler\x12*\n" +
 	"\x04http\x18\x05 \x01(\v2\x16.belfry.v1.HTTPRequestR\x04http\x12)\n" +
 	"\x06script\x18\x06 \x01(\v2\x11.belfry.v1.ScriptR\x06script\x12\x16\n" +
-	"\x06params\x18\a \x01(\tR\x06params\x121\n" +
+	"\x06params\x18\a \x01(\tR\x06params\x12'\n" +
+	"\x0fverbatim_params\x18  \x01(\bR\x0everbatimParams\x121\n" +
 	"\tschedules\x18\b \x03(\v2\x13.belfry.v1.ScheduleR\tschedules\x12\x12\n" +
 	"\x04late\x18\t \x01(\tR\x04late\x12<\n" +
 	"\fstart_within\x18\x1e \x01(\v2\x19.google.protobuf.DurationR\vstartWithin\x12\x18\n" +
@@ -1045,10 +1084,14 @@ const file_belfry_v1_definition_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"<\n" +
 	"\x06Script\x12\x1a\n" +
 	"\blanguage\x18\x01 \x01(\tR\blanguage\x12\x16\n" +
-	"\x06source\x18\x02 \x01(\tR\x06source\"\xd9\x02\n" +
+	"\x06source\x18\x02 \x01(\tR\x06source\"\xaa\x03\n" +
 	"\bSchedule\x12\x12\n" +
-	"\x04cron\x18\x01 \x01(\tR\x04cron\x12/\n" +
-	"\x05every\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05every\x12/\n" +
+	"\x04cron\x18\x01 \x01(\tR\x04cron\x12\x18\n" +
+	"\adialect\x18\f \x01(\tR\adialect\x12/\n" +
+	"\x05every\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x05every\x12\x1d\n" +
+	"\n" +
+	"every_days\x18\r \x01(\x05R\teveryDays\x12\x16\n" +
+	"\x06anchor\x18\x0e \x01(\tR\x06anchor\x12/\n" +
 	"\x05delay\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x05delay\x12\x0e\n" +
 	"\x02at\x18\x04 \x01(\tR\x02at\x12\x12\n" +
 	"\x04zone\x18\x05 \x01(\tR\x04zone\x12\x1b\n" +

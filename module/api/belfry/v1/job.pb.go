@@ -47,9 +47,11 @@ type Job struct {
 	// The id of its latest run to end, if that went badly. Cancelled, skipped and backfilled runs do not count.
 	FailedRun int64 `protobuf:"varint,12,opt,name=failed_run,json=failedRun,proto3" json:"failed_run,omitempty"`
 	// What ListJobs was asked for, newest first, with only their ids, states, counts and times.
-	Recent        []*Run `protobuf:"bytes,13,rep,name=recent,proto3" json:"recent,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Recent []*Run `protobuf:"bytes,13,rep,name=recent,proto3" json:"recent,omitempty"`
+	// A line of English for each of its schedules.
+	SchedulesInWords string `protobuf:"bytes,14,opt,name=schedules_in_words,json=schedulesInWords,proto3" json:"schedules_in_words,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
@@ -173,6 +175,13 @@ func (x *Job) GetRecent() []*Run {
 	return nil
 }
 
+func (x *Job) GetSchedulesInWords() string {
+	if x != nil {
+		return x.SchedulesInWords
+	}
+	return ""
+}
+
 // Change is one thing that Apply created, updated or deleted.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -184,9 +193,11 @@ type Change struct {
 	// In a dry run, what it is now: JSON in the jobs file's spelling. Empty if it is to be created.
 	Before string `protobuf:"bytes,5,opt,name=before,proto3" json:"before,omitempty"`
 	// In a dry run, what it would become. The same as before if only a secret or the source differs.
-	After         string `protobuf:"bytes,6,opt,name=after,proto3" json:"after,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	After string `protobuf:"bytes,6,opt,name=after,proto3" json:"after,omitempty"`
+	// A line of English for each schedule of a job that is created or updated.
+	SchedulesInWords string `protobuf:"bytes,7,opt,name=schedules_in_words,json=schedulesInWords,proto3" json:"schedules_in_words,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Change) Reset() {
@@ -257,6 +268,13 @@ func (x *Change) GetBefore() string {
 func (x *Change) GetAfter() string {
 	if x != nil {
 		return x.After
+	}
+	return ""
+}
+
+func (x *Change) GetSchedulesInWords() string {
+	if x != nil {
+		return x.SchedulesInWords
 	}
 	return ""
 }
@@ -1430,7 +1448,7 @@ var File_belfry_v1_job_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x13belfry/v1/job.proto\x12\tbelfry.v1\x1a\x18belfry/v1/calendar.proto\x1a\x1abelfry/v1/definition.proto\x1a\x18belfry/v1/executor.proto\x1a\x13belfry/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9f\x03\n" +
+	"\x13belfry/v1/job.proto\x12\tbelfry.v1\x1a\x18belfry/v1/calendar.proto\x1a\x1abelfry/v1/definition.proto\x1a\x18belfry/v1/executor.proto\x1a\x13belfry/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcd\x03\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1a\n" +
 	"\bexecutor\x18\x02 \x01(\tR\bexecutor\x125\n" +
@@ -1448,14 +1466,16 @@ const file_belfry_v1_job_proto_rawDesc = "" +
 	"\awaiting\x18\v \x01(\x05R\awaiting\x12\x1d\n" +
 	"\n" +
 	"failed_run\x18\f \x01(\x03R\tfailedRun\x12&\n" +
-	"\x06recent\x18\r \x03(\v2\x0e.belfry.v1.RunR\x06recent\"\x92\x01\n" +
+	"\x06recent\x18\r \x03(\v2\x0e.belfry.v1.RunR\x06recent\x12,\n" +
+	"\x12schedules_in_words\x18\x0e \x01(\tR\x10schedulesInWords\"\xc0\x01\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
 	"\acreated\x18\x03 \x01(\bR\acreated\x12\x18\n" +
 	"\adeleted\x18\x04 \x01(\bR\adeleted\x12\x16\n" +
 	"\x06before\x18\x05 \x01(\tR\x06before\x12\x14\n" +
-	"\x05after\x18\x06 \x01(\tR\x05after\"\x8b\x01\n" +
+	"\x05after\x18\x06 \x01(\tR\x05after\x12,\n" +
+	"\x12schedules_in_words\x18\a \x01(\tR\x10schedulesInWords\"\x8b\x01\n" +
 	"\rScriptVersion\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x03R\aversion\x12)\n" +
 	"\x06script\x18\x02 \x01(\v2\x11.belfry.v1.ScriptR\x06script\x125\n" +

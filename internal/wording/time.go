@@ -1,4 +1,4 @@
-package words
+package wording
 
 import (
 	"strconv"
@@ -9,7 +9,7 @@ import (
 const day = 24 * time.Hour
 
 // Duration says how long something took, in two units at most.
-func (l *Language) Duration(d time.Duration) string {
+func (l Phrases) Duration(d time.Duration) string {
 	switch {
 	case d < time.Second:
 		return l.T("%s ms", strconv.FormatInt(max(0, d.Milliseconds()), 10))
@@ -20,10 +20,10 @@ func (l *Language) Duration(d time.Duration) string {
 }
 
 // Exact is Duration for a setting, which must not be rounded.
-func (l *Language) Exact(d time.Duration) string { return l.units(d, 5) }
+func (l Phrases) Exact(d time.Duration) string { return l.units(d, 5) }
 
 // units uses that many, from the largest that fits, and leaves out those that are zero.
-func (l *Language) units(d time.Duration, most int) string {
+func (l Phrases) units(d time.Duration, most int) string {
 	var parts []string
 	for _, unit := range [...]time.Duration{day, time.Hour, time.Minute, time.Second, time.Millisecond} {
 		if n := int64(d / unit); n > 0 && most > 0 {
@@ -39,7 +39,7 @@ func (l *Language) units(d time.Duration, most int) string {
 	return strings.Join(parts, " ")
 }
 
-func (l *Language) unit(n int64, unit time.Duration) string {
+func (l Phrases) unit(n int64, unit time.Duration) string {
 	switch unit {
 	case day:
 		return l.N(n, "%s day", "%s days")
@@ -54,7 +54,7 @@ func (l *Language) unit(n int64, unit time.Duration) string {
 }
 
 // Relative says how far a time is from now.
-func (l *Language) Relative(t, now time.Time) string {
+func (l Phrases) Relative(t, now time.Time) string {
 	d := t.Sub(now)
 	for _, unit := range [...]time.Duration{day, time.Hour, time.Minute} {
 		if d.Abs() >= unit {
@@ -73,10 +73,10 @@ func (l *Language) Relative(t, now time.Time) string {
 }
 
 // Weekday is short.
-func (l *Language) Weekday(d time.Weekday) string {
+func (l Phrases) Weekday(d time.Weekday) string {
 	return strings.Fields(l.T("Sun Mon Tue Wed Thu Fri Sat"))[d]
 }
 
-func (l *Language) month(m int) string {
+func (l Phrases) month(m int) string {
 	return strings.Fields(l.T("Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec"))[m-1]
 }

@@ -1,6 +1,7 @@
-package words
+package wording
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,14 +13,18 @@ import (
 )
 
 // Rhythm says when a schedule fires, without its zone and its bounds.
-func (l *Language) Rhythm(s job.Schedule) string {
+func (l Phrases) Rhythm(s job.Schedule) string {
 	switch every := time.Duration(s.Every); {
 	case every == time.Second:
-		return capital(l.T("every second"))
+		return Capital(l.T("every second"))
 	case every == time.Minute:
-		return capital(l.T("every minute"))
+		return Capital(l.T("every minute"))
 	case every == time.Hour:
-		return capital(l.T("every hour"))
+		return Capital(l.T("every hour"))
+	case s.EveryDays != 0:
+		return l.wholeDays(s)
+	case every != 0 && every%day == 0: // a day would be one on the calendar
+		return l.T("Every %s", l.unit(int64(every/time.Hour), time.Hour))
 	case every != 0:
 		return l.T("Every %s", l.Exact(every))
 	case s.Delay != 0:
@@ -27,7 +32,7 @@ func (l *Language) Rhythm(s job.Schedule) string {
 	case s.At != "":
 		return l.T("Once, at %s", strings.Replace(string(s.At), "T", " ", 1))
 	}
-	expr, err := cron.Parse(s.Cron)
+	expr, err := cron.ParseDialect(s.Cron, cron.Dialect(s.Dialect))
 	if err != nil {
 		return s.Cron
 	}
@@ -40,8 +45,33 @@ func (l *Language) Rhythm(s job.Schedule) string {
 	return l.sentence(slices.Concat(l.months(f), days, times))
 }
 
+func (l Phrases) wholeDays(s job.Schedule) string {
+	clauses := []string{l.T("every %d days", s.EveryDays)}
+	if s.EveryDays == 1 {
+		clauses[0] = l.T("every day")
+	}
+	zone, err := time.LoadLocation(s.Zone)
+	if err != nil {
+		return l.sentence(clauses)
+	}
+	wall, err := cmp.Or(s.Start, s.Anchor).Wall(zone)
+	if err == nil {
+		clauses = append(clauses, l.T("at %s", strings.TrimSuffix(wall.Format(time.TimeOnly), ":00")))
+	}
+	return l.sentence(clauses)
+}
+
+// Schedules says each of a job's schedules in a line of English, with its zone.
+func Schedules(schedules ...job.Schedule) string {
+	var sentences []string
+	for _, s := range schedules {
+		sentences = append(sentences, fmt.Sprintf("%s (%s)", English.Schedule(s), s.Zone))
+	}
+	return strings.Join(sentences, "\n")
+}
+
 // Schedule is Rhythm with all that narrows or shifts it.
-func (l *Language) Schedule(s job.Schedule) string {
+func (l Phrases) Schedule(s job.Schedule) string {
 	clauses := []string{l.Rhythm(s)}
 	add := func(applies bool, clause string) {
 		if applies {
@@ -56,15 +86,15 @@ func (l *Language) Schedule(s job.Schedule) string {
 	return l.sentence(clauses)
 }
 
-func (l *Language) sentence(clauses []string) string {
+func (l Phrases) sentence(clauses []string) string {
 	sentence := clauses[0]
 	for _, clause := range clauses[1:] {
 		sentence = l.T("%s, %s", sentence, clause)
 	}
-	return capital(sentence)
+	return Capital(sentence)
 }
 
-func (l *Language) months(f cron.Fields) (clauses []string) {
+func (l Phrases) months(f cron.Fields) (clauses []string) {
 	if n := len(f.Years); n > 0 {
 		shown, more := n, ""
 		if n > 4 && f.Years[n-1]-f.Years[0] >= n { // they are not one range
@@ -79,7 +109,7 @@ func (l *Language) months(f cron.Fields) (clauses []string) {
 }
 
 // days returns nothing for every day.
-func (l *Language) days(f cron.Fields) []string {
+func (l Phrases) days(f cron.Fields) []string {
 	dates, weekdays := l.dates(f), l.weekdays(f)
 	switch {
 	case dates != "" && weekdays != "" && f.EitherDay:
@@ -92,7 +122,7 @@ func (l *Language) days(f cron.Fields) []string {
 	return []string{dates + weekdays}
 }
 
-func (l *Language) dates(f cron.Fields) string {
+func (l Phrases) dates(f cron.Fields) string {
 	if len(f.Days) == 31 {
 		return ""
 	}
@@ -116,14 +146,14 @@ func (l *Language) dates(f cron.Fields) string {
 	return l.T("on %s of the month", l.List(dates))
 }
 
-func (l *Language) fromEnd(n int) string {
+func (l Phrases) fromEnd(n int) string {
 	if n == 0 {
 		return l.T("the last day")
 	}
 	return l.T("the day %d before the last", n)
 }
 
-func (l *Language) weekdays(f cron.Fields) string {
+func (l Phrases) weekdays(f cron.Fields) string {
 	// Weeks are read from Monday on, so that a weekend is one stretch.
 	days := make([]int, len(f.Weekdays))
 	for i, d := range f.Weekdays {
@@ -143,7 +173,7 @@ func (l *Language) weekdays(f cron.Fields) string {
 }
 
 // times also reports whether they are a few times of the day.
-func (l *Language) times(f cron.Fields) (clauses []string, few bool) {
+func (l Phrases) times(f cron.Fields) (clauses []string, few bool) {
 	hours, minutes, seconds := stepOf(f.Hours, 24), stepOf(f.Minutes, 60), stepOf(f.Seconds, 60)
 	if len(f.Hours)*len(f.Minutes)*len(f.Seconds) <= 4 {
 		return []string{l.T("at %s", l.List(clockTimes(f)))}, true
@@ -208,7 +238,7 @@ func stepOf(values []int, period int) int {
 }
 
 // ranges lists ascending values, with three or more in a row as a range.
-func (l *Language) ranges(values []int, name func(int) string) string {
+func (l Phrases) ranges(values []int, name func(int) string) string {
 	var items []string
 	for i := 0; i < len(values); i++ {
 		end := i

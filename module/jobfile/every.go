@@ -1,0 +1,50 @@
+package jobfile
+
+import (
+	"encoding/json"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/belfryhq/belfry/module/job"
+)
+
+// A file has one key, every, for two fields of a schedule: "1d" is EveryDays, and "24h" is Every.
+type (
+	schedule struct {
+		job.Schedule
+		Interval *interval `json:"every"`
+	}
+	interval job.Schedule
+)
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (i *interval) UnmarshalText(text []byte) error {
+	parsed, err := job.ParseEvery(string(text))
+	*i = interval(parsed)
+	return err
+}
+
+func (s schedule) read() job.Schedule {
+	if s.Interval != nil {
+		s.Every, s.EveryDays = s.Interval.Every, s.Interval.EveryDays
+	}
+	return s.Schedule
+}
+
+// respellEvery rewrites those fields in an item of a list. Of such items only schedules have them.
+func respellEvery(item *yaml.Node) {
+	for i := 0; item.Kind == yaml.MappingNode && i < len(item.Content); i += 2 {
+		key, value := item.Content[i], item.Content[i+1]
+		var s job.Schedule
+		switch key.Value {
+		case "every":
+			_ = s.Every.UnmarshalText([]byte(value.Value)) // it was just encoded
+		case "every_days":
+			_ = json.Unmarshal([]byte(value.Value), &s.EveryDays)
+		default:
+			continue
+		}
+		key.Value = "every"
+		*value = *textNode(s.EveryText())
+	}
+}
