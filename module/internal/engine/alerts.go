@@ -92,6 +92,10 @@ func (b *Batch) alertOfEnd(r *run) {
 	switch r.State {
 	case job.Failed, job.TimedOut, job.Lost:
 		b.alert(j, job.AlertKind(r.State), r.ID, 1, r.Result)
+	case job.Skipped:
+		if r.Cause == job.CauseAPI || r.Cause == job.CauseConsole {
+			b.alertOfDropped(j.JobID, r.ID, r.Result)
+		}
 	case job.Succeeded:
 		if r.Yields || r.Redo != 0 && r.ScheduledAt < j.FiredAt { // repairing the past is no recovery
 			return

@@ -2,9 +2,9 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -43,16 +43,24 @@ func (b *Batch) reply(jobID, stepID, runID int64, state job.State, result string
 	b.post(store.Message{JobID: jobID, Kind: store.StepEnded, RunID: stepID, OriginID: runID, State: state, Text: result})
 }
 
-// PostTrigger stores a trigger on a connection of the host's, and returns the id that its run will have.
+// PostTrigger stores a trigger on a connection of the host's, and returns the id that its run has or will have.
+// What the connection sees may be out of date, so the trigger is judged again once it is received.
 func (e *Engine) PostTrigger(c *store.Conn, jobID int64, t *Trigger) (int64, error) {
+	t.jobID = jobID
+	now, key := e.Now(), t.key()
+	earlier, err := visibleRun(c, key, now)
+	if err != nil {
+		return 0, err
+	}
 	// Fetching more ids would take a second transaction, which on SQLite would
 	// wait for this one. So when they run out, one comes from a range that counting never reaches.
 	id := e.ids.take()
 	if id == 0 {
 		id = 1<<52 + rand.Int64N(1<<52)
 	}
-	t.jobID = jobID
-	now, key := e.Now(), t.key()
+	if earlier != 0 {
+		return earlier, c.Post(&store.Message{ID: id, JobID: jobID, PostedAt: now, Kind: store.Start, Repeats: earlier})
+	}
 	m := store.Message{
 		ID: id, JobID: jobID, PostedAt: now, Kind: store.Start, RunID: id, Cause: t.Cause, Actor: t.Actor, Trace: encodeTrace(t.Trace),
 		ScheduledAt: t.scheduledAt(now), Verbatim: t.Params != nil, KeyDigest: key.Digest, RequestDigest: key.RequestDigest,
@@ -115,16 +123,24 @@ func (b *Batch) receive(messages []*store.Message) error {
 		if m.Kind != store.Start || m.Redo != 0 {
 			ids = append(ids, m.RunID)
 		}
+		if m.Repeats != 0 {
+			ids = append(ids, m.Repeats)
+		}
 		if m.KeyDigest != "" {
 			digests = append(digests, m.KeyDigest)
 		}
 	}
 	keys, err := b.readKeys(digests)
+	for _, key := range keys.live {
+		ids = append(ids, key.RunID)
+	}
 	if err := b.load(ids, err); err != nil {
 		return err
 	}
 	for _, m := range messages {
 		switch r := b.runs[m.RunID]; {
+		case m.Repeats != 0:
+			b.confirmRepeat(m.JobID, m.Repeats)
 		case m.Kind == store.Start:
 			err = b.start(m, keys)
 		case r == nil:
@@ -147,6 +163,9 @@ func (b *Batch) start(m *store.Message, keys *keyring) error {
 		if m.ReplyTo != 0 {
 			b.reply(m.ReplyJob, m.ReplyTo, m.RunID, job.Failed, "the job has been deleted")
 		}
+		if m.Cause == job.CauseAPI {
+			b.alertOfDropped(m.JobID, m.RunID, "the job has been deleted")
+		}
 		return nil
 	}
 	row := b.withParams(j, store.Run{
@@ -167,7 +186,7 @@ func (b *Batch) start(m *store.Message, keys *keyring) error {
 		b.skip(r, refusal.Error())
 		return nil
 	case key != nil:
-		b.skip(r, fmt.Sprintf("its idempotency key had made run %d already", key.RunID))
+		b.skip(r, b.whyRepeated(key, m))
 		return nil
 	}
 	keys.add(store.TriggerKey{Digest: m.KeyDigest, RequestDigest: m.RequestDigest}, r.ID, b.now)
@@ -180,4 +199,19 @@ func (b *Batch) start(m *store.Message, keys *keyring) error {
 		return b.admitOrSkip(r, m.PostedAt, m.Cause == job.CauseThen)
 	}
 	return nil
+}
+
+// alertOfDropped tells of a trigger that was accepted and will not run. Its caller cannot be told any more, so this outlives the job.
+func (b *Batch) alertOfDropped(jobID, runID int64, reason string) {
+	text := "a trigger that was accepted will not run: " + reason
+	j := b.jobs[jobID]
+	if j != nil && j.Halt&store.Deleted == 0 {
+		b.alert(j, job.AlertMissed, runID, 1, text)
+		return
+	}
+	gone := &plan{Definition: &job.Definition{}, ref: job.Ref{Executor: "(deleted)", Job: strconv.FormatInt(jobID, 10)}}
+	if j != nil {
+		gone = j.plan
+	}
+	b.alert(&jobState{Gate: store.Gate{JobID: jobID}, plan: gone}, job.AlertMissed, runID, 1, text)
 }

@@ -50,12 +50,79 @@ func (k *keyring) add(key store.TriggerKey, runID, now int64) {
 	}
 }
 
-func (b *Batch) checkKey(stored *store.TriggerKey, wanted store.TriggerKey) error {
+// checkKey returns why a trigger cannot be answered with the run that its key has made. That is nil once it has been purged.
+func checkKey(stored *store.TriggerKey, requestDigest string, made *store.Run) error {
+	if stored.RequestDigest != requestDigest {
+		return errOtherRequest(stored.RunID)
+	}
+	return checkKeysRun(stored.RunID, made)
+}
+
+func errOtherRequest(runID int64) error {
+	return job.Invalid("idempotency_key", "the key made run %d, which has other parameters or another time; use a new key for a new run", runID)
+}
+
+// checkKeysRun keeps a caller from believing in work that has been dropped. A run that has failed was at least carried out.
+func checkKeysRun(id int64, made *store.Run) error {
 	switch {
-	case stored.RequestDigest != wanted.RequestDigest:
-		return job.Invalid("idempotency_key", "the key made run %d, which has other parameters or another time; use a new key for a new run", stored.RunID)
-	case b.runs[stored.RunID] == nil:
-		return job.Errorf(job.ErrRefused, "the key made run %d, which has ended and been purged since", stored.RunID)
+	case made == nil:
+		return job.Errorf(job.ErrRefused, "the idempotency key made run %d, which has ended and been purged since", id)
+	case made.State == job.Cancelled || made.State == job.Skipped || made.State == job.Missed:
+		return job.Errorf(job.ErrRefused, "the idempotency key made run %d, which was %s (%.300s); use a new key for a new run", id, made.State, made.Result)
 	}
 	return nil
+}
+
+// row returns a run that the batch has loaded, or nil.
+func (b *Batch) row(id int64) *store.Run {
+	if r := b.runs[id]; r != nil {
+		return &r.Run
+	}
+	return nil
+}
+
+// visibleRun judges a key by what the host's transaction can see, without a lock. It returns the run that the key has made, or zero.
+func visibleRun(c *store.Conn, wanted store.TriggerKey, now int64) (int64, error) {
+	if wanted.Digest == "" {
+		return 0, nil
+	}
+	// A message turns into a key, so in this order neither is overlooked.
+	posted, err := c.PostedKey(wanted.Digest)
+	if err != nil {
+		return 0, err
+	}
+	keys, err := c.TriggerKeys([]string{wanted.Digest})
+	if err != nil {
+		return 0, err
+	}
+	if len(keys) == 0 || keys[0].ExpiresAt <= now {
+		if posted.RunID != 0 && posted.RequestDigest != wanted.RequestDigest {
+			return 0, errOtherRequest(posted.RunID)
+		}
+		return 0, nil
+	}
+	rows, err := c.Runs([]int64{keys[0].RunID})
+	if err != nil {
+		return 0, err
+	}
+	var made *store.Run
+	if len(rows) > 0 {
+		made = rows[0]
+	}
+	return keys[0].RunID, checkKey(&keys[0], wanted.RequestDigest, made)
+}
+
+// whyRepeated is the reason to skip a posted trigger whose key has made a run.
+func (b *Batch) whyRepeated(key *store.TriggerKey, m *store.Message) string {
+	if err := checkKey(key, m.RequestDigest, b.row(key.RunID)); err != nil {
+		return err.Error()
+	}
+	return fmt.Sprintf("its idempotency key had made run %d already", key.RunID)
+}
+
+// confirmRepeat alerts if the run that a transaction was given has been dropped since it looked.
+func (b *Batch) confirmRepeat(jobID, runID int64) {
+	if err := checkKeysRun(runID, b.row(runID)); err != nil {
+		b.alertOfDropped(jobID, runID, err.Error())
+	}
 }

@@ -124,7 +124,7 @@ func (b *Batch) admitTriggers(triggers []*Trigger) error {
 		switch t.Err = nil; {
 		case t.IdempotencyKey == "" && b.runs[t.runID] != nil:
 		case key != nil:
-			t.runID, t.Err = key.RunID, b.checkKey(key, wanted[i])
+			t.runID, t.Err = key.RunID, checkKey(key, wanted[i].RequestDigest, b.row(key.RunID))
 		case j.refuses(t.Cause) != nil:
 			t.Err = j.refuses(t.Cause)
 		default:

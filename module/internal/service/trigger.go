@@ -99,15 +99,30 @@ func (s *Service) TriggerTx(tx *gorm.DB, t job.Trigger) (runID int64, err error)
 	}
 	row, err := findJob(db, t.Job)
 	if err == nil {
-		err = checkCause(row, request.Cause)
+		err = cmp.Or(checkCause(row, request.Cause), checkNotRetired(db, row))
 	}
 	if err != nil {
 		return 0, err
 	}
-	if runID, err = s.engine.PostTrigger(db, row.ID, request); err != nil {
+	runID, err = s.engine.PostTrigger(db, row.ID, request)
+	if _, refused := errors.AsType[*job.Error](err); refused {
+		return 0, err
+	}
+	if err != nil {
 		return 0, fmt.Errorf("store the trigger: %w", err)
 	}
 	return runID, nil
+}
+
+func checkNotRetired(db *store.Conn, row *store.Job) error {
+	if row.UndeclaredAt == 0 { // which saves most triggers the query
+		return nil
+	}
+	gates, err := gatesOf(db, []int64{row.ID})
+	if gates[row.ID].Halt&store.Retired != 0 {
+		return job.Errorf(job.ErrRefused, "job %s is retired: no instance declares it any more", refOf(row))
+	}
+	return err
 }
 
 func checkCause(row *store.Job, cause job.Cause) error {

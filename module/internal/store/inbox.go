@@ -48,6 +48,8 @@ type Message struct {
 	State             job.State
 	// KeyDigest and RequestDigest are those of a TriggerKey.
 	KeyDigest, RequestDigest string
+	// Repeats is the run that a trigger's key had made, as far as its transaction could see. Such a message starts nothing.
+	Repeats int64
 }
 
 // Post stores messages. It takes no lock that anything else needs.

@@ -19,8 +19,10 @@ type Job struct {
 	Handler      string
 	// SoleHandler is Handler unless that is shared. A unique key covers it.
 	SoleHandler sql.NullString
-	Source      job.Source
-	Version     int64
+	// FormerHandlers has, one a line, what instances from before a rename call Handler.
+	FormerHandlers string
+	Source         job.Source
+	Version        int64
 	// Spec is the job.Definition as JSON, with secrets sealed.
 	Spec         string
 	UsesCalendar bool
