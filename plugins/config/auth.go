@@ -1,6 +1,8 @@
 package config
 
 import (
+	"github.com/sirupsen/logrus"
+
 	"github.com/belfryhq/belfry/internal/yamlfile"
 	"github.com/belfryhq/belfry/module/job"
 	"github.com/belfryhq/belfry/plugins/oidc"
@@ -17,7 +19,7 @@ type authConfig struct {
 }
 
 // authenticators puts the proxy last, so that a caller's own credential counts before its headers.
-func (c authConfig) authenticators(external []job.Authenticator) (all []job.Authenticator, err error) {
+func (c authConfig) authenticators(external []job.Authenticator, log logrus.FieldLogger) (all []job.Authenticator, err error) {
 	taken := map[string]bool{}
 	for _, entry := range c.OIDC {
 		provider, err := oidc.New(entry.Config)
@@ -34,7 +36,7 @@ func (c authConfig) authenticators(external []job.Authenticator) (all []job.Auth
 		return all, nil
 	}
 	cfg := c.Proxy.Config
-	cfg.From = prefixes(c.Proxy.From)
+	cfg.From, cfg.Logger = prefixes(c.Proxy.From), log
 	proxy, err := proxyauth.New(cfg)
 	return append(all, proxy), below(c.Proxy.Place, err)
 }

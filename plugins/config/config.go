@@ -123,7 +123,7 @@ func (d document) fill(cfg module.Config, external []job.Authenticator) (module.
 	if err := d.XXLJob.fill(&cfg.XXLJob); err != nil {
 		return cfg, err
 	}
-	auth, err := d.Auth.authenticators(external)
+	auth, err := d.Auth.authenticators(external, cfg.Logger)
 	if err != nil {
 		return cfg, err
 	}

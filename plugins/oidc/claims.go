@@ -41,16 +41,20 @@ func (c claims) list(path string) (values []string, found bool) {
 	return nil, false
 }
 
-// claimedIssuer returns who a JWT says it is from, unverified, or nothing if it is no JWT.
-func claimedIssuer(raw string) string {
+// decode returns the header and the claims of a JWT, unverified, or nothing if it is no JWT.
+func decode(raw string) (header, said claims) {
 	parts := strings.SplitN(raw, ".", 4)
 	if len(parts) != 3 {
-		return ""
+		return nil, nil
 	}
-	var said claims
-	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
-	if err != nil || json.Unmarshal(payload, &said) != nil {
-		return ""
+	return decodePart(parts[0]), decodePart(parts[1])
+}
+
+func decodePart(part string) claims {
+	var object claims
+	text, err := base64.RawURLEncoding.DecodeString(part)
+	if err != nil || json.Unmarshal(text, &object) != nil {
+		return nil
 	}
-	return said.text("iss")
+	return object
 }

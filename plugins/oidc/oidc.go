@@ -64,16 +64,17 @@ func (p *Provider) Describe() (name, label string) {
 func (p *Provider) Authenticate(r *http.Request) (job.User, error) {
 	scheme, raw, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	raw = strings.TrimSpace(raw)
-	if p.cfg.Audience == "" || !strings.EqualFold(scheme, "Bearer") || claimedIssuer(raw) != p.cfg.Issuer {
+	header, claimed := decode(raw)
+	if p.cfg.Audience == "" || !strings.EqualFold(scheme, "Bearer") || claimed.text("iss") != p.cfg.Issuer {
 		return job.User{}, nil
 	}
 	token, said, err := p.verify(r.Context(), raw, p.cfg.Audience, fetchPause)
 	if err != nil {
 		return job.User{}, err
 	}
-	// Signing out puts it in a URL, and the audience may well be the client's id.
-	if strings.HasPrefix(token.Nonce, noncePrefix) {
-		return job.User{}, refused("the ID token of a sign-in is no bearer token")
+	err = checkBearer(token, header, said)
+	if err != nil {
+		return job.User{}, err
 	}
 	groups, _ := said.list(p.cfg.GroupsClaim)
 	return p.user(token, said.name(), groups), nil

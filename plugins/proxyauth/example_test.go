@@ -11,8 +11,9 @@ import (
 
 func Example() {
 	proxy, err := proxyauth.New(proxyauth.Config{ // for module.Config.Auth
-		From:         []netip.Prefix{netip.MustParsePrefix("10.0.0.2/32")},
-		GroupsHeader: "X-Forwarded-Groups",
+		From:            []netip.Prefix{netip.MustParsePrefix("10.0.0.2/32")},
+		GroupsHeader:    "X-Forwarded-Groups",
+		GroupsSeparator: ",", // only if no group's name can hold a comma
 	})
 	if err != nil {
 		log.Fatal(err)

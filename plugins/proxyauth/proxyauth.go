@@ -12,6 +12,9 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/sirupsen/logrus"
 
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -25,12 +28,21 @@ type Config struct {
 	UserHeader string `json:"user_header"`
 	// NameHeader, if set, holds a name for people to read.
 	NameHeader string `json:"name_header"`
-	// GroupsHeader, if set, holds groups, separated by commas. It may be repeated.
+	// GroupsHeader, if set, holds a group. It may be repeated.
 	GroupsHeader string `json:"groups_header"`
+	// GroupsSeparator, such as "," or "|", divides GroupsHeader into groups. Set it only
+	// if no group's name can hold it, since proxies do not escape it. Without it a value
+	// with a comma gives no group, as it may be one group or several.
+	GroupsSeparator string `json:"groups_separator"`
+	// Logger is told once of a value that gave no group. It defaults to a logger of its own, on standard error.
+	Logger logrus.FieldLogger `json:"-"`
 }
 
 // Authenticator is a [job.Authenticator]. It has nothing to close.
-type Authenticator struct{ cfg Config }
+type Authenticator struct {
+	cfg    Config
+	warned sync.Once
+}
 
 var _ job.Authenticator = (*Authenticator)(nil)
 
@@ -52,7 +64,13 @@ func New(cfg Config) (*Authenticator, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Authenticator{cfg}, nil
+	if cfg.GroupsSeparator != "" && cfg.GroupsHeader == "" {
+		return nil, job.Invalid("groups_separator", "it has no use without groups_header")
+	}
+	if cfg.Logger == nil {
+		cfg.Logger = logrus.New()
+	}
+	return &Authenticator{cfg: cfg}, nil
 }
 
 func checkHeader(field, name string) error {
@@ -73,17 +91,38 @@ func (a *Authenticator) Authenticate(r *http.Request) (job.User, error) {
 	if len(ids) > 1 {
 		return job.User{}, job.Errorf(job.ErrUnauthenticated, "the header %s is repeated", c.UserHeader)
 	}
-	user := job.User{Kind: job.KindUser, ID: strings.TrimSpace(ids[0]), Name: r.Header.Get(c.NameHeader)}
+	user := job.User{Kind: job.KindUser, ID: trim(ids[0]), Name: r.Header.Get(c.NameHeader)}
 	if user.ID == "" {
 		return job.User{}, nil
 	}
-	for group := range strings.SplitSeq(strings.Join(r.Header.Values(c.GroupsHeader), ","), ",") {
-		if group = strings.TrimSpace(group); group != "" {
-			user.Groups = append(user.Groups, group)
+	for _, value := range r.Header.Values(c.GroupsHeader) {
+		for _, group := range a.split(value) {
+			group = trim(group)
+			if group != "" {
+				user.Groups = append(user.Groups, group)
+			}
 		}
 	}
 	return user, nil
 }
+
+func (a *Authenticator) split(value string) []string {
+	switch {
+	case a.cfg.GroupsSeparator != "":
+		return strings.Split(value, a.cfg.GroupsSeparator)
+	case strings.Contains(value, ","):
+		a.warned.Do(func() {
+			a.cfg.Logger.Warnf("%s: %.200q may be one group or several, so it gives no role; if no group's name can hold a comma, set groups_separator to \",\"",
+				a.cfg.GroupsHeader, value)
+		})
+		return nil
+	default:
+		return []string{value}
+	}
+}
+
+// trim removes only HTTP's own white space. A name that ends in any other is another name.
+func trim(name string) string { return strings.Trim(name, " \t") }
 
 func (c Config) lists(remote string) bool {
 	peer, err := netip.ParseAddrPort(remote)

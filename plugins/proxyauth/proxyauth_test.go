@@ -21,7 +21,7 @@ func prefixes(texts ...string) (all []netip.Prefix) {
 func TestAuthenticate(t *testing.T) {
 	from := prefixes("10.1.0.0/24", "::1/128", "fd00::/64")
 	plain := proxyauth.Config{From: from}
-	full := proxyauth.Config{From: from, UserHeader: "remote-user", NameHeader: "Remote-Name", GroupsHeader: "Remote-Groups"}
+	full := proxyauth.Config{From: from, UserHeader: "remote-user", NameHeader: "Remote-Name", GroupsHeader: "Remote-Groups", GroupsSeparator: ","}
 	alice, claim := job.User{Kind: job.KindUser, ID: "alice"}, http.Header{"X-Forwarded-User": {"alice"}}
 
 	for name, c := range map[string]struct {
@@ -68,12 +68,13 @@ func TestAuthenticate(t *testing.T) {
 func TestNewNamesTheFieldAtFault(t *testing.T) {
 	from := prefixes("127.0.0.1/32")
 	for field, cfg := range map[string]proxyauth.Config{
-		"from":          {},
-		"from[0]":       {From: []netip.Prefix{{}}},
-		"from[1]":       {From: prefixes("127.0.0.1/32", "0.0.0.0/0")},
-		"user_header":   {From: from, UserHeader: "X-User:"},
-		"name_header":   {From: from, NameHeader: "Full Name"},
-		"groups_header": {From: from, GroupsHeader: " "},
+		"from":             {},
+		"from[0]":          {From: []netip.Prefix{{}}},
+		"from[1]":          {From: prefixes("127.0.0.1/32", "0.0.0.0/0")},
+		"user_header":      {From: from, UserHeader: "X-User:"},
+		"name_header":      {From: from, NameHeader: "Full Name"},
+		"groups_separator": {From: from, GroupsSeparator: ","},
+		"groups_header":    {From: from, GroupsHeader: " "},
 	} {
 		_, err := proxyauth.New(cfg)
 		if e, ok := errors.AsType[*job.Error](err); !ok || e.Field != field || !errors.Is(err, job.ErrInvalid) {

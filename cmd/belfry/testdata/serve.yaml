@@ -25,6 +25,7 @@ auth:
     user_header: X-User
     name_header: X-Name
     groups_header: X-Groups
+    groups_separator: ","
 access:
   roles:
     - name: on-call
