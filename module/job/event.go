@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"fmt"
 	"time"
 )
 
@@ -43,6 +44,19 @@ type Sink interface {
 	// events again, unless the error is of kind ErrInvalid: then they are dropped.
 	Write(ctx context.Context, events []Event) error
 }
+
+// RejectedError is of kind [ErrInvalid]. With it a Sink says that it will never
+// take some of the events and has stored the others, so that only those count as lost.
+type RejectedError struct {
+	Count int
+	Cause error
+}
+
+func (e *RejectedError) Error() string {
+	return fmt.Sprintf("%d of the events were rejected: %v", e.Count, e.Cause)
+}
+
+func (e *RejectedError) Unwrap() error { return ErrInvalid }
 
 // SinkFunc is a Sink, for a host that wants the events in Go.
 type SinkFunc func(ctx context.Context, events []Event) error

@@ -1,6 +1,7 @@
 package opensearchsink
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -46,37 +47,49 @@ type bulkReply struct {
 	Items []struct {
 		Create struct {
 			Status int
-			Error  struct{ Type, Reason string }
+			Error  itemError
 		}
 	}
 }
 
-// bulk reads every item's status, since the request's is 200 even if they all fail.
-func (s *Sink) bulk(ctx context.Context, body []byte, count int) error {
-	brief := url.Values{"filter_path": {"items.*.status,items.*.error.type,items.*.error.reason,error"}}
+type itemError struct {
+	Type, Reason string
+	CausedBy     struct{ Reason string } `json:"caused_by"`
+}
+
+// blamesTheEvent lists what does not fit an index's mapping. The status is no guide: 400 also
+// stands for a closed index, a missing pipeline, or a limit on shards or fields, which all pass.
+func (e itemError) blamesTheEvent() bool {
+	// A reason may go on to quote the event, so only its beginning counts.
+	switch e.Type {
+	case "mapper_parsing_exception", "document_parsing_exception", "strict_dynamic_mapping_exception":
+		return !strings.HasPrefix(cmp.Or(e.CausedBy.Reason, e.Reason), "Limit of ")
+	default:
+		return strings.HasPrefix(e.Reason, "Document contains at least one immense term")
+	}
+}
+
+// bulk reads every item's status, since the request's is 200 even if they all fail. It returns the reason for each event that can never be stored.
+func (s *Sink) bulk(ctx context.Context, body []byte, count int) (rejections []error, err error) {
+	brief := url.Values{"filter_path": {"items.*.status,items.*.error.type,items.*.error.reason,items.*.error.caused_by.reason,error"}}
 	raw, err := s.client.Do(ctx, outbound.Request{Path: "_bulk", Query: brief, Header: s.header("application/x-ndjson"), Body: body})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	var reply bulkReply
 	if json.Unmarshal(raw.Body, &reply) != nil || len(reply.Items) != count {
-		return s.client.Refusal("with no bulk reply: " + string(raw.Body))
+		return nil, s.client.Refusal("with no bulk reply: " + string(raw.Body))
 	}
-	var rejected int
-	var reason error
 	for _, item := range reply.Items {
 		result := item.Create
 		if result.Status/100 == 2 || result.Status == http.StatusConflict { // an earlier try stored it
 			continue
 		}
-		reason = s.client.Refusal(fmt.Sprintf("%d %s: %s", result.Status, result.Error.Type, result.Error.Reason))
-		if result.Status != http.StatusBadRequest {
-			return reason
+		reason := s.client.Refusal(fmt.Sprintf("%d %s: %s %s", result.Status, result.Error.Type, result.Error.Reason, result.Error.CausedBy.Reason))
+		if result.Status != http.StatusBadRequest || !result.Error.blamesTheEvent() {
+			return nil, reason
 		}
-		rejected++
+		rejections = append(rejections, reason)
 	}
-	if rejected > 0 {
-		return job.Errorf(job.ErrInvalid, "%d of %d events were rejected: %v", rejected, count, reason)
-	}
-	return nil
+	return rejections, nil
 }

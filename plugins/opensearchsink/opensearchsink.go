@@ -6,7 +6,7 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
-	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -85,32 +85,35 @@ func New(cfg Config) (*Sink, error) {
 	return s, nil
 }
 
-// Write returns an error of kind [job.ErrInvalid] if some events were rejected for good and the others are stored.
+// Write returns a [job.RejectedError] if some events were rejected for good and the others are stored.
 func (s *Sink) Write(ctx context.Context, events []job.Event) error {
-	var rejection error
+	var rejections []error
 	// size shrinks until the cluster, or a proxy before it, accepts the requests.
 	for done, size := 0, maxRequest; done < len(events); {
 		body, count, err := s.encode(ctx, events[done:], s.finished+done, size)
 		if err != nil {
 			return err
 		}
-		err = s.bulk(ctx, body, count)
+		rejected, err := s.bulk(ctx, body, count)
 		switch tooLarge := outbound.Status(err) == http.StatusRequestEntityTooLarge; {
 		case tooLarge && count > 1:
 			size = min(size, len(body)) / 2
 			continue
 		case tooLarge:
-			rejection = job.Errorf(job.ErrInvalid, "an event of %d bytes was rejected: %v", len(body), err)
+			rejected = []error{fmt.Errorf("one has %d bytes: %w", len(body), err)}
 			size = maxRequest // it was the event's fault
-		case errors.Is(err, job.ErrInvalid):
-			rejection = err
 		case err != nil:
+			clear(s.prepared) // the same cause may have kept an index from being created
 			return err
 		}
+		rejections = append(rejections, rejected...)
 		done += count
 	}
 	s.finished += len(events)
-	return rejection
+	if len(rejections) > 0 {
+		return &job.RejectedError{Count: len(rejections), Cause: rejections[0]}
+	}
+	return nil
 }
 
 // prepare creates an index, because one that creates itself takes a first log

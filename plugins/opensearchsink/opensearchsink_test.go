@@ -25,7 +25,8 @@ type cluster struct {
 	sync.Mutex
 	stored        map[string]string // texts by index and id
 	refuse        map[string]int    // an item's status by its text
-	status        int               // of a whole request
+	itemError     string
+	status        int // of a whole request
 	maxRequest    int64
 	authorization string
 }
@@ -62,7 +63,7 @@ func (c *cluster) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		} else if status == 0 {
 			c.stored[key], status = e.Text, http.StatusCreated
 		}
-		items = append(items, fmt.Sprintf(`{"create":{"status":%d,"error":{"type":"some_exception"}}}`, status))
+		items = append(items, fmt.Sprintf(`{"create":{"status":%d,"error":%s}}`, status, c.itemError))
 	}
 	fmt.Fprintf(w, `{"items":[%s]}`, strings.Join(items, ","))
 }
@@ -80,7 +81,7 @@ func (c *cluster) texts() (texts []string) {
 }
 
 func start(t *testing.T, cfg opensearchsink.Config) (c *cluster, write func(texts ...string) error) {
-	c = &cluster{stored: map[string]string{}, refuse: map[string]int{}, maxRequest: 10 << 20}
+	c = &cluster{stored: map[string]string{}, refuse: map[string]int{}, itemError: `{"type":"mapper_parsing_exception"}`, maxRequest: 10 << 20}
 	server := httptest.NewServer(c)
 	t.Cleanup(server.Close)
 	cfg.URL = server.URL + "/search/"
@@ -128,11 +129,33 @@ func TestRejectionIsFinalOnlyOnceTheRestIsStored(t *testing.T) {
 	}
 	delete(c.refuse, "b")
 	err := write("a", "b", "c")
-	if !errors.Is(err, job.ErrInvalid) || !strings.Contains(err.Error(), "1 of 3") || !strings.Contains(err.Error(), "some_exception") {
+	if !errors.Is(err, job.ErrInvalid) || !strings.Contains(err.Error(), "1 of the events") || !strings.Contains(err.Error(), "mapper_parsing_exception") {
 		t.Errorf("got %v", err)
 	}
 	if got := strings.Join(c.texts(), ""); got != "bc" {
 		t.Errorf("stored %s", got)
+	}
+}
+
+func TestOnlyAnEventThatDoesNotFitTheMappingIsGivenUp(t *testing.T) {
+	for _, want := range []struct {
+		final     bool
+		itemError string
+	}{
+		{false, `{"type":"validation_exception","reason":"this cluster currently has [1000]/[1000] maximum shards open;"}`},
+		{false, `{"type":"illegal_argument_exception","reason":"no write index is defined for alias [belfry]"}`},
+		{false, `{"type":"index_closed_exception","reason":"closed"}`},
+		{false, `{"type":"document_parsing_exception","caused_by":{"reason":"Limit of total fields [9] has been exceeded"}}`},
+		{false, `{"type":"some_new_exception"}`},
+		{true, `{"type":"document_parsing_exception","reason":"failed to parse field [text]. Preview of field's value: 'Limit of mine'"}`},
+		{true, `{"type":"illegal_argument_exception","reason":"Document contains at least one immense term"}`},
+	} {
+		c, write := start(t, opensearchsink.Config{})
+		c.refuse["a"], c.itemError = http.StatusBadRequest, want.itemError
+		err := write("a", "b")
+		if err == nil || errors.Is(err, job.ErrInvalid) != want.final {
+			t.Errorf("%s: got %v", want.itemError, err)
+		}
 	}
 }
 

@@ -6,9 +6,9 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"io"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/belfryhq/belfry/module/job"
 	"github.com/belfryhq/belfry/plugins/internal/outbound"
@@ -21,7 +21,7 @@ type Network string
 const (
 	TCP  Network = "tcp"
 	TLS  Network = "tls"
-	UDP  Network = "udp"  // loses messages without notice
+	UDP  Network = "udp"  // may lose messages without notice
 	Unix Network = "unix" // a socket for datagrams, or for a stream of lines
 )
 
@@ -33,6 +33,9 @@ type Config struct {
 	Address string `json:"address"`
 	// CAFile has the certificates to trust instead of the system's, in PEM format.
 	CAFile string `json:"ca_file"`
+	// CertFile and KeyFile have a client certificate and its key, in PEM format. They are read again for each connection.
+	CertFile string `json:"cert_file"`
+	KeyFile  string `json:"key_file"`
 	// Facility is a name such as "daemon" or "local3". It defaults to "user".
 	Facility string `json:"facility"`
 	// AppName defaults to "belfry", and Hostname to the machine's.
@@ -51,9 +54,7 @@ type Sink struct {
 	format  format
 
 	mu   sync.Mutex
-	conn net.Conn
-	// hungUp is closed once the server has ended a stream. It is nil for datagrams.
-	hungUp chan struct{}
+	conn *connection
 }
 
 var _ job.Sink = (*Sink)(nil)
@@ -81,77 +82,107 @@ func New(cfg Config) (*Sink, error) {
 	if s.tls, err = outbound.TLS(cfg.CAFile); err != nil {
 		return nil, err
 	}
+	err = offerCertificate(s.tls, cfg)
+	if err != nil {
+		return nil, err
+	}
 	if s.format, err = newFormat(cfg); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
 
-// Write sends a message for each event. After an error the next Write connects anew.
+func offerCertificate(to *tls.Config, cfg Config) error {
+	switch {
+	case cfg.CertFile == "" && cfg.KeyFile == "":
+		return nil
+	case cfg.Network != TLS:
+		return job.Invalid("cert_file", "it needs the network tls")
+	case cfg.CertFile == "":
+		return job.Invalid("cert_file", "it is needed beside key_file")
+	case cfg.KeyFile == "":
+		return job.Invalid("key_file", "it is needed beside cert_file")
+	}
+	to.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		certificate, err := tls.LoadX509KeyPair(cfg.CertFile, cfg.KeyFile)
+		return &certificate, err
+	}
+	_, err := to.GetClientCertificate(nil)
+	if err != nil {
+		return job.Invalid("cert_file", "%v", err)
+	}
+	return nil
+}
+
+// Write sends a message for each event, and fails if the server hangs up on them. After an error the next Write connects anew.
 func (s *Sink) Write(ctx context.Context, events []job.Event) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	select {
-	case <-s.hungUp:
+	if s.conn != nil && s.conn.hasEnded() {
 		s.disconnect()
-	default:
 	}
+	var advice string
 	if s.conn == nil {
-		if err := s.connect(ctx); err != nil {
+		began := time.Now()
+		conn, err := s.dial(ctx)
+		if err != nil {
 			return err
 		}
+		s.conn, advice = watch(conn, time.Since(began)), s.adviceOnRefusal()
 	}
 	conn := s.conn
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	err := s.send(events)
-	if interrupted := !stop(); interrupted || err != nil {
+	if err == nil {
+		err = conn.confirm(ctx)
+	}
+	interrupted := !stop()
+	if interrupted || err != nil {
 		s.disconnect()
 	}
-	if err != nil {
-		return fmt.Errorf("send to %s: %w", s.address, cmp.Or(ctx.Err(), err))
+	switch {
+	case err == nil:
+		return nil
+	case interrupted:
+		return fmt.Errorf("send to %s: %w", s.address, ctx.Err())
+	default:
+		return fmt.Errorf("send to %s: %w%s", s.address, err, advice)
 	}
-	return nil
+}
+
+// adviceOnRefusal names the usual causes, since a server seldom gives one.
+func (s *Sink) adviceOnRefusal() string {
+	switch {
+	case s.network == TCP:
+		return "; it may expect the network tls, or not allow this sender"
+	case s.network != TLS:
+		return ""
+	case s.tls.GetClientCertificate == nil:
+		return "; if it demands a client certificate, set cert_file and key_file"
+	default:
+		return "; it may not accept the client certificate"
+	}
 }
 
 func (s *Sink) send(events []job.Event) error {
 	var message, out []byte
 	for i, e := range events {
 		message = s.format.append(message[:0], e)
-		datagram := s.hungUp == nil
 		switch {
-		case datagram:
+		case s.conn.datagrams:
 			out = append(out, message...)
 		case s.network == Unix:
 			out = append(append(out, message...), '\n')
 		default: // counted octets, as in RFC 5425 and RFC 6587
 			out = fmt.Appendf(out, "%d %s", len(message), message)
 		}
-		if datagram || len(out) >= 64<<10 || i == len(events)-1 {
+		if s.conn.datagrams || len(out) >= 64<<10 || i == len(events)-1 {
 			if _, err := s.conn.Write(out); err != nil {
 				return err
 			}
 			out = out[:0]
 		}
 	}
-	return nil
-}
-
-func (s *Sink) connect(ctx context.Context) error {
-	conn, err := s.dial(ctx)
-	if err != nil {
-		return err
-	}
-	s.conn = conn
-	if network := conn.RemoteAddr().Network(); network == "udp" || network == "unixgram" {
-		return nil
-	}
-	// Syslog has no replies, and the first write to a server that has left succeeds. Only reading tells.
-	hungUp := make(chan struct{})
-	s.hungUp = hungUp
-	go func() {
-		defer close(hungUp)
-		_, _ = io.Copy(io.Discard, conn)
-	}()
 	return nil
 }
 
@@ -171,11 +202,9 @@ func (s *Sink) dial(ctx context.Context) (net.Conn, error) {
 func (s *Sink) disconnect() {
 	if s.conn != nil {
 		_ = s.conn.Close()
+		<-s.conn.ended
+		s.conn = nil
 	}
-	if s.hungUp != nil {
-		<-s.hungUp
-	}
-	s.conn, s.hungUp = nil, nil
 }
 
 // Close ends the connection.

@@ -122,18 +122,20 @@ func TestStreamsLoseNothingAfterTheServerHangsUp(t *testing.T) {
 		cfg.Address = server.Addr().String()
 		sink := open(t, cfg)
 		for _, want := range [][]string{{"a\n5 <0>1 ", "b"}, {"c", "d"}} {
-			received := make(chan []string, 1)
+			received, written := make(chan []string, 1), make(chan struct{})
 			go func() {
 				conn := must(server.Accept())
 				defer conn.Close()
 				r := bufio.NewReader(conn)
 				received <- []string{readFrame(r, cfg.Network), readFrame(r, cfg.Network)}
+				<-written
 			}()
 			write(t, sink, want...)
+			close(written)
 			if got := <-received; !slices.Equal(got, want) {
 				t.Errorf("%s: got %q, want %q", cfg.Network, got, want)
 			}
-			<-sink.hungUp
+			<-sink.conn.ended
 		}
 	}
 }
@@ -165,6 +167,7 @@ func TestBadConfig(t *testing.T) {
 	for key, cfg := range map[string]Config{
 		"address": {Address: "logs"}, "network": {Network: "sctp"}, "ca_file": {Address: "logs:1", CAFile: "ca.pem"},
 		"facility": {Address: "logs:1", Facility: "local8"}, "app_name": {Address: "logs:1", AppName: "a b"},
+		"cert_file": {Network: TLS, Address: "logs:1", CertFile: "none", KeyFile: "none"}, "key_file": {Network: TLS, Address: "logs:1", CertFile: "c"},
 		"hostname": {Address: "logs:1", Hostname: "a\n"}, "max_message_bytes": {Address: "logs:1", MaxMessageBytes: 100},
 	} {
 		_, err := New(cfg)

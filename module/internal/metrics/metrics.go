@@ -59,13 +59,28 @@ func New(e *engine.Engine, ready func() bool, plugins func() []job.PluginInfo) *
 	}
 }
 
-// label needs mu.
+// label needs mu. It begins an executor's series at zero, since Prometheus's increase() does not count a first value.
 func (m *Metrics) label(executor string) string {
 	if !m.labelled[executor] && len(m.labelled) >= mostExecutors {
-		return others
+		executor = others
 	}
-	m.labelled[executor] = true
+	if !m.labelled[executor] {
+		m.labelled[executor] = true
+		m.lateness.WithLabelValues(executor)
+		m.duration.WithLabelValues(executor)
+		for _, state := range []job.State{job.Succeeded, job.Failed, job.TimedOut, job.Cancelled, job.Lost, job.Skipped, job.Missed} {
+			m.outcomes.WithLabelValues(executor, string(state))
+		}
+	}
 	return executor
+}
+
+func (m *Metrics) labelKnownExecutors() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, x := range m.engine.Fleet().Executors {
+		m.label(x.Name)
+	}
 }
 
 // Observe is an engine.Observer.
@@ -98,6 +113,7 @@ func (m *Metrics) Describe(to chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (m *Metrics) Collect(to chan<- prometheus.Metric) {
+	m.labelKnownExecutors()
 	m.lateness.Collect(to)
 	m.duration.Collect(to)
 	m.outcomes.Collect(to)

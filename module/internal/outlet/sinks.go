@@ -3,8 +3,10 @@ package outlet
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -24,6 +26,8 @@ const (
 	writeLimit     = 10 * time.Second
 	// gatherFor is how long events gather before a write, unless there are enough for a full one.
 	gatherFor = 200 * time.Millisecond
+	// lossShownFor outlasts the usual time between two looks of a monitor.
+	lossShownFor = 5 * time.Minute
 )
 
 // Sinks passes events on.
@@ -43,10 +47,16 @@ type sink struct {
 	// reported is how many of the dropped events have been logged.
 	reported   int64
 	reportedAt time.Time
+	lastLoss   atomic.Pointer[loss]
 
 	mu    sync.Mutex
 	queue []job.Event
 	bytes int
+}
+
+type loss struct {
+	at    time.Time
+	cause error
 }
 
 // NewSinks returns Sinks that only queue until Start.
@@ -130,7 +140,10 @@ func (s *sink) add(events []job.Event) {
 			lost++
 		}
 	}
-	if s.dropped.Add(int64(lost)); len(s.queue) > 0 {
+	if lost > 0 {
+		s.lose(lost, errors.New("its queue was full"))
+	}
+	if len(s.queue) > 0 {
 		select {
 		case s.filled <- struct{}{}:
 		default:
@@ -178,31 +191,54 @@ func (s *sink) write(ctx context.Context, stopping <-chan struct{}) {
 		}
 		for more := true; more; {
 			var events []job.Event
-			if events, more = s.take(); len(events) > 0 && !s.deliver(ctx, events) {
-				s.dropped.Add(int64(len(events)))
+			events, more = s.take()
+			if len(events) > 0 {
+				s.deliver(ctx, events)
 			}
 			s.reportLosses(time.Minute)
 		}
 	}
 }
 
+func (s *sink) lose(count int, cause error) {
+	s.lastLoss.Store(&loss{time.Now(), cause})
+	s.dropped.Add(int64(count))
+}
+
+// health has a problem for a while after a loss, since a sink that is slow, or rejects some events, succeeds with the rest.
+func (s *sink) health() job.PluginInfo {
+	info, last := s.plug.health(), s.lastLoss.Load()
+	if info.Problem == "" && last != nil && time.Since(last.at) < lossShownFor {
+		info.Problem = work.Clip(fmt.Sprint("it has just lost events: ", last.cause), 500)
+	}
+	return info
+}
+
 // reportLosses logs those that are new, unless it has within the given time.
 func (s *sink) reportLosses(quiet time.Duration) {
 	if dropped := s.dropped.Load(); dropped > s.reported && time.Since(s.reportedAt) >= quiet {
-		s.log.Warnf("the sink has lost %d events, as it failed or was too slow", dropped-s.reported)
+		s.log.WithError(s.lastLoss.Load().cause).Warnf("the sink has lost %d events", dropped-s.reported)
 		s.reported, s.reportedAt = dropped, time.Now()
 	}
 }
 
-// deliver reports false for events that the sink will never take.
-func (s *sink) deliver(ctx context.Context, events []job.Event) bool {
+// deliver tries until the sink has taken the events, or will never take them.
+func (s *sink) deliver(ctx context.Context, events []job.Event) {
 	for wait := 100 * time.Millisecond; ctx.Err() == nil; wait = min(2*wait, 5*time.Second) {
 		err := s.call(ctx, writeLimit, func(ctx context.Context) error { return s.to.Write(ctx, events) })
-		if err == nil || errors.Is(err, job.ErrInvalid) {
-			return err == nil
+		rejected, partly := errors.AsType[*job.RejectedError](err)
+		switch {
+		case err == nil:
+			return
+		case partly:
+			s.lose(rejected.Count, err)
+			return
+		case errors.Is(err, job.ErrInvalid):
+			s.lose(len(events), err)
+			return
 		}
 		s.reportLosses(time.Minute)
 		sleep(ctx, wait)
 	}
-	return false
+	s.lose(len(events), errors.New("the node stopped before they could be written"))
 }
