@@ -162,12 +162,12 @@ func TestEachFaceStopsReadingAnEndlessBodyAndSaysWhy(t *testing.T) {
 	}{
 		{json, job.MaxRequestBytes, "larger than configured max 33554432"},
 		{grpc, job.MaxRequestBytes, "larger than configured max 33554432"},
-		{report, job.MaxRequestBytes, "resource_exhausted"},
+		{report, 8 << 20, "resource_exhausted"},
 		{callback, job.MaxRequestBytes, "limit of 32 MiB"},
 		{form, job.MaxRequestBytes, "too large"},
-		{face{"XXL-JOB's admin", "/jobinfo/add", form.contentType, json.headers}, job.MaxRequestBytes, "too large"},
+		{face{"XXL-JOB's admin", "/jobinfo/add", form.contentType, json.headers}, 8 << 20, "too large"},
 		{face{"signing in", "/signin", form.contentType, nil}, 16 << 10, "too large"},
-		{face{"an HTTP job's report", "/report/1/token", json.contentType, nil}, 1 << 20, "at most 1048576 bytes"},
+		{face{"an HTTP job's report", "/report/1/token", json.contentType, nil}, 0, "no such attempt"},
 	} {
 		endless := &spaces{}
 		body := io.Reader(endless)

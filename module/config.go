@@ -15,6 +15,7 @@ import (
 	"github.com/sirupsen/logrus"
 	"gorm.io/gorm"
 
+	"github.com/belfryhq/belfry/module/internal/budget"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -112,6 +113,8 @@ type Config struct {
 	MaxConnections int
 	// LogBudget is the space for all runs' logs, in bytes. It defaults to 2 GiB.
 	LogBudget int64
+	// BodyBudget bounds the bytes of all requests and replies in flight. It defaults to 128 MiB, and is at least 64 MiB.
+	BodyBudget int64
 }
 
 // XXLJobConfig is for the programs that were written to call xxl-job-admin.
@@ -143,6 +146,7 @@ func (c Config) withDefaults() Config {
 	c.Zone = cmp.Or(strings.TrimSpace(c.Zone), "UTC")
 	c.TablePrefix = cmp.Or(c.TablePrefix, defaultTablePrefix)
 	c.MaxConnections = cmp.Or(c.MaxConnections, defaultMaxConnections)
+	c.BodyBudget = cmp.Or(c.BodyBudget, budget.Default)
 	c.LogBudget = cmp.Or(c.LogBudget, defaultLogBudget)
 	return c
 }
@@ -180,6 +184,8 @@ func (c Config) validate() error {
 		return job.Invalid("DB", "it is nil; pass the host's *gorm.DB, or one from database.Open")
 	case c.MaxConnections < 0:
 		return job.Invalid("MaxConnections", "it is negative; leave it out for %d", defaultMaxConnections)
+	case c.BodyBudget < budget.Least:
+		return job.Invalid("BodyBudget", "it is under 64 MiB, which the largest request needs; leave it out for 128 MiB")
 	case c.LogBudget < 0:
 		return job.Invalid("LogBudget", "it is negative; leave it out for 2 GiB")
 	case c.PublicURL != "" && (err != nil || public.Host == "" || public.Scheme != "http" && public.Scheme != "https" || strings.ContainsAny(c.PublicURL, "?#")):

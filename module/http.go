@@ -40,7 +40,7 @@ func (s *Scheduler) machineRoutes(identify func(*http.Request) (service.Caller, 
 		"/api/{call}":  centre,
 		// Most deployed executors have xxl-job-admin's context path in their configuration.
 		"/xxl-job-admin/api/{call}": http.StripPrefix("/xxl-job-admin", centre),
-		"/report/{attempt}/{token}": httpjob.ReportHandler(s.service.ReportHTTP),
+		"/report/{attempt}/{token}": httpjob.ReportHandler(s.service.AdmitReport, s.service.ReportHTTP),
 	}
 	for pattern, endpoint := range s.xxlAdminRoutes() {
 		routes[pattern] = endpoint

@@ -21,6 +21,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"gorm.io/gorm"
 
+	"github.com/belfryhq/belfry/module/internal/budget"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/httpjob"
 	"github.com/belfryhq/belfry/module/internal/metrics"
@@ -50,6 +51,7 @@ type Scheduler struct {
 
 	pages                job.Pages
 	everything, machines http.Handler
+	bodies               *budget.Budget
 	// transport is used unless the host has lent one.
 	transport *http.Transport
 
@@ -105,8 +107,9 @@ func New(cfg Config) (*Scheduler, error) {
 	}
 	s.API = s.service.As(service.Host())
 	s.pages = s.makePages()
-	s.everything = mount(cfg.pagesPrefix(), cfg.PublicURL, s.allRoutes(), s.notFound)
-	s.machines = mount(cfg.MachinePrefix, cfg.PublicURL, s.machineRoutes(s.service.IdentifyMachine), http.NotFound)
+	s.bodies = budget.New(cfg.BodyBudget)
+	s.everything = mount(cfg.pagesPrefix(), cfg.PublicURL, s.withinBudget(s.allRoutes()), s.notFound)
+	s.machines = mount(cfg.MachinePrefix, cfg.PublicURL, s.withinBudget(s.machineRoutes(s.service.IdentifyMachine)), http.NotFound)
 	return s, nil
 }
 

@@ -2,8 +2,9 @@ package job
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
 	"iter"
-	"reflect"
 	"time"
 )
 
@@ -27,7 +28,7 @@ func Watch(ctx context.Context, api API, runID int64) iter.Seq2[RunUpdate, error
 // WatchFrom is [Watch] without the log up to an update's token.
 func WatchFrom(ctx context.Context, api API, runID int64, token string) iter.Seq2[RunUpdate, error] {
 	return func(yield func(RunUpdate, error) bool) {
-		var told RunInfo
+		var told [sha256.Size]byte
 		for token, began := token, time.Now(); ; {
 			run, err := api.GetRun(ctx, runID)
 			var page LogPage
@@ -38,10 +39,11 @@ func WatchFrom(ctx context.Context, api API, runID int64, token string) iter.Seq
 				yield(RunUpdate{Token: token}, err)
 				return
 			}
-			if !run.State.Final() && !reflect.DeepEqual(run, told) && !yield(RunUpdate{Run: &run, Token: token}, nil) {
+			digest := digestOf(run)
+			if !run.State.Final() && digest != told && !yield(RunUpdate{Run: &run, Token: token}, nil) {
 				return
 			}
-			told, token = run, page.Token
+			told, token = digest, page.Token
 			if len(page.Parts) > 0 && !yield(RunUpdate{Parts: page.Parts, Token: token}, nil) {
 				return
 			}
@@ -60,4 +62,10 @@ func WatchFrom(ctx context.Context, api API, runID int64, token string) iter.Seq
 			}
 		}
 	}
+}
+
+// digestOf lets a watcher see that a run has changed without keeping it, as it may be large.
+func digestOf(run RunInfo) [sha256.Size]byte {
+	text, _ := json.Marshal(run) // it always has a JSON form
+	return sha256.Sum256(text)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"runtime/debug"
 	"strings"
 
@@ -64,6 +65,10 @@ func ErrorToConnect(err error) error {
 		case !isWorded && errors.Is(err, kind):
 			return connect.NewError(code, kind.Error()).WithCause(err)
 		}
+	}
+	tooLarge, isTooLarge := errors.AsType[*http.MaxBytesError](err)
+	if isTooLarge && connect.CodeOf(err) == connect.CodeInvalidArgument { // the codec has decompressed it
+		return connect.Errorf(connect.CodeResourceExhausted, "message is larger than configured max %d", tooLarge.Limit)
 	}
 	if own, ok := errors.AsType[*connect.Error](err); ok && !own.IsRemote() {
 		return own

@@ -81,6 +81,9 @@ func (x *Exchange) Send(patience time.Duration, write func() error) error {
 // Mux gives an [Exchange] to each of Connect's handlers that is added to it.
 type Mux struct {
 	*http.ServeMux
+	// Limit returns the most bytes of a procedure's request.
+	Limit func(procedure string) int
+
 	mu        sync.Mutex
 	shutdowns map[*http.Server]context.Context
 }
@@ -89,7 +92,7 @@ type Mux struct {
 func (m *Mux) Handle(pattern string, handler http.Handler) {
 	// Connect would read a gRPC message that is too large to its end, which may be 4 GiB away.
 	const framingBytes = 1 << 10
-	handler = http.MaxBytesHandler(handler, job.MaxRequestBytes+framingBytes)
+	handler = http.MaxBytesHandler(handler, int64(m.Limit(pattern))+framingBytes)
 	m.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		x := &Exchange{Request: r, response: w, shutdown: context.Background()}
 		if server, ok := r.Context().Value(http.ServerContextKey).(*http.Server); ok {

@@ -16,13 +16,13 @@ import (
 const maxReportBytes = 1 << 20
 
 // ReportHandler serves POST /report/{attempt}/{token}, where the target of an
-// Async job says how its work ended. report must check the token, and cut the text.
-func ReportHandler(report func(ctx context.Context, attemptID int64, token string, r work.Result) error) http.Handler {
+// Async job says how its work ended. admit checks the token before the body is read. report must cut the text.
+func ReportHandler(admit func(attemptID int64, token string) error, report func(context.Context, work.Result) error) http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /report/{attempt}/{token}", func(w http.ResponseWriter, r *http.Request) {
-		result, err := readReport(w, r)
+		result, err := readReport(w, r, admit)
 		if err == nil {
-			err = report(r.Context(), result.AttemptID, r.PathValue("token"), result)
+			err = report(r.Context(), result)
 		}
 		if err != nil {
 			refuse(w, err)
@@ -33,10 +33,14 @@ func ReportHandler(report func(ctx context.Context, attemptID int64, token strin
 	return mux
 }
 
-func readReport(w http.ResponseWriter, r *http.Request) (work.Result, error) {
+func readReport(w http.ResponseWriter, r *http.Request, admit func(attemptID int64, token string) error) (work.Result, error) {
 	id, err := strconv.ParseInt(r.PathValue("attempt"), 10, 64)
 	if err != nil {
 		return work.Result{}, job.Errorf(job.ErrNotFound, "no such attempt; use the URL in the Belfry-Report-Url header")
+	}
+	err = admit(id, r.PathValue("token"))
+	if err != nil {
+		return work.Result{}, err
 	}
 	var body struct {
 		State  job.State `json:"state"`
@@ -44,7 +48,11 @@ func readReport(w http.ResponseWriter, r *http.Request) (work.Result, error) {
 	}
 	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxReportBytes))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&body); err != nil {
+	err = decoder.Decode(&body)
+	if errors.Is(err, job.ErrUnavailable) { // the node has no room for it just now
+		return work.Result{}, err
+	}
+	if err != nil {
 		return work.Result{}, errors.Join(job.Invalid("", `send JSON such as {"state":"succeeded","result":"text"}: %v`, err), err)
 	}
 	if body.State != job.Succeeded && body.State != job.Failed {

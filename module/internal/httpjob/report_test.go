@@ -13,7 +13,7 @@ import (
 
 func TestReportHandler(t *testing.T) {
 	var stored []work.Result
-	handler := ReportHandler(func(_ context.Context, id int64, token string, r work.Result) error {
+	handler := ReportHandler(func(id int64, token string) error {
 		switch {
 		case token == "used":
 			return job.Errorf(job.ErrRefused, "reported already")
@@ -22,6 +22,8 @@ func TestReportHandler(t *testing.T) {
 		case id != 7 || token != "good":
 			return job.ErrNotFound
 		}
+		return nil
+	}, func(_ context.Context, r work.Result) error {
 		stored = append(stored, r)
 		return nil
 	})

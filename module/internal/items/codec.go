@@ -2,25 +2,50 @@ package items
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"io"
+	"net/http"
 
 	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connectgzip"
+	"connectrpc.com/connect/v2/connecthttp"
+	"connectrpc.com/connect/v2/connectproto"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/belfryhq/belfry/module/internal/budget"
 )
 
-// Limit returns a codec that refuses messages of too many items. inner is for JSON or binary protobuf.
-func Limit(inner connect.Codec) connect.Codec { return codec{inner} }
+// Limits has a server hold each method's messages to a size, before and after
+// decompression, to the limit on items, and to the request's share of the budget.
+func Limits(sizeOf func(procedure string) int, json connect.Codec) connecthttp.Option {
+	return connecthttp.WithConditionalOptions(func(spec connect.Spec) []connecthttp.Option {
+		limit := sizeOf(spec.Procedure)
+		return []connecthttp.Option{
+			connecthttp.WithReadMaxBytes(limit),
+			connecthttp.WithCompressors(leftPacked{connectgzip.New()}),
+			connecthttp.WithCodecs(codec{connectproto.NewBinaryCodec(), limit}, codec{json, limit}),
+		}
+	})
+}
 
-type codec struct{ connect.Codec }
+// leftPacked leaves decompression to the codec, since Connect does not tell a compressor whose request it works for.
+type leftPacked struct{ connect.Compressor }
+
+func (leftPacked) Decompress(src io.Reader) (io.ReadCloser, error) { return io.NopCloser(src), nil }
+
+// gzipMagic can begin neither JSON nor a protobuf message.
+const gzipMagic = "\x1f\x8b"
+
+type codec struct {
+	connect.Codec
+	limit int
+}
 
 func (c codec) UnmarshalRead(ctx context.Context, src io.Reader, into any) error {
-	buffer, buffered := src.(*bytes.Buffer)
-	if !buffered {
-		buffer = new(bytes.Buffer)
-		if _, err := buffer.ReadFrom(src); err != nil {
-			return err
-		}
+	buffer, err := c.unpack(ctx, src)
+	if err != nil {
+		return err
 	}
 	var count int
 	if c.Name() == connect.CodecNameJSON {
@@ -28,8 +53,27 @@ func (c codec) UnmarshalRead(ctx context.Context, src io.Reader, into any) error
 	} else if message, ok := into.(proto.Message); ok {
 		count = countProto(buffer.Bytes(), message.ProtoReflect().Descriptor(), 0)
 	}
-	if err := check(count); err != nil {
+	if err := check(ctx, count); err != nil {
 		return err
 	}
 	return c.Codec.UnmarshalRead(ctx, buffer, into)
+}
+
+func (c codec) unpack(ctx context.Context, src io.Reader) (*bytes.Buffer, error) {
+	buffer, buffered := src.(*bytes.Buffer)
+	if !buffered {
+		buffer = new(bytes.Buffer)
+		if _, err := buffer.ReadFrom(src); err != nil {
+			return nil, err
+		}
+	}
+	if !bytes.HasPrefix(buffer.Bytes(), []byte(gzipMagic)) {
+		return buffer, nil
+	}
+	unzipped, err := gzip.NewReader(buffer)
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(budget.Counted(ctx, http.MaxBytesReader(nil, unzipped, int64(c.limit))))
+	return bytes.NewBuffer(text), err
 }

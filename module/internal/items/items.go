@@ -3,25 +3,30 @@
 package items
 
 import (
+	"context"
 	"fmt"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/belfryhq/belfry/module/internal/budget"
 	"github.com/belfryhq/belfry/module/job"
 )
 
 // The counts stop once they are past the limit, and leave faults of syntax to the decoder.
 
-func check(count int) error {
+// itemBytes is what an item counts for in the budget.
+const itemBytes = 128
+
+func check(ctx context.Context, count int) error {
 	if count > job.MaxRequestItems {
 		return fmt.Errorf("its lists and maps have more than the limit of %d items in all; split it", job.MaxRequestItems)
 	}
-	return nil
+	return budget.Hold(ctx, int64(count)*itemBytes)
 }
 
-// CheckJSON refuses a text with more than [job.MaxRequestItems] items in all.
-func CheckJSON(data []byte) error { return check(countJSON(data)) }
+// CheckJSON refuses a text with more than [job.MaxRequestItems] items in all, and waits for room in the budget for fewer.
+func CheckJSON(ctx context.Context, data []byte) error { return check(ctx, countJSON(data)) }
 
 // mostFields is more than any message has. An object with further members is a map, and those are items.
 const mostFields = 64

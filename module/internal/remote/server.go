@@ -2,7 +2,10 @@ package remote
 
 import (
 	"context"
+	"math"
 	"net/http"
+	"path"
+	"sync"
 	"time"
 
 	"connectrpc.com/connect/v2"
@@ -12,6 +15,7 @@ import (
 
 	belfryv1 "github.com/belfryhq/belfry/module/api/belfry/v1"
 	"github.com/belfryhq/belfry/module/api/belfry/v1/belfryv1connect"
+	"github.com/belfryhq/belfry/module/internal/budget"
 	"github.com/belfryhq/belfry/module/internal/convert"
 	"github.com/belfryhq/belfry/module/internal/hosting"
 	"github.com/belfryhq/belfry/module/internal/items"
@@ -24,9 +28,19 @@ import (
 func Mount(mux *http.ServeMux, authenticate func(ctx context.Context, token string) (work.Link, error), log logrus.FieldLogger) {
 	rpc := connect.NewServer(convert.WordErrors(log), identify(authenticate))
 	belfryv1connect.RegisterInstanceServiceHandler(rpc, server{})
-	// Compression would cost more time than these small messages save.
-	connecthttp.Mount(&hosting.Mux{ServeMux: mux}, rpc, connecthttp.WithReadMaxBytes(job.MaxRequestBytes), connecthttp.WithCompressors(),
-		connecthttp.WithCodecs(items.Limit(connectproto.NewBinaryCodec()), items.Limit(connectproto.NewJSONCodec())))
+	connecthttp.Mount(&hosting.Mux{ServeMux: mux, Limit: requestLimit}, rpc, items.Limits(requestLimit, connectproto.NewJSONCodec()),
+		connecthttp.WithCompressMinBytes(math.MaxInt)) // compression would cost more time than these small messages save
+}
+
+// requestLimit returns the most bytes of a method's request. An instance keeps its reports under 1 MiB.
+func requestLimit(procedure string) int {
+	switch path.Base(procedure) {
+	case "Attach":
+		return job.MaxRequestBytes
+	case "Report":
+		return 8 << 20
+	}
+	return 64 << 10
 }
 
 type linkKey struct{}
@@ -70,6 +84,8 @@ func (server) Attach(ctx context.Context, req *belfryv1.AttachRequest, stream be
 		return err
 	}
 	if req.GetProbe() {
+		req.Reset()
+		budget.Of(ctx).Release()
 		// It outlasts the instance's patience, since its end would make a proxy pass on what it has kept back.
 		select {
 		case <-ctx.Done():
@@ -77,7 +93,11 @@ func (server) Attach(ctx context.Context, req *belfryv1.AttachRequest, stream be
 		}
 		return nil
 	}
-	err := linkOf(ctx).Attach(ctx, offerFromProto(req), req.GetHeld(), func(orders work.Orders) error {
+	offer, held := offerFromProto(req), req.GetHeld()
+	req.Reset()
+	joined := sync.OnceFunc(budget.Of(ctx).Release) // the stream outlasts its request by far
+	err := linkOf(ctx).Attach(ctx, offer, held, func(orders work.Orders) error {
+		joined()
 		return send(ordersToProto(orders)...)
 	})
 	if x.ShuttingDown() {

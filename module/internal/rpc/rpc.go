@@ -42,9 +42,8 @@ func Mount(mux *http.ServeMux, authenticate Authenticate, log logrus.FieldLogger
 	// Ignoring a misspelt "idempotencyKey" would run a job twice.
 	strictJSON := connectproto.NewJSONCodec()
 	strictJSON.UnmarshalOptions.DiscardUnknown = false
-	connecthttp.Mount(&hosting.Mux{ServeMux: mux}, server,
-		connecthttp.WithCodecs(items.Limit(connectproto.NewBinaryCodec()), items.Limit(strictJSON)),
-		connecthttp.WithReadMaxBytes(job.MaxRequestBytes),
+	connecthttp.Mount(&hosting.Mux{ServeMux: mux, Limit: requestLimit}, server,
+		items.Limits(requestLimit, strictJSON),
 		// Replies are left to the host or a proxy to compress, since some middleware would do it a second time.
 		connecthttp.WithCompressMinBytes(math.MaxInt),
 	)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	belfryv1 "github.com/belfryhq/belfry/module/api/belfry/v1"
+	"github.com/belfryhq/belfry/module/internal/budget"
 	"github.com/belfryhq/belfry/module/internal/convert"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -13,6 +14,10 @@ type runs struct{}
 func (runs) Trigger(ctx context.Context, req *belfryv1.TriggerRequest) (*belfryv1.TriggerResponse, error) {
 	run, err := api(ctx).Trigger(ctx, convert.TriggerRequestFromProto(req))
 	if wait := req.GetWait().AsDuration(); err == nil && wait > 0 {
+		// The wait may be long, so it holds neither the parameters nor their share of the budget.
+		req.Reset()
+		run.Params, run.Result = "", ""
+		budget.Of(ctx).Release()
 		// The run exists, so the caller must get its id however the waiting goes.
 		if later, err := await(ctx, run.ID, min(wait, longestWait)); err == nil {
 			run = later

@@ -6,6 +6,7 @@ import (
 
 	belfryv1 "github.com/belfryhq/belfry/module/api/belfry/v1"
 	"github.com/belfryhq/belfry/module/api/belfry/v1/belfryv1connect"
+	"github.com/belfryhq/belfry/module/internal/budget"
 	"github.com/belfryhq/belfry/module/internal/convert"
 	"github.com/belfryhq/belfry/module/internal/hosting"
 	"github.com/belfryhq/belfry/module/job"
@@ -60,12 +61,20 @@ func (runs) WatchRun(ctx context.Context, req *belfryv1.WatchRunRequest, stream 
 	return err
 }
 
+// polled gives a stream's share of the budget back before each look at its run, by which time the last has been sent.
+type polled struct{ job.API }
+
+func (p polled) GetRun(ctx context.Context, id int64) (job.RunInfo, error) {
+	budget.Of(ctx).Release()
+	return p.API.GetRun(ctx, id)
+}
+
 // watch sends a run's events, beginning anew from the latest token after each term.
 func watch(ctx context.Context, id int64, token string, send func(job.RunUpdate) error) error {
 	term := func(api job.API) (over bool, _ error) {
 		during, cancel := context.WithTimeout(ctx, watchTerm)
 		defer cancel()
-		for event, err := range job.WatchFrom(during, api, id, token) {
+		for event, err := range job.WatchFrom(during, polled{api}, id, token) {
 			if err != nil {
 				return during.Err() == nil || ctx.Err() != nil, err
 			}

@@ -11,12 +11,21 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// ReportHTTP takes the result that the target of an HTTP job sends to its one-time URL.
-func (s *Service) ReportHTTP(ctx context.Context, attemptID int64, token string, result work.Result) error {
+// AdmitReport checks the token of the one-time URL to which the target of an HTTP job sends its result.
+func (s *Service) AdmitReport(attemptID int64, token string) error {
+	if !s.open.Load() {
+		return errNotRunning()
+	}
+	if s.engine.Box == nil || !sameSecret(token, s.engine.ReportToken(attemptID)) {
+		return job.Errorf(job.ErrNotFound, "no such attempt; use the URL in the Belfry-Report-Url header")
+	}
+	return nil
+}
+
+// ReportHTTP takes a result that AdmitReport has let in.
+func (s *Service) ReportHTTP(ctx context.Context, result work.Result) error {
+	attemptID := result.AttemptID
 	return s.serve(ctx, func() error {
-		if s.engine.Box == nil || !sameSecret(token, s.engine.ReportToken(attemptID)) {
-			return job.Errorf(job.ErrNotFound, "no such attempt; use the URL in the Belfry-Report-Url header")
-		}
 		request, err := store.Get(ctx, s.engine.Store, func(db *store.Conn) (job.HTTPRequest, error) { return s.requestOf(db, attemptID) })
 		if err != nil {
 			return err

@@ -17,6 +17,9 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
+// maxBodyBytes has room for a script of the largest size, however it is escaped.
+const maxBodyBytes = 8 << 20
+
 // request is a call by someone who is known.
 type request struct {
 	ctx   context.Context
@@ -69,8 +72,8 @@ func readJSON(w http.ResponseWriter, r *http.Request) *fields {
 	if f.needPost(r); f.err != nil {
 		return f
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, job.MaxRequestBytes))
-	if err = cmp.Or(err, items.CheckJSON(body)); err == nil {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	if err = cmp.Or(err, items.CheckJSON(r.Context(), body)); err == nil {
 		err = json.Unmarshal(body, &object)
 	}
 	if err != nil {

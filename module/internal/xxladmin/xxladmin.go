@@ -68,7 +68,7 @@ func Admin(s *service.Service) map[string]Endpoint {
 				if err != nil {
 					return nil, err
 				}
-				return act(e.action, admin, r, readForm(w, r, job.MaxRequestBytes))
+				return act(e.action, admin, r, readForm(w, r, maxBodyBytes))
 			}), e.permission}
 		}
 	}

@@ -10,9 +10,11 @@ import (
 	"strings"
 
 	"github.com/belfryhq/belfry/module/internal/items"
+	"github.com/belfryhq/belfry/module/job"
 )
 
-const maxRequestBytes = 32 << 20
+// A Java executor sends all the results that it has gathered in one callback.
+const maxCallbackBytes, maxRegistryBytes = 32 << 20, 1 << 20
 
 // A Registration is an instance's heartbeat, or its goodbye.
 type Registration struct {
@@ -69,7 +71,7 @@ func (h handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // admit checks a call's method and token, and only then reads its body.
-func (h handler) admit(r *http.Request) (token string, body []byte, err error) {
+func (h handler) admit(r *http.Request, limit int) (token string, body []byte, err error) {
 	if r.Method != http.MethodPost {
 		return "", nil, &Refusal{Message: "the method must be POST"}
 	}
@@ -81,16 +83,16 @@ func (h handler) admit(r *http.Request) (token string, body []byte, err error) {
 	if !known {
 		return "", nil, &Refusal{Message: "the access token is wrong: set the executor's accessToken to the token that the scheduler has for it"}
 	}
-	if r.ContentLength <= maxRequestBytes {
-		if body, err = readAtMost(r.Body, maxRequestBytes); !errors.Is(err, errTooLarge) {
+	if r.ContentLength <= int64(limit) {
+		if body, err = readAtMost(r.Body, limit); !errors.Is(err, errTooLarge) {
 			return token, body, err
 		}
 	}
-	return "", nil, &Refusal{Message: fmt.Sprintf("the request is larger than the limit of %d MiB", maxRequestBytes>>20)}
+	return "", nil, &Refusal{Message: fmt.Sprintf("the request is larger than the limit of %d MiB", limit>>20)}
 }
 
 func (h handler) registry(r *http.Request, apply func(context.Context, string, Registration) error) error {
-	token, body, err := h.admit(r)
+	token, body, err := h.admit(r, maxRegistryBytes)
 	if err != nil {
 		return err
 	}
@@ -121,11 +123,14 @@ func (h handler) registry(r *http.Request, apply func(context.Context, string, R
 }
 
 func (h handler) callback(r *http.Request) error {
-	token, body, err := h.admit(r)
+	token, body, err := h.admit(r, maxCallbackBytes)
 	if err != nil {
 		return err
 	}
-	callbacks, err := decodeCallbacks(body)
+	callbacks, err := decodeCallbacks(r.Context(), body)
+	if errors.Is(err, job.ErrUnavailable) { // the executor must send it again
+		return err
+	}
 	if err != nil {
 		return &Refusal{Message: "unreadable callback: " + err.Error()}
 	}
@@ -140,8 +145,8 @@ func (h handler) callback(r *http.Request) error {
 }
 
 // decodeCallbacks reads a bare array, or the object that 3.5 wraps it in.
-func decodeCallbacks(body []byte) ([]callback, error) {
-	if err := items.CheckJSON(body); err != nil {
+func decodeCallbacks(ctx context.Context, body []byte) ([]callback, error) {
+	if err := items.CheckJSON(ctx, body); err != nil {
 		return nil, err
 	}
 	var batch struct {
