@@ -2,9 +2,9 @@
 // and at what cost. Firings are counted where they arrive. Each argument is a
 // case, WORK/TARGET:SIZE, with xNODES at its end for more nodes than one.
 //
-//	go run ./test/bench
-//	go run ./test/bench -db postgres queue/in-process:10 queue/river:10
-//	go run ./test/bench second/go-executor:8000x3 mixed/xxl-job:2000
+//	go run -C test ./bench
+//	go run -C test ./bench -db postgres queue/in-process:10 queue/river:10
+//	go run -C test ./bench second/go-executor:8000x3 mixed/xxl-job:2000
 package main
 
 import (

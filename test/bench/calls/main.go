@@ -1,8 +1,8 @@
 // Calls times each feature through each interface, and each page of the console, on a
 // large installation that it makes first, while its jobs fire. Each call is about other jobs and runs.
 //
-//	go run ./test/bench/calls
-//	go run ./test/bench/calls -db postgres -jobs 1000 -runs 10000
+//	go run -C test ./bench/calls
+//	go run -C test ./bench/calls -db postgres -jobs 1000 -runs 10000
 package main
 
 import (

@@ -1,6 +1,6 @@
 // Footprint measures what the scheduler adds to a host, idle and at full load, on Linux with MariaDB.
 //
-//	go run ./test/bench/footprint
+//	go run -C test ./bench/footprint
 package main
 
 import (
