@@ -104,24 +104,31 @@ func showRoles(v *view) error {
 }
 
 func roleForm(role *job.Role) form {
-	return form{"name": word(&role.Name), "description": word(&role.Description), "permissions": list(&role.Permissions, byLine)}
+	return form{"name": word(&role.Name), "description": word(&role.Description), "permissions": ticks(&role.Permissions)}
 }
 
 func saveRole(v *view) error {
-	var role job.Role
 	roles, err := v.API.ListRoles(v.ctx)
-	if err = cmp.Or(err, roleForm(&role).read(v.r.PostForm)); err != nil {
+	if err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(roles, func(other job.Role) bool { return strings.EqualFold(other.Name, role.Name) }); i >= 0 {
-		if v.param("base") == "" {
-			return job.Within("name", job.Errorf(job.ErrTaken, "%s", v.T("Another role has that name.")))
-		}
-		if err := unchanged(v, roles[i]); err != nil {
-			return err
-		}
+	var role job.Role
+	i := slices.IndexFunc(roles, func(other job.Role) bool { return strings.EqualFold(other.Name, v.param("name")) })
+	if i >= 0 {
+		role = roles[i]
 	}
-	return v.done(v.API.SaveRole(v.ctx, role), v.url("/access/roles"), v.T("Saved"))
+	if v.param("base") != "" {
+		err = unchanged(v, role)
+	} else if i >= 0 {
+		err = job.Within("name", job.Errorf(job.ErrTaken, "%s", v.T("Another role has that name.")))
+	}
+	if err == nil {
+		err = roleForm(&role).read(v.r.PostForm)
+	}
+	if err == nil {
+		err = v.API.SaveRole(v.ctx, role)
+	}
+	return v.done(err, v.url("/access/roles"), v.T("Saved"))
 }
 
 func deleteRole(v *view) error {

@@ -60,7 +60,7 @@ func (c *console) routes() map[string]job.ConsoleRoute {
 			"GET /executors": showExecutors, "GET /executor": showExecutor,
 			"GET /calendars": showCalendars, "GET /alerts": showAlerts, "GET /system": showSystem,
 		},
-		job.MayTrigger: {"POST /job/run": runJob, "POST /all-jobs/run": runJobs},
+		job.MayTrigger: {"GET /job/run": showRunDialog, "POST /job/run": runJob, "POST /all-jobs/run": runJobs},
 		job.MayPause:   {"POST /all-jobs/pause": pauseJobs, "POST /all-jobs/resume": resumeJobs, "POST /executor/drain": drainInstance},
 		job.MayCancel:  {"POST /runs/{id}/cancel": cancelRun},
 		job.MayRerun: {

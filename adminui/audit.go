@@ -59,6 +59,7 @@ func (v *view) actions() []choice {
 		{"executor.create", v.T("Created executor")}, {"executor.update", v.T("Changed executor")}, {"executor.delete", v.T("Deleted executor")},
 		{"executor.set_token", v.T("Set executor's token")}, {"executor.rotate_token", v.T("Began token rotation")},
 		{"executor.finish_rotation", v.T("Finished token rotation")}, {"instance.drain", v.T("Changed draining")},
+		{"instance.forget_drain", v.T("Forgot the oldest drain")},
 		{"calendar.create", v.T("Created calendar")}, {"calendar.update", v.T("Changed calendar")}, {"calendar.delete", v.T("Deleted calendar")},
 		{"role.create", v.T("Created role")}, {"role.update", v.T("Changed role")}, {"role.delete", v.T("Deleted role")},
 		{"binding.create", v.T("Granted role")}, {"binding.delete", v.T("Revoked role")},

@@ -27,13 +27,22 @@ func (v *view) getCalendar(name string) (job.Calendar, error) {
 }
 
 func calendarForm(c *job.Calendar) form {
-	// The checkboxes know each weekday by one spelling.
-	c.ExcludeWeekdays = each(c.ExcludeWeekdays, weekdayKey)
 	return form{
 		"name": word(&c.Name), "description": text(&c.Description),
-		"exclude_dates": list(&c.ExcludeDates, byComma), "exclude_weekdays": list(&c.ExcludeWeekdays, byLine),
+		"exclude_dates": list(&c.ExcludeDates, byComma), "exclude_weekdays": weekdayTicks(&c.ExcludeWeekdays),
 		"exclude_hours": list(&c.ExcludeHours, byComma), "include_dates": list(&c.IncludeDates, byComma),
 	}
+}
+
+// weekdayTicks is like ticks, for checkboxes that know each weekday by one spelling.
+func weekdayTicks(field *[]string) tie {
+	get := func() string { return strings.Join(each(*field, weekdayKey), "\n") }
+	return tie{get, func(text string) error {
+		if !sameItems(text, get()) {
+			*field = items(text, byLine)
+		}
+		return nil
+	}}
 }
 
 func weekdayKey(name string) string { return fold(name)[:min(3, len(fold(name)))] }
@@ -69,14 +78,15 @@ func showCalendarEditor(v *view) error {
 
 func saveCalendar(v *view) error {
 	var c job.Calendar
-	if err := calendarForm(&c).read(v.r.PostForm); err != nil {
-		return err
-	}
 	if base := v.param("base"); base != "" {
 		stored, err := v.getCalendar(base)
 		if err = cmp.Or(err, unchanged(v, stored)); err != nil {
 			return err
 		}
+		c = stored
+	}
+	if err := calendarForm(&c).read(v.r.PostForm); err != nil {
+		return err
 	}
 	manifest := job.Manifest{Calendars: []job.Calendar{c}}
 	changes, err := v.API.Apply(v.ctx, manifest, job.DryRun)

@@ -251,7 +251,6 @@ func (v *view) calendarEditorPage(c job.Calendar) templ.Component {
 		}
 		ctx = templ.InitializeContext(ctx)
 		ctx = templ.ClearChildren(ctx)
-		seen := digest(c)
 		f, title := calendarForm(&c), choose(c.Name == "", v.T("New calendar"), v.T("Edit %s", c.Name))
 		templ_7745c5c3_Var13 := templruntime.GeneratedTemplate(func(templ_7745c5c3_Input templruntime.GeneratedComponentInput) (templ_7745c5c3_Err error) {
 			templ_7745c5c3_W, ctx := templ_7745c5c3_Input.Writer, templ_7745c5c3_Input.Context
@@ -281,7 +280,7 @@ func (v *view) calendarEditorPage(c job.Calendar) templ.Component {
 					}()
 				}
 				ctx = templ.InitializeContext(ctx)
-				templ_7745c5c3_Err = basis(c.Name, seen).Render(ctx, templ_7745c5c3_Buffer)
+				templ_7745c5c3_Err = basis(c.Name, digest(c)).Render(ctx, templ_7745c5c3_Buffer)
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
 				}

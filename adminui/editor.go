@@ -54,14 +54,15 @@ func definitionForm(d *job.Definition) form {
 		"http.method": word(&request.Method), "http.url": word(&request.URL), "http.headers": pairs(&request.Headers, ": "),
 		"http.body": text(&request.Body), "http.success": numbers(&request.Success), "http.async": flag(&request.Async),
 		"script.language": word(&script.Language), "script.source": text(&script.Source),
-		"late": word(&d.Late), "causes": list(&d.Causes, byLine), "then": list(&d.Then, byLine),
+		"late": word(&d.Late), "causes": ticks(&d.Causes), "then": list(&d.Then, byLine),
 		"start_within": duration(&d.StartWithin), "overlap_per": word(&d.OverlapPer),
 		"overlap": word(&d.Overlap), "max_running": number(&d.MaxRunning), "max_waiting": number(&d.MaxWaiting),
-		"routing": word(&d.Routing), "labels": pairs(&d.Labels, "="),
+		"routing": word(&d.Routing), "labels": exact(&d.Labels, labelLines),
 		"shards.count": number(&d.Shards.Count), "shards.per_instance": flag(&d.Shards.PerInstance),
 		"shards.params": verbatimLines(&d.Shards.Params), "shards.allocation": word(&d.Shards.Allocation),
 		"timeout": duration(&d.Timeout), "failover": flag(&d.Failover), "pause_after": number(&d.PauseAfter),
 		"retry.times": number(&d.Retry.Times), "retry.backoff": duration(&d.Retry.Backoff), "retry.max_backoff": duration(&d.Retry.MaxBackoff),
+		"start_paused":  flag(&d.StartPaused),
 		"retention.age": duration(&d.Retention.Age), "retention.runs": number(&d.Retention.Runs),
 	}
 	f.alerts(&d.Alerts)
@@ -127,7 +128,11 @@ func (v *view) readDefinition(d *job.Definition) error {
 	if target == targetSteps && len(d.Steps) == 0 {
 		missing = job.Invalid("steps", "%s", v.T("A workflow needs at least one step."))
 	}
-	return cmp.Or(definitionForm(d).read(sent), badSchedule, badStep, missing)
+	f := definitionForm(d)
+	if target == targetHTTP && d.Routing == job.RouteAny { // the one routing that it may have, which has no input
+		delete(f, "routing")
+	}
+	return cmp.Or(f.read(sent), badSchedule, badStep, missing)
 }
 
 // edition tells a job from another that has taken its name, too.
@@ -141,6 +146,7 @@ func showNewJob(v *view) error {
 			return err
 		}
 		e.executor, e.Definition, e.Name, e.seen = info.Executor, info.Definition, "", digest(edition(info))
+		e.StartPaused = info.Paused || info.Retired
 	}
 	executors, err := v.executorsWhere(job.MayEdit)
 	if err != nil {

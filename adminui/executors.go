@@ -82,7 +82,7 @@ func showExecutor(v *view) error {
 func executorForm(x *job.Executor) form {
 	f := form{
 		"name": word(&x.Name), "description": text(&x.Description), "max_running": number(&x.MaxRunning),
-		"addresses": list(&x.Addresses, byLine), "labels": instanceLabels(&x.Labels),
+		"addresses": list(&x.Addresses, byLine), "labels": exact(&x.Labels, instanceLabels),
 	}
 	f.alerts(&x.Alerts)
 	return f

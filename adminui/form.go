@@ -38,9 +38,8 @@ func (f form) any(names ...string) bool {
 // read sets only the fields whose inputs were changed. So a value that an input
 // cannot hold exactly, such as text with carriage returns, survives an edit of the others.
 func (f form) read(sent url.Values) (err error) {
-	asShown := strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	for _, name := range slices.Sorted(maps.Keys(f)) {
-		if text := asShown.Replace(strings.Join(sent[name], "\n")); text != asShown.Replace(f.value(name)) {
+		if text := asShown(strings.Join(sent[name], "\n")); text != asShown(f.value(name)) {
 			err = cmp.Or(err, job.Within(name, f[name].set(text)))
 		}
 	}
@@ -49,11 +48,17 @@ func (f form) read(sent url.Values) (err error) {
 
 // text is taken as it is, spaces and all.
 func text[S ~string](field *S) tie {
-	return tie{func() string { return string(*field) }, func(text string) error { *field = S(text); return nil }}
+	return tie{func() string { return string(*field) }, func(text string) error { *field = S(withLineEnds(text, string(*field))); return nil }}
 }
 
+// word is one line, whose input drops the line breaks of a stored value.
 func word[S ~string](field *S) tie {
-	return tie{text(field).get, func(text string) error { *field = S(strings.TrimSpace(text)); return nil }}
+	return tie{text(field).get, func(text string) error {
+		if text != strings.ReplaceAll(asShown(string(*field)), "\n", "") {
+			*field = S(strings.TrimSpace(text))
+		}
+		return nil
+	}}
 }
 
 // parsed is a field whose zero value is an empty input.
@@ -120,13 +125,32 @@ func list[S ~string](field *[]S, separators string) tie {
 	}}
 }
 
+// ticks is a list with a checkbox for each item. The boxes have an order of their own, which is no change.
+func ticks[S ~string](field *[]S) tie {
+	lines := list(field, byLine)
+	return tie{lines.get, func(text string) error {
+		if sameItems(text, lines.get()) {
+			return nil
+		}
+		return lines.set(text)
+	}}
+}
+
+func sameItems(a, b string) bool {
+	return slices.Equal(slices.Sorted(strings.SplitSeq(a, "\n")), slices.Sorted(strings.SplitSeq(b, "\n")))
+}
+
 func texts[S ~string](values []S) []string {
 	return each(values, func(s S) string { return string(s) })
 }
 
 // verbatimLines keeps empty lines and spaces, as each line's place counts.
 func verbatimLines(field *[]string) tie {
-	return tie{func() string { return strings.Join(*field, "\n") }, func(text string) error {
+	get := func() string {
+		lines := strings.Join(*field, "\n")
+		return lines + choose(strings.HasSuffix(lines, "\n"), "\n", "") // an empty last line needs its end
+	}
+	return tie{get, func(text string) error {
 		if *field = nil; strings.TrimSpace(text) != "" {
 			*field = strings.Split(strings.TrimSuffix(text, "\n"), "\n")
 		}
@@ -155,6 +179,21 @@ func pairs(field *map[string]string, sign string) tie {
 	}}
 }
 
+// exact refuses to edit a map whose text would be read back as another, as with an equals sign in a name. It may still be emptied.
+func exact[V any](field *map[string]V, tieOf func(*map[string]V) tie) tie {
+	whole := tieOf(field)
+	return tie{whole.get, func(text string) error {
+		var reread map[string]V
+		err := tieOf(&reread).set(asShown(whole.get()))
+		if text != "" && len(*field) > 0 && (err != nil || digest(reread) != digest(*field)) {
+			return job.Invalid("", "this form cannot show exactly what is stored here; change it through a file or the API, or empty it first")
+		}
+		return whole.set(text)
+	}}
+}
+
+func labelLines(field *map[string]string) tie { return pairs(field, "=") }
+
 func pairLines(entries map[string]string, sign string) []string {
 	return each(slices.Sorted(maps.Keys(entries)), func(key string) string { return key + sign + entries[key] })
 }
@@ -179,7 +218,10 @@ func parsePairs(lines []string, sign string) (entries map[string]string, _ error
 
 // override is text that replaces another, even if it is empty, when the checkbox name+"_set" is ticked.
 func (f form) override(name string, field **string) {
-	f[name] = tie{func() string { return *cmp.Or(*field, new("")) }, func(text string) error { *field = &text; return nil }}
+	f[name] = tie{func() string { return *cmp.Or(*field, new("")) }, func(text string) error {
+		*field = new(withLineEnds(text, *cmp.Or(*field, new(""))))
+		return nil
+	}}
 	// It sorts after the text, and so has the last word.
 	f[name+"_set"] = tie{func() string { return choose(*field != nil, "true", "") }, func(ticked string) error {
 		*field = choose(ticked != "", cmp.Or(*field, new("")), nil)
@@ -189,7 +231,7 @@ func (f form) override(name string, field **string) {
 
 func (f form) alerts(rules *job.Alerts) {
 	maps.Copy(f, form{
-		"alerts.off": flag(&rules.Off), "alerts.on": list(&rules.On, byLine), "alerts.channels": list(&rules.Channels, byLine),
+		"alerts.off": flag(&rules.Off), "alerts.on": ticks(&rules.On), "alerts.channels": ticks(&rules.Channels),
 		"alerts.slow_after": duration(&rules.SlowAfter), "alerts.no_success_for": duration(&rules.NoSuccessFor),
 		"alerts.min_items": number(&rules.MinItems), "alerts.failed_items": number(&rules.FailedItems), "alerts.emails": list(&rules.Emails, byComma),
 	})

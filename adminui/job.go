@@ -85,27 +85,12 @@ func (v *view) bars(runs []job.RunInfo) (bars []bar, longest, usual time.Duratio
 	return bars, longest, usual
 }
 
-// runJob passes parameters only if they differ from those that the form showed, since only the stored ones have their variables filled in.
-func runJob(v *view) error {
-	ref, err := job.ParseRef(v.param("name"))
-	if err != nil {
-		return job.Invalid("name", "%s", v.T("Choose a job from the list, or write it as executor/job."))
-	}
-	shown := v.r.Form.Get("shown")
-	params, delay := shown, job.Duration(0)
-	if err := (form{"params": text(&params), "delay": duration(&delay)}).read(v.r.Form); err != nil {
-		return err
-	}
-	run, err := v.API.Trigger(v.ctx, job.Trigger{Job: ref, Params: choose(params != shown, &params, nil), Delay: time.Duration(delay)})
-	return v.done(err, v.runURL(run.ID, ""), "")
-}
-
 func showYAML(v *view) error {
 	info, err := v.getJob(v.param("name"))
 	if err != nil {
 		return err
 	}
-	yaml, err := jobfile.Format(job.Manifest{Executors: []job.Executor{{Name: info.Executor, Jobs: []job.Definition{info.Definition}}}})
+	yaml, err := jobfile.Format(job.Manifest{Executors: []job.Executor{{Name: info.Executor, Jobs: []job.Definition{info.Export()}}}})
 	if err != nil {
 		return err
 	}

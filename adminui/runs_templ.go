@@ -77,7 +77,7 @@ func (v *view) runsPage(runs listed[job.RunInfo], executors []string) templ.Comp
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}
-						templ_7745c5c3_Err = v.runFields("").Render(ctx, templ_7745c5c3_Buffer)
+						templ_7745c5c3_Err = v.runFields("", v.T("The run gets the job's stored parameters, which you may not read.")).Render(ctx, templ_7745c5c3_Buffer)
 						if templ_7745c5c3_Err != nil {
 							return templ_7745c5c3_Err
 						}

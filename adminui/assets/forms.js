@@ -126,7 +126,7 @@
       target.replaceChildren(Object.assign(document.createElement('p'), { className: 'error', textContent: problem.message }));
     } else if (elt.matches('form') && !reading) {
       showError(elt, problem);
-    } else if (reading || requestConfig.verb === 'post') { // suggestions can be done without
+    } else if (reading || requestConfig.verb === 'post' || elt.matches('[data-open]')) { // suggestions can be done without
       document.dispatchEvent(new CustomEvent('problem', { detail: { message: problem.message, reading } }));
     }
   }
@@ -150,7 +150,20 @@
     dialog.querySelector('form')?.reset();
     dialog.querySelector('.preview')?.replaceChildren();
     clearErrors(dialog);
+    showWhatApplies(dialog);
   }, true);
+  document.addEventListener('htmx:afterSwap', ({ detail }) => detail.elt.matches('dialog') && showWhatApplies(detail.elt));
+
+  // In the dialog that starts a run, the text and the choice above it always agree.
+  document.addEventListener('input', event => {
+    const input = /** @type {Input} */ (event.target);
+    if (!input.form?.matches('#run form')) return;
+    const params = /** @type {HTMLTextAreaElement} */ (input.form.elements.namedItem('params'));
+    const use = /** @type {RadioNodeList} */ (input.form.elements.namedItem('use'));
+    if (input === params) use.value = 'typed';
+    if (use.value === 'stored') params.value = params.defaultValue;
+    showWhatApplies(input.form);
+  });
 
   let unsaved = false;
   document.addEventListener('input', event => {
@@ -162,6 +175,7 @@
   document.addEventListener('htmx:beforeOnLoad', ({ detail }) => unsaved &&= !detail.xhr.getResponseHeader('HX-Redirect'));
   document.querySelector('[data-guard] [data-close]')?.addEventListener('click', () => unsaved = false);
   addEventListener('beforeunload', event => unsaved && event.preventDefault());
+  addEventListener('pagehide', () => unsaved = false);
 
   document.addEventListener('focusin', event => {
     const zones = document.getElementById('zones');
@@ -173,6 +187,5 @@
 
   /** @type {NodeListOf<HTMLElement>} */ (document.querySelectorAll('[data-rows]')).forEach(renumber);
   showWhatApplies(document);
-  addEventListener('pageshow', () => showWhatApplies(document)); // by then the browser has restored what was chosen
   document.querySelector(`[id="${CSS.escape(location.hash.slice(1))}"] > details`)?.setAttribute('open', '');
 }

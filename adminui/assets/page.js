@@ -23,6 +23,14 @@
     toastTimer = setTimeout(() => box.replaceChildren(), failed ? 20000 : 4000);
   }
 
+  // A browser may keep a page alive for Back, even with no-store. It would come back stale, and with its secrets.
+  addEventListener('pagehide', event => event.persisted && document.body.replaceChildren());
+  addEventListener('pageshow', event => event.persisted && location.reload());
+
+  // The history would otherwise keep the password that this page answers, and send it again on a reload.
+  const address = document.querySelector('.gate')?.getAttribute('data-address');
+  if (address) history.replaceState(null, '', address);
+
   /** An action has changed what the page shows, so the next refresh is not held back. */
   let changed = false;
 
@@ -61,8 +69,22 @@
   /** @param {Element} live */
   const scrollers = live => [...live.querySelectorAll('pre, .diff, .graph')];
 
-  /** @type {{focus?: string, scrolls: number[][]}} */
-  let place = { scrolls: [] };
+  const tickBoxes = () => /** @type {HTMLInputElement[]} */ ([...document.querySelectorAll('[data-select]')]);
+
+  /** @param {(box: HTMLInputElement) => boolean} isTicked */
+  function select(isTicked) {
+    const boxes = tickBoxes();
+    if (!boxes.length) return;
+    boxes.forEach(box => box.checked = isTicked(box));
+    const selected = boxes.filter(box => box.checked).length;
+    Object.assign(byId('select-all'), { checked: selected === boxes.length, indeterminate: selected > 0 && selected < boxes.length });
+    const count = /** @type {HTMLElement} */ (document.querySelector('[data-count]'));
+    count.textContent = count.dataset.count?.replace('%s', String(selected)) ?? '';
+    byId('selection').hidden = selected === 0;
+  }
+
+  /** @type {{focus?: string, scrolls: number[][], ticked: string[]}} */
+  let place = { scrolls: [], ticked: [] };
   let answersChange = false;
 
   document.addEventListener('htmx:beforeRequest', ({ detail }) => {
@@ -73,17 +95,33 @@
     const live = event.detail.target;
     if (live.id !== 'live' || event.detail.xhr.status !== 200) return;
     byId('stale').hidden = true;
+    // Even the refresh after an action waits for a dialog or a request that belongs to the rows.
+    if (event.detail.requestConfig.elt === live && document.querySelector('#live dialog[open], #confirm[open], #live .htmx-request')) {
+      changed ||= answersChange;
+      event.preventDefault();
+      return;
+    }
     // The page may have come into use while the answer was on its way.
     if (!answersChange && inUse()) event.preventDefault();
     place = {
       focus: stops(live).find(([, stop]) => stop === document.activeElement)?.[0],
       scrolls: scrollers(live).map(box => [box.scrollLeft, box.scrollTop]),
+      ticked: tickBoxes().filter(box => box.checked).map(box => box.id),
     };
     setTimeout(() => changed && refresh());
   });
 
+  document.addEventListener('close', () => changed && refresh(), true);
+
+  // What has been fetched for a dialog is shown, so a token cannot arrive in a closed one and stay there.
+  document.addEventListener('htmx:afterSwap', event => {
+    const swapped = /** @type {Element} */ (event.target);
+    if (swapped.matches('dialog, dialog > form')) swapped.closest('dialog')?.showModal();
+  });
+
   document.addEventListener('htmx:afterSwap', ({ detail }) => {
     if (detail.target.id !== 'live') return;
+    select(box => place.ticked.includes(box.id));
     scrollers(byId('live')).forEach((box, i) => place.scrolls[i] && box.scrollTo(place.scrolls[i][0], place.scrolls[i][1]));
     if (document.activeElement === document.body) stops(byId('live')).find(([key]) => key === place.focus)?.[1].focus({ preventScroll: true });
   });
@@ -100,6 +138,8 @@
   });
 
   document.addEventListener('htmx:beforeOnLoad', ({ detail: { xhr, elt } }) => {
+    // Also after a failure, as the action may have been done for some of the jobs.
+    if (elt.closest('#selection') && xhr.getResponseHeader('Belfry-Console')) select(() => false);
     const notice = xhr.getResponseHeader('Belfry-Notice');
     if (notice === null) return;
     if (xhr.getResponseHeader('HX-Redirect') || xhr.getResponseHeader('HX-Refresh')) {
@@ -145,7 +185,7 @@
     if (target.id === 'toast') target.replaceChildren();
     if (!button) return;
     const { open, name, close, copy: text } = button.dataset;
-    if (open) {
+    if (open && !button.matches('[hx-get]')) {
       const dialog = /** @type {HTMLDialogElement} */ (byId(open));
       if (name) /** @type {HTMLInputElement} */ (dialog.querySelector('[name=name]')).value = name;
       dialog.showModal();
@@ -157,14 +197,8 @@
 
   document.addEventListener('change', event => {
     const target = /** @type {HTMLInputElement} */ (event.target);
-    if (!target.matches('[data-select], [data-select-all]')) return;
-    const boxes = /** @type {HTMLInputElement[]} */ ([...document.querySelectorAll('[data-select]')]);
-    if (target.matches('[data-select-all]')) boxes.forEach(box => box.checked = target.checked);
-    const selected = boxes.filter(box => box.checked).length;
-    Object.assign(byId('select-all'), { checked: selected === boxes.length, indeterminate: selected > 0 && selected < boxes.length });
-    const count = /** @type {HTMLElement} */ (document.querySelector('[data-count]'));
-    count.textContent = count.dataset.count?.replace('%s', String(selected)) ?? '';
-    byId('selection').hidden = selected === 0;
+    if (target.matches('[data-select-all]')) select(() => target.checked);
+    if (target.matches('[data-select]')) select(box => box.checked);
   });
 
   document.addEventListener('keydown', event => {

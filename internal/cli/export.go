@@ -30,10 +30,8 @@ func (exportCommand) Run(ctx context.Context, api job.API, s Streams) error {
 			inCode++
 			continue
 		}
-		// A file holds no state. Elsewhere a count starts from zero, so that what has fired here would fire again.
 		counts := slices.ContainsFunc(j.Definition.Schedules, func(s job.Schedule) bool { return s.Times > 0 })
-		j.Definition.StartPaused = j.Paused || counts
-		definitions[j.Executor] = append(definitions[j.Executor], j.Definition)
+		definitions[j.Executor] = append(definitions[j.Executor], j.Export())
 		if slices.ContainsFunc(j.Definition.Schedules, isOver) {
 			s.notef(`%s/%s: in another installation, a schedule whose "at" or "end" has passed would refuse the whole file`, j.Executor, j.Definition.Name)
 		} else if counts {

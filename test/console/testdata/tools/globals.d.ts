@@ -17,7 +17,7 @@ declare global {
     elt: HTMLElement;
     target: HTMLElement;
     xhr: XMLHttpRequest;
-    requestConfig: { verb: string };
+    requestConfig: { verb: string; elt: HTMLElement };
   }
 
   interface DocumentEventMap {
