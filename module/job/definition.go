@@ -34,7 +34,10 @@ func (r Ref) String() string { return fmt.Sprintf("%s/%s", r.Executor, r.Job) }
 // Definition says what a job runs, when, and under which policies. It has
 // exactly one of Handler, HTTP, Script and Steps. Zero values mean the defaults.
 type Definition struct {
-	Name        string `json:"name"`
+	Name string `json:"name"`
+	// RenamedFrom is the job's earlier name in the same executor. The job that has it is renamed, and
+	// keeps its id, runs and state. Callers, other jobs and bindings may use either name.
+	RenamedFrom string `json:"renamed_from,omitempty"`
 	Description string `json:"description,omitempty"`
 	// Owner says whom to ask about the job. It grants nothing.
 	Owner string `json:"owner,omitempty"`

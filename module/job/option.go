@@ -40,6 +40,9 @@ func (e Edit) apply(d *Declaration) { e(&d.Definition) }
 // Describe sets the job's description.
 func Describe(text string) Option { return Edit(func(d *Definition) { d.Description = text }) }
 
+// RenamedFrom makes the job the same one as that which earlier versions of the code declare by another name.
+func RenamedFrom(name string) Option { return Edit(func(d *Definition) { d.RenamedFrom = name }) }
+
 // Params sets the parameters of runs that bring none of their own.
 func Params(params string) Option { return Edit(func(d *Definition) { d.Params = params }) }
 

@@ -56,7 +56,7 @@ func (c *call) apply(ctx context.Context, m job.Manifest, options []job.ApplyOpt
 			}
 			if e.pruning {
 				if err := e.prune(d); err != nil {
-					return job.Within(d.path, err)
+					return err
 				}
 			}
 			if err := e.saveJobs(x, d.jobs, fileMayTake); err != nil {
@@ -77,17 +77,18 @@ func (c *call) apply(ctx context.Context, m job.Manifest, options []job.ApplyOpt
 // prune comes before saving, so that a job which takes another's place can have its handler.
 func (e *edit) prune(d executorDraft) error {
 	if err := e.c.need(e.ctx, executorScope(d.settings.Name), job.MayEdit); err != nil {
-		return err
+		return job.Within(d.path, err)
 	}
 	rows, err := e.FileJobs(d.key)
 	if err != nil {
 		return err
 	}
-	kept := map[string]bool{}
-	for _, j := range d.jobs {
-		kept[j.key] = true
+	held, err := e.findHolders(d.key, d.jobs)
+	if err != nil {
+		return err
 	}
-	return e.dropJobs(slices.DeleteFunc(rows, func(row *store.Job) bool { return kept[row.NameKey] })...)
+	kept := held.ids()
+	return e.dropJobs(slices.DeleteFunc(rows, func(row *store.Job) bool { return kept[row.ID] })...)
 }
 
 // needToApply asks also for what the manifest leaves as it is, or its answer would show what is stored.

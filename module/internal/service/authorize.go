@@ -85,7 +85,7 @@ func (c *call) within(ctx context.Context, scope job.Scope, p job.Permission) (s
 	allowed, err := c.may(ctx, scope, p)
 	switch {
 	case allowed:
-		return store.Within{store.KeyScope(scope)}, nil
+		return c.policy.names.of(store.KeyScope(scope)), nil
 	case err != nil || authorizer == nil:
 		return nil, err
 	}

@@ -33,6 +33,8 @@ type draft struct {
 	returning bool
 	// An applied definition is part of a manifest, which is sent again whether or not it has changed.
 	applied bool
+	// otherKeys and otherHandlers are what other versions of live code call the job and its handler.
+	otherKeys, otherHandlers []string
 	// imported is zero unless it comes from an import.
 	imported imported
 }
@@ -62,7 +64,7 @@ func (s *Service) drafts(definitions []job.Definition, path func(i int) string) 
 		}
 		seen[drafts[i].key] = d.Name
 	}
-	return drafts, nil
+	return drafts, checkRenames(drafts)
 }
 
 func nameTaken(field, format string, args ...any) error {
@@ -72,6 +74,7 @@ func nameTaken(field, format string, args ...any) error {
 // tidy returns the form in which a definition is stored, and leaves the caller's own alone.
 func (s *Service) tidy(d job.Definition) job.Definition {
 	d.Name, d.Handler = strings.TrimSpace(d.Name), strings.TrimSpace(d.Handler)
+	d.RenamedFrom = strings.TrimSpace(d.RenamedFrom)
 	d.Schedules = slices.Clone(d.Schedules)
 	for i := range d.Schedules {
 		schedule := &d.Schedules[i]

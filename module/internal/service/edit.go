@@ -41,6 +41,8 @@ type edit struct {
 	dropped map[int64]job.Ref
 	// narrowed are the changed jobs that not every cause may start.
 	narrowed map[int64]draft
+	// access is the policy from before the edit, once that has changed an alias.
+	access *policy
 	// gated are done last, with the gates of gatedIDs held.
 	gated    []func() error
 	gatedIDs []int64
@@ -68,6 +70,9 @@ func (c *call) edit(ctx context.Context, fn func(*edit) error) error {
 	})
 	if err != nil && !errors.Is(err, errDryRun) {
 		return err
+	}
+	if e.access != nil {
+		_ = c.policyReloads.Do(ctx, struct{}{}) // the edit stands, and the next pulse would bring the news too
 	}
 	if e.fleetChanged {
 		_ = c.refresh(ctx) // the edit stands, and the next pulse would bring the news too
@@ -190,6 +195,9 @@ func (e *edit) dropJobs(rows ...*store.Job) error {
 		if err := e.noteJob(was, nil); err != nil {
 			return err
 		}
+	}
+	if err := e.dropAliases(); err != nil {
+		return err
 	}
 	return e.WriteJobs(nil, changed)
 }

@@ -142,7 +142,7 @@ func (e *edit) findTargets(saved []*store.Job) (map[job.Scope]*target, error) {
 			}
 		}
 	}
-	return targets, nil
+	return targets, e.findAliased(targets, saved)
 }
 
 func (l linker) link(targets map[job.Scope]*target) error {

@@ -53,13 +53,16 @@ func mustBeAt(version int64) claim {
 
 func errNoJob(ref job.Ref) error { return job.Errorf(job.ErrNotFound, "there is no job %s", ref) }
 
-// findJob returns an error if there is none.
+// findJob finds a job by any of its names, and returns an error if there is none.
 func findJob(db *store.Conn, ref job.Ref) (*store.Job, error) {
 	keys, err := keysOf(ref)
 	if err != nil {
 		return nil, err
 	}
 	rows, err := db.JobsNamed(keys.Executor, []string{keys.Job})
+	if err == nil && len(rows) == 0 {
+		rows, err = db.JobsByAlias(keys.Executor, keys.Job)
+	}
 	if err != nil || len(rows) == 0 {
 		return nil, cmp.Or(err, errNoJob(ref))
 	}
@@ -95,6 +98,9 @@ func (c *call) deleteJob(ctx context.Context, ref job.Ref) error {
 		was, err := findJob(e.Conn, ref)
 		if err != nil {
 			return err
+		}
+		if was.NameKey != store.Key(ref.Job) { // whoever tidies up after a rename does not mean the renamed job
+			return job.Errorf(job.ErrRefused, "%s is an earlier name of job %s; to delete that job, give its present name", ref, refOf(was))
 		}
 		if was.Source == job.SourceCode && was.UndeclaredAt == 0 {
 			return job.Errorf(job.ErrRefused, "job %s is declared by code that is running; remove it there first, or pause it", refOf(was))

@@ -46,7 +46,7 @@ func (l link) join(ctx context.Context, offer work.Offer) (*engine.Instance, err
 		case err != nil:
 			return err
 		case was.ID == 0:
-			err = e.checkSameService(x, offer.Handlers)
+			err = e.checkSameService(x, offer.Handlers, jobs)
 		case was.Gone || was.Kind != l.kind:
 			err = job.Errorf(job.ErrRefused, "the instance has left its executor")
 		}
@@ -128,8 +128,8 @@ func (l link) admit(e *edit, name string) (store.Executor, error) {
 }
 
 // checkSameService refuses a newcomer that has no handler in common with the
-// live instances. Two versions of a service have some; two services that took one name do not.
-func (e *edit) checkSameService(x store.Executor, handlers []string) error {
+// live instances. Two versions of a service have some, or a renamed job; two services that took one name do not.
+func (e *edit) checkSameService(x store.Executor, handlers []string, jobs []job.Definition) error {
 	if len(handlers) == 0 {
 		return nil
 	}
@@ -144,6 +144,12 @@ func (e *edit) checkSameService(x store.Executor, handlers []string) error {
 			if _, shared := slices.BinarySearch(handlers, handler); shared {
 				return nil
 			}
+		}
+		if err := json.Unmarshal([]byte(i.Declared), &theirs.Jobs); err != nil {
+			return err
+		}
+		if sharesRename(jobs, theirs.Jobs) {
+			return nil
 		}
 		if len(theirs.Handlers) > 0 && i.NodeID != 0 && !i.Stopping {
 			stranger = fmt.Sprintf("its instance %s has handlers such as %q", i.Address, theirs.Handlers[0])

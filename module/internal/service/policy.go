@@ -29,6 +29,7 @@ type policy struct {
 	tokens    []store.Token
 	byHash    map[string]store.Token
 	byName    map[string]store.Token
+	names     jobNames
 	byMaker   map[job.Subject][]store.Token
 }
 
@@ -82,8 +83,12 @@ func (s *Service) readPolicy(db *store.Conn) (p *policy, err error) {
 		p.byName[token.NameKey] = token
 		p.byMaker[token.CreatedBy] = append(p.byMaker[token.CreatedBy], token)
 	}
+	p.names, err = readJobNames(db)
+	if err != nil {
+		return nil, err
+	}
 	if s.Authorizer != nil {
-		p.authorizer = withinMakers{s.Authorizer, p}
+		p.authorizer = withinMakers{byAnyName{s.Authorizer, p.names}, p}
 	}
 	if s.Access == nil {
 		return p, nil
@@ -100,7 +105,7 @@ func (s *Service) readPolicy(db *store.Conn) (p *policy, err error) {
 		p.bySubject[b.Subject], folded.Bindings = append(p.bySubject[b.Subject], b), append(folded.Bindings, foldBinding(b))
 	}
 	compiled, err := s.Access.Compile(folded)
-	p.authorizer = withinMakers{compiled, p}
+	p.authorizer = withinMakers{byAnyName{compiled, p.names}, p}
 	return p, err
 }
 

@@ -27,25 +27,20 @@ type claim func(e *edit, ref job.Ref, holder *store.Job) (job.Source, error)
 
 // saveJobs creates or updates some of an executor's jobs.
 func (e *edit) saveJobs(x store.Executor, drafts []draft, may claim) error {
-	keys := make([]string, len(drafts))
-	for i, d := range drafts {
-		keys[i] = d.key
-	}
-	rows, err := e.JobsNamed(x.NameKey, keys)
+	held, err := e.findHolders(x.NameKey, drafts)
 	if err != nil {
 		return err
 	}
-	holders := byKey(rows)
 	sources, fresh := make([]job.Source, len(drafts)), int64(0)
 	for i, d := range drafts {
-		if holders[d.key] == nil && d.imported.id == 0 {
+		if held.of[d.key] == nil && d.imported.id == 0 {
 			fresh++
 		}
-		if sources[i], err = may(e, job.Ref{Executor: x.Name, Job: d.Name}, holders[d.key]); err != nil {
+		if sources[i], err = may(e, job.Ref{Executor: x.Name, Job: d.Name}, held.of[d.key]); err != nil {
 			return job.Within(d.path, err)
 		}
 	}
-	if err := e.checkHandlers(x, drafts); err != nil {
+	if err := e.checkHandlers(x, drafts, held.ids()); err != nil {
 		return err
 	}
 	nextID, err := e.takeJobIDs(fresh)
@@ -57,7 +52,7 @@ func (e *edit) saveJobs(x store.Executor, drafts []draft, may claim) error {
 		return err
 	}
 	for i, d := range drafts {
-		was, row := holders[d.key], store.Job{ID: nextID, ExecutorID: x.ID, ExecutorName: x.Name, ExecutorKey: x.NameKey, NameKey: d.key, DefaultAlerts: defaults}
+		was, row := held.of[d.key], store.Job{ID: nextID, ExecutorID: x.ID, ExecutorName: x.Name, ExecutorKey: x.NameKey, NameKey: d.key, DefaultAlerts: defaults}
 		switch {
 		case was != nil:
 			row = *was
@@ -71,6 +66,9 @@ func (e *edit) saveJobs(x store.Executor, drafts []draft, may claim) error {
 			e.revived = append(e.revived, row.ID)
 		}
 		row.Source, row.Digests, row.UndeclaredAt = sources[i], d.digests, 0
+		if err := e.rename(held, was, &row, d); err != nil {
+			return job.Within(d.path, err)
+		}
 		if err := e.saveJob(was, &row, d); err != nil {
 			return job.Within(d.path, err)
 		}
@@ -97,21 +95,21 @@ func (e *edit) takeJobIDs(n int64) (int64, error) {
 	return first, err
 }
 
-// checkHandlers lets jobs have one handler only if all of them say that it is shared.
-func (e *edit) checkHandlers(x store.Executor, drafts []draft) error {
+// checkHandlers lets jobs have one handler only if all of them say that it is shared. saved has the ids of the drafts' jobs.
+func (e *edit) checkHandlers(x store.Executor, drafts []draft, saved map[int64]bool) error {
 	type user struct {
 		name   string
 		shared bool
 	}
-	saved, users := map[string]bool{}, map[string]user{}
+	users := map[string]user{}
 	for _, d := range drafts {
-		if saved[d.key] = true; d.Handler != "" {
+		if d.Handler != "" {
 			users[d.Handler] = user{}
 		}
 	}
 	others, err := e.JobsUsing(x.ID, slices.Collect(maps.Keys(users)), len(drafts)+1)
 	for _, other := range others {
-		if !saved[other.NameKey] {
+		if !saved[other.ID] {
 			users[other.Handler] = user{other.Name, !other.SoleHandler.Valid}
 		}
 	}
@@ -174,6 +172,7 @@ func (e *edit) saveJob(was, row *store.Job, d draft) error {
 	if relinked {
 		e.linkers = append(e.linkers, l)
 	}
+	row.FormerHandlers = formerHandlers(was, row, d)
 	row.ScriptAt = cmp.Or(d.imported.scriptAt, row.ScriptAt)
 	switch {
 	case was == nil:

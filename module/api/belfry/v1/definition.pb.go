@@ -27,7 +27,10 @@ const (
 type Definition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unique within the executor, ignoring letter case and outer spaces.
-	Name        string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The job's earlier name in the same executor. The job that has it is renamed, and
+	// keeps its id, runs and state. Callers, other jobs and bindings may use either name.
+	RenamedFrom string `protobuf:"bytes,33,opt,name=renamed_from,json=renamedFrom,proto3" json:"renamed_from,omitempty"`
 	Description string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
 	// Whom to ask about the job. It grants nothing.
 	Owner string `protobuf:"bytes,25,opt,name=owner,proto3" json:"owner,omitempty"`
@@ -122,6 +125,13 @@ func (*Definition) Descriptor() ([]byte, []int) {
 func (x *Definition) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *Definition) GetRenamedFrom() string {
+	if x != nil {
+		return x.RenamedFrom
 	}
 	return ""
 }
@@ -1025,10 +1035,11 @@ var File_belfry_v1_definition_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_definition_proto_rawDesc = "" +
 	"\n" +
-	"\x1abelfry/v1/definition.proto\x12\tbelfry.v1\x1a\x1egoogle/protobuf/duration.proto\"\xdd\b\n" +
+	"\x1abelfry/v1/definition.proto\x12\tbelfry.v1\x1a\x1egoogle/protobuf/duration.proto\"\x80\t\n" +
 	"\n" +
 	"Definition\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
+	"\frenamed_from\x18! \x01(\tR\vrenamedFrom\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x14\n" +
 	"\x05owner\x18\x19 \x01(\tR\x05owner\x12\x18\n" +
 	"\ahandler\x18\x03 \x01(\tR\ahandler\x12%\n" +
