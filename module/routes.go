@@ -77,7 +77,7 @@ func permissionOf(method string) job.Permission {
 		job.MayEdit:         "Apply ImportXXLJob CreateJob UpdateJob DeleteJob CreateExecutor UpdateExecutor DeleteExecutor DeleteCalendar SendTestAlert",
 		job.MaySetAddresses: "RotateExecutorToken FinishRotation",
 		job.MayManageAccess: "ListRoles SaveRole DeleteRole ListBindings Bind Unbind CreateToken ListTokens RevokeToken TakeOverToken " +
-			"ListAccounts CreateAccount SetPassword DeleteAccount ListLogins RevokeLogins",
+			"ListAccounts CreateAccount SetPassword DeleteAccount ListLogins RevokeLogins AcceptClock",
 		job.MayAudit: "ListAudit",
 	} {
 		if slices.Contains(strings.Fields(methods), method) {

@@ -113,6 +113,7 @@ func (v victim) methods() map[string]attempt {
 		"UpdateExecutor": {body: `{"executor":{"name":"private-empty","description":"new"}}`},
 		"DeleteExecutor": {body: `{"name":"private-empty"}`},
 		"DrainInstance":  {body: fmt.Sprintf(`{"instanceId":%d,"drain":true}`, v.instance)},
+		"AcceptClock":    {body: `{}`},
 		"SendTestAlert":  {body: `{"channel":"private-channel"}`},
 		"Apply":          {body: `{"executors":[{"name":"private","jobs":[{"name":"new","handler":"new"}]}]}`},
 		"ImportXXLJob":   {body: `{"zone":"UTC","groups":[{"id":1,"appName":"other"}]}`},

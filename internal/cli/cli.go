@@ -35,6 +35,7 @@ type commands struct {
 	Backfill  backfillCommand  `cmd:"" group:"Repair" help:"Run a job for its due times in a past range, and print the backfill's id."`
 	Backfills backfillsCommand `cmd:"" group:"Repair" help:"List or cancel backfills."`
 	Restored  restoredCommand  `cmd:"" group:"Repair" help:"Prepare a database that has just been restored from a backup."`
+	Clock     clockCommand     `cmd:"" group:"Repair" help:"End the hold after a leap of the database's clock."`
 
 	Executors executorsCommand `cmd:"" group:"Cluster" help:"List executors and their instances."`
 	Drain     drainCommand     `cmd:"" group:"Cluster" help:"Stop giving an instance new work."`

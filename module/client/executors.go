@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"time"
 
 	belfryv1 "github.com/belfryhq/belfry/module/api/belfry/v1"
 	"github.com/belfryhq/belfry/module/internal/convert"
@@ -48,4 +49,10 @@ func (c *Client) ListNodes(ctx context.Context) ([]job.NodeInfo, error) {
 func (c *Client) SendTestAlert(ctx context.Context, channel string) error {
 	_, err := call(ctx, c, once, (*node).SendTestAlert, &belfryv1.SendTestAlertRequest{Channel: channel})
 	return err
+}
+
+// AcceptClock implements [job.API].
+func (c *Client) AcceptClock(ctx context.Context) (time.Duration, error) {
+	res, err := call(ctx, c, once, (*node).AcceptClock, &belfryv1.AcceptClockRequest{})
+	return res.GetLeap().AsDuration(), err
 }

@@ -31,7 +31,7 @@ const (
 	MayShareHandlers Permission = "shared_handlers"
 	// MaySetAddresses decides where an executor's work is sent: it sets hand-entered addresses and the executor's token.
 	MaySetAddresses Permission = "addresses"
-	// MayManageAccess binds roles and makes API tokens, and with the widest scope manages roles, accounts and logins.
+	// MayManageAccess binds roles and makes API tokens, and with the widest scope manages roles, accounts and logins, and accepts a leap of the clock.
 	MayManageAccess Permission = "access"
 	// MayAudit shows the audit trail.
 	MayAudit Permission = "audit"

@@ -35,6 +35,9 @@ type API interface {
 	ListNodes(ctx context.Context) ([]NodeInfo, error)
 	// SendTestAlert sends one through a channel of the node that is asked, and returns why that failed, if it did.
 	SendTestAlert(ctx context.Context, channel string) error
+	// AcceptClock has the nodes follow the database's clock after it has leapt, and so ends their hold.
+	// It returns the leap, which is negative for one back, and zero if there was none.
+	AcceptClock(ctx context.Context) (time.Duration, error)
 
 	// CreateJob adds a job, unless its name or handler is taken.
 	CreateJob(ctx context.Context, executor string, d Definition) (Info, error)

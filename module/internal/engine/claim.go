@@ -21,7 +21,7 @@ func (e *Engine) claim(ctx context.Context) {
 	backOff := time.Millisecond
 	for ctx.Err() == nil {
 		wait, wakeAt := pulseEvery, store.Never
-		if e.firing.Load() && e.Lease() != 0 {
+		if e.firing.Load() && e.Lease() != 0 && !e.held() {
 			e.try(ctx, "start stalled jobs", e.revisit)
 			wakeAt = min(e.lastPulse.Load().WakeAt, e.alarm.wakeAt())
 			wait = e.clock.until(wakeAt, wait)
@@ -137,7 +137,7 @@ func (e *Engine) share() (share store.Share) {
 
 // advance does everything that is due for the held jobs.
 func (b *Batch) advance(triggers []*Trigger) error {
-	if b.engine.firing.Load() {
+	if b.engine.firing.Load() && !b.engine.held() {
 		b.nodeID = b.engine.Lease()
 	}
 	if b.nodeID != 0 {
@@ -145,6 +145,9 @@ func (b *Batch) advance(triggers []*Trigger) error {
 			return err
 		}
 		if err := b.soundAlarms(); err != nil {
+			return err
+		}
+		if err := b.skipRepeats(); err != nil {
 			return err
 		}
 		if err := b.fireAll(); err != nil {

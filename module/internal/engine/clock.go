@@ -1,18 +1,27 @@
 package engine
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
 )
 
 // clock is the database's time, carried forward on the monotonic clock. The
-// node's own wall clock decides nothing.
+// node's own wall clock only helps to tell whether the database's has leapt.
 type clock struct {
 	// control, in a test, has the time instead.
 	control atomic.Pointer[Control]
 	reading atomic.Pointer[reading]
 	// skewed says that the node's wall clock has been reported as wrong.
 	skewed atomic.Bool
+	// leap is how many milliseconds the database's clock is ahead while it is not followed, and otherwise zero.
+	leap atomic.Int64
+
+	mu sync.Mutex
+	// skew is how many milliseconds the database's clock was ahead of the wall clock when it was last followed.
+	skew int64
+	// inherited is the leap that other nodes had seen when this one started, until it ends.
+	inherited int64
 }
 
 // reading says that the database's clock showed at least micros at a moment of ours.
@@ -24,7 +33,7 @@ type reading struct {
 func (r *reading) microsAt(t time.Time) int64 { return r.micros + t.Sub(r.at).Microseconds() }
 
 // observe takes the database's time as read between sent and received, and
-// returns how far off that shows us to have been. It keeps the greatest lower
+// returns how far that moves the clock. It keeps the greatest lower
 // bound, so a slow reply never makes a job early, nor the clock go back.
 func (c *clock) observe(micros int64, sent, received time.Time) (jump time.Duration) {
 	if known := c.reading.Load(); known != nil {
@@ -32,7 +41,10 @@ func (c *clock) observe(micros int64, sent, received time.Time) (jump time.Durat
 		if behind <= 0 && ahead <= 0 {
 			return 0
 		}
-		jump = time.Duration(max(behind, ahead)) * time.Microsecond
+		jump = time.Duration(behind) * time.Microsecond
+		if ahead > 0 {
+			jump = -time.Duration(ahead) * time.Microsecond
+		}
 	}
 	c.reading.Store(&reading{micros, received})
 	return jump

@@ -59,11 +59,14 @@ type Engine struct {
 	// and now and then of one that is still running there. It must not block.
 	CollectLog func(executorID int64, attempt store.Attempt)
 
-	clock  clock
-	lease  lease
-	ids    idBlock
-	plans  *planCache
-	memory memory
+	clock   clock
+	lease   lease
+	ids     idBlock
+	plans   *planCache
+	memory  memory
+	history history
+	// tablesAreNew says that the node holds until the operator has said what became of the old tables.
+	tablesAreNew atomic.Bool
 	// Triggers and news each have a queue, so that two commits can be under way.
 	triggers *group.Queue[*Trigger]
 	news     *group.Queue[*report]
@@ -118,6 +121,9 @@ func New(cfg Config) *Engine {
 // Start joins the cluster, and takes triggers and results. It fires nothing until Fire.
 func (e *Engine) Start(ctx context.Context) error {
 	control := e.submit(ctx)
+	if err := e.meetDatabase(ctx); err != nil {
+		return err
+	}
 	if err := e.join(ctx); err != nil {
 		return err
 	}
@@ -130,6 +136,8 @@ func (e *Engine) Start(ctx context.Context) error {
 	e.Every(stepRenew, renewEvery, nil, e.renew)
 	e.Every("look for overdue work", pulseEvery, nil, new(overdueWatch{Engine: e}).step)
 	e.Every(stepPulse, pulseEvery, nil, e.pulse)
+	e.Every("check the database", pulseEvery, nil, e.checkDatabase)
+	e.Every("end runs that had started before a rollback", time.Second, nil, e.dropLateRepeats)
 	e.Every(StepWatch, watchEvery, e.watchNow, e.watch)
 	e.Every("store the tallies", talliesEvery, nil, e.writeTallies)
 	e.Every("forget unused plans", plansKept, nil, e.plans.age)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -82,6 +83,9 @@ func (e *Engine) SteadyFor(d time.Duration) bool {
 func (e *Engine) join(ctx context.Context) error {
 	if err := e.pulse(ctx); err != nil {
 		return err
+	}
+	if e.history.unsettled() {
+		return errors.New("the database has been rolled back, and its next node id may be in use")
 	}
 	asked, now := time.Now(), e.Now()
 	row := store.Node{Name: e.Name, APIOnly: e.APIOnly, Plugins: e.Plugins(),

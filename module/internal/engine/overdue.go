@@ -51,7 +51,7 @@ func (w *overdueWatch) step(context.Context) error {
 		return ErrIdle
 	}
 	p, before := w.lastPulse.Load(), w.Now()-overdueAfter.Milliseconds()
-	overdue := p.WakeAt < before
+	overdue := p.WakeAt < before && !w.held() // a hold is a problem of its own
 	stalled := overdue && w.firing.Load() && w.firedAt.Load() < before
 	w.reportIf(stalled, job.Problem{Summary: notFiring, Cause: "see the other problems, or look for a transaction that locks Belfry's tables", Critical: true})
 
@@ -76,10 +76,10 @@ func (w *overdueWatch) fires(node store.Node) bool {
 	return !node.APIOnly && !slices.ContainsFunc(w.ProblemsOf(node), IsCritical)
 }
 
-func (w *overdueWatch) reportIf(holds bool, p job.Problem) {
+func (e *Engine) reportIf(holds bool, p job.Problem) {
 	if holds {
-		w.ReportProblem(p)
+		e.ReportProblem(p)
 	} else {
-		w.ClearProblem(p.Summary)
+		e.ClearProblem(p.Summary)
 	}
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -30,26 +31,20 @@ func (e *Engine) AccessEpoch(ctx context.Context) (int64, error) {
 func (e *Engine) pulse(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, leaseTerm)
 	defer cancel()
-	var p store.Pulse
-	var sent, received time.Time
-	err := e.Store.Read(ctx, func(c *store.Conn) (err error) {
-		sent = time.Now()
-		p, err = c.Pulse(e.nodeID())
-		received = time.Now()
-		return err
-	})
+	known := e.history.highest()
+	p, err := store.Get(ctx, e.Store, e.readClock)
 	if err != nil {
 		return err
 	}
-	if jump := e.clock.observe(p.NowMicros, sent, received); jump > clockTolerance {
-		e.stumble()
-		e.Log.Warnf("the database's clock has jumped by %s", jump.Round(time.Second))
+	if p.Runs == 0 {
+		return errors.New("the table of counters is empty; a backup may be being loaded")
 	}
-	if received.Sub(sent) < clockTolerance {
-		e.noteSkew(received.Sub(time.UnixMicro(p.NowMicros)))
-	}
+	e.history.observe(known, &p.Pulse, e.Now())
 
-	previous := e.lastPulse.Swap(&pulse{p, sent})
+	previous := e.lastPulse.Load()
+	for !previous.askedAt.After(p.askedAt) && !e.lastPulse.CompareAndSwap(previous, &p) {
+		previous = e.lastPulse.Load()
+	}
 	if p.Nudges != previous.Nudges {
 		e.watchNow.raise()
 	}

@@ -14,30 +14,34 @@ const (
 	// idsPerMilli is more than an installation uses, so a count that is raised to
 	// the time at this rate has passed every id that was given out before.
 	idsPerMilli = 100
+	// randomIDs is where the ids begin that a trigger in the host's transaction may get, which say nothing of its age.
+	randomIDs = 1 << 52
 )
 
 // AfterRestore gives up all that may have run since the database was backed up, and returns
-// the runs that it has cancelled. The engine has not started, so nothing fires meanwhile.
+// the runs that it has cancelled. Nothing fires meanwhile: any node that runs is holding.
 func (e *Engine) AfterRestore(ctx context.Context) (cancelled []int64, _ error) {
-	if err := e.pulse(ctx); err != nil {
-		return nil, err
-	}
-	jobIDs, err := store.Get(ctx, e.Store, (*store.Conn).JobIDs)
+	jobIDs, err := e.restoredJobs(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if len(jobIDs) == 0 {
-		return nil, job.Errorf(job.ErrRefused, "the database holds no job; check that it is the one that was restored")
-	}
-	if err := e.removeStoppedNodes(ctx); err != nil {
-		return nil, err
-	}
-	err = e.Tx(ctx, func(c *store.Conn) error {
-		if err := c.Bump(store.RunIDs, 0); err != nil { // the row may be missing
+	var held bool
+	var floor int64
+	err = e.Tx(ctx, func(c *store.Conn) (err error) {
+		held, err = c.TablesAreNew()
+		if !held || err != nil {
 			return err
 		}
-		return c.RaiseCount(store.RunIDs, e.Now()*idsPerMilli)
+		floor, err = e.markNewRuns(c)
+		return err
 	})
+	if err == nil && !held {
+		floor, err = store.Never, e.removeStoppedNodes(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	err = e.Tx(ctx, func(c *store.Conn) error { return c.EnsureCount(store.RunIDs, e.Now()*idsPerMilli) })
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +51,7 @@ func (e *Engine) AfterRestore(ctx context.Context) (cancelled []int64, _ error) 
 	for _, jobID := range jobIDs {
 		var ids []int64
 		if err := e.Edit(ctx, func(b *Batch) (err error) {
-			ids, err = b.giveUp(jobID)
+			ids, err = b.giveUp(jobID, floor)
 			return err
 		}); err != nil {
 			return cancelled, err
@@ -55,7 +59,78 @@ func (e *Engine) AfterRestore(ctx context.Context) (cancelled []int64, _ error) 
 		cancelled = append(cancelled, ids...)
 	}
 	slices.Sort(cancelled)
-	return cancelled, e.emptyInbox(ctx)
+	err = e.emptyInbox(ctx)
+	if err != nil {
+		return cancelled, err
+	}
+	return cancelled, e.Tx(ctx, (*store.Conn).AdoptTables)
+}
+
+// restoredJobs fails if there are none, since the command was then given the wrong database.
+func (e *Engine) restoredJobs(ctx context.Context) ([]int64, error) {
+	err := e.pulse(ctx)
+	if err != nil {
+		return nil, err
+	}
+	jobIDs, err := store.Get(ctx, e.Store, (*store.Conn).JobIDs)
+	if err != nil || len(jobIDs) > 0 {
+		return jobIDs, err
+	}
+	var held bool
+	err = e.Tx(ctx, func(c *store.Conn) (err error) {
+		held, err = c.TablesAreNew()
+		return err
+	})
+	if err == nil && !held {
+		err = job.Errorf(job.ErrRefused, "the database holds no job; check that it is the one that was restored")
+	}
+	return nil, err
+}
+
+// AfterMove lets nodes fire on new tables as they are.
+func (e *Engine) AfterMove(ctx context.Context) error {
+	_, err := e.restoredJobs(ctx)
+	if err != nil {
+		return err
+	}
+	return e.Tx(ctx, (*store.Conn).AdoptTables)
+}
+
+// checkTables adopts the tables unless they are certainly new ones, which only the operator can vouch for.
+func (e *Engine) checkTables(ctx context.Context) error {
+	var held bool
+	var floor int64
+	err := e.Tx(ctx, func(c *store.Conn) (err error) {
+		held, err = c.TablesAreNew()
+		if err != nil {
+			return err
+		}
+		if !held {
+			return c.AdoptTables()
+		}
+		floor, err = e.markNewRuns(c)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	e.ids.raiseFloor(floor)
+	e.tablesAreNew.Store(held)
+	return e.pulse(ctx)
+}
+
+// markNewRuns has the runs that are triggered from now on take ids that cannot have been used, and returns the lowest.
+func (e *Engine) markNewRuns(c *store.Conn) (int64, error) {
+	floor, err := c.Count(store.HeldFloor)
+	if err != nil || floor != 0 {
+		return floor, err
+	}
+	used, err := c.TakeIDs(store.RunIDs, 0)
+	if err != nil {
+		return 0, err
+	}
+	floor = max(used, e.Now()*idsPerMilli)
+	return floor, c.SetCounts(map[store.Counter]int64{store.RunIDs: floor, store.HeldFloor: floor})
 }
 
 // removeStoppedNodes fails if a node is running. A fresh backup holds leases too, but nobody renews those.
@@ -99,8 +174,9 @@ func (e *Engine) emptyInbox(ctx context.Context) error {
 	}
 }
 
-// giveUp skips a job's overdue times, and cancels its backfills and all runs but those whose time has not come.
-func (b *Batch) giveUp(jobID int64) (cancelled []int64, _ error) {
+// giveUp skips a job's overdue times, and cancels its backfills and all runs
+// but those whose time has not come, and those with ids from floor on, which were made after the restore.
+func (b *Batch) giveUp(jobID, floor int64) (cancelled []int64, _ error) {
 	j, err := b.held(jobID)
 	if err != nil {
 		return nil, err
@@ -114,7 +190,7 @@ func (b *Batch) giveUp(jobID int64) (cancelled []int64, _ error) {
 		return nil, err
 	}
 	err = b.cancelAll(j, restoredReason, func(r *run) bool {
-		if r.State.Final() || r.Phase == store.Deferred && r.DueAt > b.now {
+		if r.State.Final() || r.Phase == store.Deferred && r.DueAt > b.now || floor <= r.ID && r.ID < randomIDs {
 			return false
 		}
 		if r.ReplyTo == 0 { // a step is rerun through its workflow
@@ -127,7 +203,7 @@ func (b *Batch) giveUp(jobID int64) (cancelled []int64, _ error) {
 	}
 	backfills, err := b.RunningBackfillIDs(jobID)
 	for _, id := range backfills {
-		if err == nil {
+		if err == nil && id < floor {
 			err = b.CancelBackfill(jobID, id, restoredReason)
 		}
 	}

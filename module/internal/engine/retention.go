@@ -18,6 +18,9 @@ const (
 func (e *Engine) keepHouse(ctx context.Context) {
 	for rest := purgeEvery; sleep(ctx, rest); {
 		e.try(ctx, "purge old runs", func(ctx context.Context) error {
+			if e.held() {
+				return ErrIdle
+			}
 			began := time.Now()
 			excess, err := store.Get(ctx, e.Store, func(c *store.Conn) ([]store.Excess, error) { return c.ExcessHistories(e.Now()) })
 			if err != nil {

@@ -28,6 +28,9 @@ func (e *Engine) transact(ctx context.Context, fn func(*Batch) error) error {
 		e.deliveries.add(1) // a stop waits for what this batch may assign
 		defer e.deliveries.add(-1)
 		err := e.Store.Tx(ctx, func(c *store.Conn) error {
+			if err := e.pinClock(c); err != nil {
+				return err
+			}
 			b.reader, b.now, b.fleet = reader{Conn: c, engine: e}, e.Now(), e.Fleet()
 			return contain(func() error {
 				if err := fn(b); err != nil {
@@ -88,6 +91,7 @@ func retry(ctx context.Context, worthRetrying func(error) bool, fn func() error)
 
 // follow does what had to wait for the commit.
 func (b *Batch) follow() {
+	b.engine.history.record(b)
 	b.deliver(func(*delivery.Parcel) bool { return true })
 	b.engine.nudge(b.nudges)
 	wakeAt := store.Never

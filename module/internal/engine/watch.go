@@ -23,6 +23,7 @@ func (e *Engine) watch(ctx context.Context) error {
 			i.Ledger.Mark()
 		}
 	}
+	began := time.Now()
 	requests := e.calls.Open() // before the reading, which then has each one's assignment
 	// Attempts are read first, so that a node or instance missing afterwards has really gone.
 	var open []store.Open
@@ -46,6 +47,7 @@ func (e *Engine) watch(ctx context.Context) error {
 		return err
 	}
 	e.nodes.Store(&nodes)
+	e.endForgotten(open, began, requests)
 	hangUpOnEnded(requests, open)
 	me := e.Lease()
 	if me == 0 {
@@ -53,7 +55,7 @@ func (e *Engine) watch(ctx context.Context) error {
 	}
 
 	held := map[int64]map[int64]bool{}
-	rowOf := map[int64]int64{}
+	byAttempt := map[int64]store.Open{}
 	var onXXL []store.Open
 	for _, o := range open {
 		_, nodeLives := nodes[o.NodeID]
@@ -62,7 +64,7 @@ func (e *Engine) watch(ctx context.Context) error {
 			if held[i.ID] == nil {
 				held[i.ID] = map[int64]bool{}
 			}
-			held[i.ID][o.AttemptID], rowOf[o.AttemptID] = !running, o.ID
+			held[i.ID][o.AttemptID], byAttempt[o.AttemptID] = !running, o
 		case o.Via == store.ViaLink && running && i != nil:
 			e.Tell(newsOf(o, delivery.Undelivered))
 		case o.Via == store.ViaLink && running:
@@ -78,7 +80,7 @@ func (e *Engine) watch(ctx context.Context) error {
 	if !e.stopping.Load() {
 		e.probe(fleet, onXXL)
 	}
-	if err := e.syncLedgers(ctx, fleet, held, rowOf); err != nil {
+	if err := e.syncLedgers(ctx, fleet, held, byAttempt); err != nil {
 		return err
 	}
 	if err := e.findStalled(ctx); err != nil {
@@ -121,7 +123,7 @@ func (e *Engine) Attach(ctx context.Context, i *Instance, held []int64, receive 
 }
 
 // syncLedgers sends the instances attached here what other nodes have assigned to them.
-func (e *Engine) syncLedgers(ctx context.Context, fleet *Fleet, held map[int64]map[int64]bool, rowOf map[int64]int64) error {
+func (e *Engine) syncLedgers(ctx context.Context, fleet *Fleet, held map[int64]map[int64]bool, byAttempt map[int64]store.Open) error {
 	var unsent []int64
 	for _, i := range fleet.instances {
 		if i.Ledger == nil {
@@ -131,7 +133,9 @@ func (e *Engine) syncLedgers(ctx context.Context, fleet *Fleet, held map[int64]m
 			i.Ledger.Detach() // it has moved on, and its old connection here is dead
 		}
 		for _, id := range i.Ledger.Sync(held[i.ID]) {
-			unsent = append(unsent, rowOf[id])
+			if e.maySend(byAttempt[id]) {
+				unsent = append(unsent, byAttempt[id].ID)
+			}
 		}
 	}
 	for ids := range slices.Chunk(unsent, gatesPerBatch) {

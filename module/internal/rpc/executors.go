@@ -5,6 +5,7 @@ import (
 
 	belfryv1 "github.com/belfryhq/belfry/module/api/belfry/v1"
 	"github.com/belfryhq/belfry/module/internal/convert"
+	"github.com/belfryhq/belfry/module/job"
 )
 
 type executors struct{}
@@ -37,4 +38,9 @@ func (executors) ListNodes(ctx context.Context, _ *belfryv1.ListNodesRequest) (*
 
 func (executors) SendTestAlert(ctx context.Context, req *belfryv1.SendTestAlertRequest) (*belfryv1.SendTestAlertResponse, error) {
 	return &belfryv1.SendTestAlertResponse{}, api(ctx).SendTestAlert(ctx, req.GetChannel())
+}
+
+func (executors) AcceptClock(ctx context.Context, _ *belfryv1.AcceptClockRequest) (*belfryv1.AcceptClockResponse, error) {
+	leap, err := api(ctx).AcceptClock(ctx)
+	return &belfryv1.AcceptClockResponse{Leap: convert.DurationToProto(job.Duration(leap))}, err
 }

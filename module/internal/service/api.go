@@ -58,6 +58,10 @@ func (a api) ListNodes(ctx context.Context) ([]job.NodeInfo, error) {
 	return get(ctx, a, func(c *call) ([]job.NodeInfo, error) { return c.listNodes(ctx) })
 }
 
+func (a api) AcceptClock(ctx context.Context) (time.Duration, error) {
+	return get(ctx, a, func(c *call) (time.Duration, error) { return c.acceptClock(ctx) })
+}
+
 func (a api) SendTestAlert(ctx context.Context, channel string) error {
 	return a.do(ctx, func(c *call) error { return c.sendTestAlert(ctx, channel) })
 }

@@ -1,5 +1,10 @@
 package store
 
+import (
+	"maps"
+	"slices"
+)
+
 // Counter names a row of the counters table.
 type Counter string
 
@@ -24,11 +29,34 @@ const (
 	Alerts Counter = "alerts"
 	// SecretKey is the fingerprint of the key that secrets are sealed with.
 	SecretKey Counter = "secret_key"
+
+	// Progress rises soon after each batch, so that a database which has lost the batch shows a lower value.
+	Progress Counter = "progress"
+	// RolledBackAt is when a node last found that the database had lost commits.
+	RolledBackAt Counter = "rolled_back_at"
+	// FiredUntil is the time up to which all jobs had been fired before that.
+	FiredUntil Counter = "fired_until"
+	// HeldFloor is the lowest id of the runs that were made in new tables, while those waited for the operator.
+	HeldFloor Counter = "held_floor"
+
+	// ClockSeen is the time as a node last believed it to be, and the lock of the next three.
+	ClockSeen Counter = "clock_seen"
+	// ClockLeap is how far the database's clock was ahead of that, if it had leapt.
+	ClockLeap Counter = "clock_leap"
+	// ClockSkew is how far the database's clock was ahead of that node's wall clock, before any leap.
+	ClockSkew Counter = "clock_skew"
+	// RewoundFrom is the latest time from which the clock has been accepted to go back.
+	RewoundFrom Counter = "rewound_from"
 )
 
 // Bump adds to a counter, which stays locked until the transaction ends.
 func (c *Conn) Bump(name Counter, by int64) error {
 	return c.do("INSERT INTO ~counters (name, value) VALUES (?, ?) "+c.orAdd("counters", "name", "value"), string(name), by, by)
+}
+
+// AddToCount is Bump that never inserts, and so cannot get in the way of a dump that is being loaded.
+func (c *Conn) AddToCount(name Counter, by int64) error {
+	return c.do("UPDATE ~counters SET value = value + ? WHERE name = ?", by, string(name))
 }
 
 // Count returns a counter's value, or zero if it has never been bumped.
@@ -57,4 +85,37 @@ func (c *Conn) TakeIDs(name Counter, n int64) (int64, error) {
 	}
 	end, err := c.Count(name)
 	return end - n, err
+}
+
+// SetCounts is SetCount for several counters.
+func (c *Conn) SetCounts(values map[Counter]int64) error {
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		err := c.SetCount(name, values[name])
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// EnsureCount is RaiseCount for a counter that may not exist yet.
+func (c *Conn) EnsureCount(name Counter, value int64) error {
+	err := c.Bump(name, 0)
+	if err != nil {
+		return err
+	}
+	return c.RaiseCount(name, value)
+}
+
+// RaiseIDs makes the counters of ids at least these values.
+func (c *Conn) RaiseIDs(runs, jobs, others int64) error {
+	err := c.RaiseCount(JobIDs, jobs)
+	if err != nil {
+		return err
+	}
+	err = c.RaiseCount(otherIDs, others)
+	if err != nil {
+		return err
+	}
+	return c.RaiseCount(RunIDs, runs)
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"strings"
 	"time"
 )
 
@@ -19,7 +20,26 @@ type Pulse struct {
 	Mail   int64
 	Access int64
 	Nudges int64
+	// Rewritten is non-zero until AdoptTables has been called on these tables.
+	Rewritten int64
+
+	// The rest are the counters of these names.
+	Runs, Jobs, Others                           int64
+	Progress, RolledBackAt, FiredUntil           int64
+	ClockSeen, ClockLeap, ClockSkew, RewoundFrom int64
 }
+
+// pulseCounters is a table of one row, with a column for each counter that the pulse has.
+var pulseCounters = func() string {
+	var columns, names []string
+	for _, name := range []Counter{
+		Fleet, Access, Alerts, RunIDs, JobIDs, otherIDs, Progress, RolledBackAt, FiredUntil, ClockSeen, ClockLeap, ClockSkew, RewoundFrom,
+	} {
+		columns = append(columns, fmt.Sprintf("MAX(CASE WHEN name = '%s' THEN value END) AS %[1]s", name))
+		names = append(names, fmt.Sprintf("'%s'", name))
+	}
+	return fmt.Sprintf("(SELECT %s FROM ~counters WHERE name IN (%s))", strings.Join(columns, ", "), strings.Join(names, ", "))
+}()
 
 // Pulse answers in one statement, from the ends of indexes.
 func (c *Conn) Pulse(nodeID int64) (Pulse, error) {
@@ -34,11 +54,10 @@ func (c *Conn) Pulse(nodeID int64) (Pulse, error) {
 		"COALESCE((SELECT MIN(wake_at) FROM ~gates), "+never+") AS wake_at, "+
 		"COALESCE((SELECT MIN(expires_at) FROM ~instances), "+never+") AS expires_at, "+
 		"COALESCE((SELECT MAX(stalled_on) FROM ~gates WHERE stalled_on > 0), 0) AS stalled, "+
-		"(SELECT value FROM ~counters WHERE name = 'fleet') AS fleet, "+
-		"(SELECT value FROM ~counters WHERE name = 'access') AS access, "+
-		"(SELECT value FROM ~counters WHERE name = 'alerts') AS alerting_until, "+
+		"c.*, c.alerts AS alerting_until, "+c.rewritten()+" AS rewritten, "+
 		"COALESCE((SELECT MIN(id) FROM ~inbox), 0) AS mail, "+
-		"COALESCE((SELECT nudges FROM ~nodes WHERE id = "+string(appendInts(nil, []int64{nodeID}))+"), 0) AS nudges")
+		"COALESCE((SELECT nudges FROM ~nodes WHERE id = "+string(appendInts(nil, []int64{nodeID}))+"), 0) AS nudges "+
+		"FROM "+pulseCounters+" AS c")
 	if c.dialect == sqlite {
 		pulse.NowMicros = time.Now().UnixMicro() // the same clock, read more finely
 	}

@@ -11,3 +11,11 @@ func (c *Conn) JobIDs() ([]int64, error) {
 func (c *Conn) RunningBackfillIDs(jobID int64) ([]int64, error) {
 	return all[int64](c, "SELECT id FROM ~backfills WHERE job_id = ? AND state = ?", jobID, string(job.Running))
 }
+
+// Unstarted is a row that waits to start.
+type Unstarted struct{ ID, JobID, ParentID, AttemptID int64 }
+
+// UnstartedRows returns every one in the cluster.
+func (c *Conn) UnstartedRows() ([]Unstarted, error) {
+	return all[Unstarted](c, "SELECT id, job_id, parent_id, attempt_id FROM "+c.liveRuns(Queued, Ready, Deferred, BackingOff))
+}

@@ -110,7 +110,11 @@ func (s *scheduler) Report(_ context.Context, _ work.Identity, r work.Report) er
 		}
 		for _, result := range r.Results {
 			if _, twice := s.results[result.AttemptID]; twice {
-				s.t.Errorf("a second result: %+v", result)
+				// That is the answer to an order which comes again after the result.
+				if result.State != job.Lost || !result.NoRetry {
+					s.t.Errorf("a second result: %+v", result)
+				}
+				continue
 			}
 			s.results[result.AttemptID] = result
 			size += len(result.Text)

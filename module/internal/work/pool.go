@@ -54,6 +54,8 @@ func (p *pool) take(orders Orders) {
 	for _, task := range orders.Start {
 		if a := p.admit(task); a != nil {
 			p.waiting = append(p.waiting, a)
+		} else if p.attempts[task.AttemptID] == nil {
+			p.disown(task)
 		}
 	}
 	for _, id := range orders.Stop {
@@ -68,6 +70,14 @@ func (p *pool) take(orders Orders) {
 		}
 	}
 	p.dispatch()
+}
+
+// disown answers an order to start an attempt whose result has been acknowledged. If the
+// order was only late, the answer changes nothing. Otherwise the scheduler would wait for ever.
+func (p *pool) disown(task Task) {
+	a := &attempt{pool: p, task: task}
+	p.attempts[task.AttemptID] = a
+	p.end(a, Result{State: job.Lost, Text: "the instance has run the attempt already, and the database has lost its result", NoRetry: true})
 }
 
 // admit returns nil for an attempt that has come before.

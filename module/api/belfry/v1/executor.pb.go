@@ -9,6 +9,7 @@ package belfryv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -1286,11 +1287,92 @@ func (*SendTestAlertResponse) Descriptor() ([]byte, []int) {
 	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{21}
 }
 
+type AcceptClockRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AcceptClockRequest) Reset() {
+	*x = AcceptClockRequest{}
+	mi := &file_belfry_v1_executor_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AcceptClockRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AcceptClockRequest) ProtoMessage() {}
+
+func (x *AcceptClockRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belfry_v1_executor_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AcceptClockRequest.ProtoReflect.Descriptor instead.
+func (*AcceptClockRequest) Descriptor() ([]byte, []int) {
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{22}
+}
+
+type AcceptClockResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Negative for a leap back, and unset if there was none.
+	Leap          *durationpb.Duration `protobuf:"bytes,1,opt,name=leap,proto3" json:"leap,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AcceptClockResponse) Reset() {
+	*x = AcceptClockResponse{}
+	mi := &file_belfry_v1_executor_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AcceptClockResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AcceptClockResponse) ProtoMessage() {}
+
+func (x *AcceptClockResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belfry_v1_executor_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AcceptClockResponse.ProtoReflect.Descriptor instead.
+func (*AcceptClockResponse) Descriptor() ([]byte, []int) {
+	return file_belfry_v1_executor_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *AcceptClockResponse) GetLeap() *durationpb.Duration {
+	if x != nil {
+		return x.Leap
+	}
+	return nil
+}
+
 var File_belfry_v1_executor_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_executor_proto_rawDesc = "" +
 	"\n" +
-	"\x18belfry/v1/executor.proto\x12\tbelfry.v1\x1a\x1abelfry/v1/definition.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x88\x03\n" +
+	"\x18belfry/v1/executor.proto\x12\tbelfry.v1\x1a\x1abelfry/v1/definition.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x88\x03\n" +
 	"\bExecutor\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12\x14\n" +
@@ -1380,7 +1462,10 @@ const file_belfry_v1_executor_proto_rawDesc = "" +
 	"\x05nodes\x18\x01 \x03(\v2\x0f.belfry.v1.NodeR\x05nodes\"0\n" +
 	"\x14SendTestAlertRequest\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\tR\achannel\"\x17\n" +
-	"\x15SendTestAlertResponse2\xee\x04\n" +
+	"\x15SendTestAlertResponse\"\x14\n" +
+	"\x12AcceptClockRequest\"D\n" +
+	"\x13AcceptClockResponse\x12-\n" +
+	"\x04leap\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04leap2\xbc\x05\n" +
 	"\x0fExecutorService\x12U\n" +
 	"\x0eCreateExecutor\x12 .belfry.v1.CreateExecutorRequest\x1a!.belfry.v1.CreateExecutorResponse\x12Z\n" +
 	"\x0eUpdateExecutor\x12 .belfry.v1.UpdateExecutorRequest\x1a!.belfry.v1.UpdateExecutorResponse\"\x03\x90\x02\x02\x12U\n" +
@@ -1388,7 +1473,8 @@ const file_belfry_v1_executor_proto_rawDesc = "" +
 	"\rListExecutors\x12\x1f.belfry.v1.ListExecutorsRequest\x1a .belfry.v1.ListExecutorsResponse\"\x03\x90\x02\x02\x12W\n" +
 	"\rDrainInstance\x12\x1f.belfry.v1.DrainInstanceRequest\x1a .belfry.v1.DrainInstanceResponse\"\x03\x90\x02\x02\x12K\n" +
 	"\tListNodes\x12\x1b.belfry.v1.ListNodesRequest\x1a\x1c.belfry.v1.ListNodesResponse\"\x03\x90\x02\x02\x12R\n" +
-	"\rSendTestAlert\x12\x1f.belfry.v1.SendTestAlertRequest\x1a .belfry.v1.SendTestAlertResponseB:Z8github.com/belfryhq/belfry/module/api/belfry/v1;belfryv1b\x06proto3"
+	"\rSendTestAlert\x12\x1f.belfry.v1.SendTestAlertRequest\x1a .belfry.v1.SendTestAlertResponse\x12L\n" +
+	"\vAcceptClock\x12\x1d.belfry.v1.AcceptClockRequest\x1a\x1e.belfry.v1.AcceptClockResponseB:Z8github.com/belfryhq/belfry/module/api/belfry/v1;belfryv1b\x06proto3"
 
 var (
 	file_belfry_v1_executor_proto_rawDescOnce sync.Once
@@ -1402,7 +1488,7 @@ func file_belfry_v1_executor_proto_rawDescGZIP() []byte {
 	return file_belfry_v1_executor_proto_rawDescData
 }
 
-var file_belfry_v1_executor_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_belfry_v1_executor_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_belfry_v1_executor_proto_goTypes = []any{
 	(*Executor)(nil),               // 0: belfry.v1.Executor
 	(*Labels)(nil),                 // 1: belfry.v1.Labels
@@ -1426,51 +1512,57 @@ var file_belfry_v1_executor_proto_goTypes = []any{
 	(*ListNodesResponse)(nil),      // 19: belfry.v1.ListNodesResponse
 	(*SendTestAlertRequest)(nil),   // 20: belfry.v1.SendTestAlertRequest
 	(*SendTestAlertResponse)(nil),  // 21: belfry.v1.SendTestAlertResponse
-	nil,                            // 22: belfry.v1.Executor.LabelsEntry
-	nil,                            // 23: belfry.v1.Labels.ValuesEntry
-	nil,                            // 24: belfry.v1.Instance.LabelsEntry
-	(*Definition)(nil),             // 25: belfry.v1.Definition
-	(*Alerts)(nil),                 // 26: belfry.v1.Alerts
-	(*timestamppb.Timestamp)(nil),  // 27: google.protobuf.Timestamp
+	(*AcceptClockRequest)(nil),     // 22: belfry.v1.AcceptClockRequest
+	(*AcceptClockResponse)(nil),    // 23: belfry.v1.AcceptClockResponse
+	nil,                            // 24: belfry.v1.Executor.LabelsEntry
+	nil,                            // 25: belfry.v1.Labels.ValuesEntry
+	nil,                            // 26: belfry.v1.Instance.LabelsEntry
+	(*Definition)(nil),             // 27: belfry.v1.Definition
+	(*Alerts)(nil),                 // 28: belfry.v1.Alerts
+	(*timestamppb.Timestamp)(nil),  // 29: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),    // 30: google.protobuf.Duration
 }
 var file_belfry_v1_executor_proto_depIdxs = []int32{
-	22, // 0: belfry.v1.Executor.labels:type_name -> belfry.v1.Executor.LabelsEntry
-	25, // 1: belfry.v1.Executor.jobs:type_name -> belfry.v1.Definition
-	26, // 2: belfry.v1.Executor.alerts:type_name -> belfry.v1.Alerts
-	23, // 3: belfry.v1.Labels.values:type_name -> belfry.v1.Labels.ValuesEntry
+	24, // 0: belfry.v1.Executor.labels:type_name -> belfry.v1.Executor.LabelsEntry
+	27, // 1: belfry.v1.Executor.jobs:type_name -> belfry.v1.Definition
+	28, // 2: belfry.v1.Executor.alerts:type_name -> belfry.v1.Alerts
+	25, // 3: belfry.v1.Labels.values:type_name -> belfry.v1.Labels.ValuesEntry
 	0,  // 4: belfry.v1.ExecutorInfo.executor:type_name -> belfry.v1.Executor
 	4,  // 5: belfry.v1.ExecutorInfo.instances:type_name -> belfry.v1.Instance
 	3,  // 6: belfry.v1.ExecutorInfo.absent_drains:type_name -> belfry.v1.Drain
-	27, // 7: belfry.v1.Drain.drained_at:type_name -> google.protobuf.Timestamp
-	24, // 8: belfry.v1.Instance.labels:type_name -> belfry.v1.Instance.LabelsEntry
-	27, // 9: belfry.v1.Node.started_at:type_name -> google.protobuf.Timestamp
+	29, // 7: belfry.v1.Drain.drained_at:type_name -> google.protobuf.Timestamp
+	26, // 8: belfry.v1.Instance.labels:type_name -> belfry.v1.Instance.LabelsEntry
+	29, // 9: belfry.v1.Node.started_at:type_name -> google.protobuf.Timestamp
 	7,  // 10: belfry.v1.Node.plugins:type_name -> belfry.v1.Plugin
 	6,  // 11: belfry.v1.Node.problems:type_name -> belfry.v1.Problem
-	27, // 12: belfry.v1.Problem.since:type_name -> google.protobuf.Timestamp
+	29, // 12: belfry.v1.Problem.since:type_name -> google.protobuf.Timestamp
 	0,  // 13: belfry.v1.CreateExecutorRequest.executor:type_name -> belfry.v1.Executor
 	0,  // 14: belfry.v1.UpdateExecutorRequest.executor:type_name -> belfry.v1.Executor
 	2,  // 15: belfry.v1.ListExecutorsResponse.executors:type_name -> belfry.v1.ExecutorInfo
 	5,  // 16: belfry.v1.ListNodesResponse.nodes:type_name -> belfry.v1.Node
-	1,  // 17: belfry.v1.Executor.LabelsEntry.value:type_name -> belfry.v1.Labels
-	8,  // 18: belfry.v1.ExecutorService.CreateExecutor:input_type -> belfry.v1.CreateExecutorRequest
-	10, // 19: belfry.v1.ExecutorService.UpdateExecutor:input_type -> belfry.v1.UpdateExecutorRequest
-	12, // 20: belfry.v1.ExecutorService.DeleteExecutor:input_type -> belfry.v1.DeleteExecutorRequest
-	14, // 21: belfry.v1.ExecutorService.ListExecutors:input_type -> belfry.v1.ListExecutorsRequest
-	16, // 22: belfry.v1.ExecutorService.DrainInstance:input_type -> belfry.v1.DrainInstanceRequest
-	18, // 23: belfry.v1.ExecutorService.ListNodes:input_type -> belfry.v1.ListNodesRequest
-	20, // 24: belfry.v1.ExecutorService.SendTestAlert:input_type -> belfry.v1.SendTestAlertRequest
-	9,  // 25: belfry.v1.ExecutorService.CreateExecutor:output_type -> belfry.v1.CreateExecutorResponse
-	11, // 26: belfry.v1.ExecutorService.UpdateExecutor:output_type -> belfry.v1.UpdateExecutorResponse
-	13, // 27: belfry.v1.ExecutorService.DeleteExecutor:output_type -> belfry.v1.DeleteExecutorResponse
-	15, // 28: belfry.v1.ExecutorService.ListExecutors:output_type -> belfry.v1.ListExecutorsResponse
-	17, // 29: belfry.v1.ExecutorService.DrainInstance:output_type -> belfry.v1.DrainInstanceResponse
-	19, // 30: belfry.v1.ExecutorService.ListNodes:output_type -> belfry.v1.ListNodesResponse
-	21, // 31: belfry.v1.ExecutorService.SendTestAlert:output_type -> belfry.v1.SendTestAlertResponse
-	25, // [25:32] is the sub-list for method output_type
-	18, // [18:25] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	30, // 17: belfry.v1.AcceptClockResponse.leap:type_name -> google.protobuf.Duration
+	1,  // 18: belfry.v1.Executor.LabelsEntry.value:type_name -> belfry.v1.Labels
+	8,  // 19: belfry.v1.ExecutorService.CreateExecutor:input_type -> belfry.v1.CreateExecutorRequest
+	10, // 20: belfry.v1.ExecutorService.UpdateExecutor:input_type -> belfry.v1.UpdateExecutorRequest
+	12, // 21: belfry.v1.ExecutorService.DeleteExecutor:input_type -> belfry.v1.DeleteExecutorRequest
+	14, // 22: belfry.v1.ExecutorService.ListExecutors:input_type -> belfry.v1.ListExecutorsRequest
+	16, // 23: belfry.v1.ExecutorService.DrainInstance:input_type -> belfry.v1.DrainInstanceRequest
+	18, // 24: belfry.v1.ExecutorService.ListNodes:input_type -> belfry.v1.ListNodesRequest
+	20, // 25: belfry.v1.ExecutorService.SendTestAlert:input_type -> belfry.v1.SendTestAlertRequest
+	22, // 26: belfry.v1.ExecutorService.AcceptClock:input_type -> belfry.v1.AcceptClockRequest
+	9,  // 27: belfry.v1.ExecutorService.CreateExecutor:output_type -> belfry.v1.CreateExecutorResponse
+	11, // 28: belfry.v1.ExecutorService.UpdateExecutor:output_type -> belfry.v1.UpdateExecutorResponse
+	13, // 29: belfry.v1.ExecutorService.DeleteExecutor:output_type -> belfry.v1.DeleteExecutorResponse
+	15, // 30: belfry.v1.ExecutorService.ListExecutors:output_type -> belfry.v1.ListExecutorsResponse
+	17, // 31: belfry.v1.ExecutorService.DrainInstance:output_type -> belfry.v1.DrainInstanceResponse
+	19, // 32: belfry.v1.ExecutorService.ListNodes:output_type -> belfry.v1.ListNodesResponse
+	21, // 33: belfry.v1.ExecutorService.SendTestAlert:output_type -> belfry.v1.SendTestAlertResponse
+	23, // 34: belfry.v1.ExecutorService.AcceptClock:output_type -> belfry.v1.AcceptClockResponse
+	27, // [27:35] is the sub-list for method output_type
+	19, // [19:27] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_belfry_v1_executor_proto_init() }
@@ -1485,7 +1577,7 @@ func file_belfry_v1_executor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belfry_v1_executor_proto_rawDesc), len(file_belfry_v1_executor_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   25,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -44,6 +44,9 @@ const (
 	// ExecutorServiceSendTestAlertProcedure is the procedure name of the ExecutorService's
 	// SendTestAlert RPC.
 	ExecutorServiceSendTestAlertProcedure = "/belfry.v1.ExecutorService/SendTestAlert"
+	// ExecutorServiceAcceptClockProcedure is the procedure name of the ExecutorService's AcceptClock
+	// RPC.
+	ExecutorServiceAcceptClockProcedure = "/belfry.v1.ExecutorService/AcceptClock"
 )
 
 var (
@@ -100,6 +103,13 @@ var (
 			Procedure:  ExecutorServiceSendTestAlertProcedure,
 		}
 	})
+	executorServiceAcceptClockSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_belfry_v1_executor_proto.Services().ByName("ExecutorService").Methods().ByName("AcceptClock"),
+			Procedure:  ExecutorServiceAcceptClockProcedure,
+		}
+	})
 )
 
 // ExecutorServiceClient is a client for the belfry.v1.ExecutorService service.
@@ -119,6 +129,8 @@ type ExecutorServiceClient interface {
 	// SendTestAlert sends an alert through a channel of the node that is asked.
 	// If the channel fails, so does the call, with the reason.
 	SendTestAlert(context.Context, *v1.SendTestAlertRequest) (*v1.SendTestAlertResponse, error)
+	// AcceptClock has the nodes follow the database's clock after it has leapt, and so ends their hold.
+	AcceptClock(context.Context, *v1.AcceptClockRequest) (*v1.AcceptClockResponse, error)
 }
 
 // NewExecutorServiceClient constructs a client for the belfry.v1.ExecutorService service. Multiple
@@ -144,6 +156,8 @@ type ExecutorServiceHandler interface {
 	// SendTestAlert sends an alert through a channel of the node that is asked.
 	// If the channel fails, so does the call, with the reason.
 	SendTestAlert(context.Context, *v1.SendTestAlertRequest) (*v1.SendTestAlertResponse, error)
+	// AcceptClock has the nodes follow the database's clock after it has leapt, and so ends their hold.
+	AcceptClock(context.Context, *v1.AcceptClockRequest) (*v1.AcceptClockResponse, error)
 }
 
 // RegisterExecutorServiceHandler registers svc as the belfry.v1.ExecutorService implementation on
@@ -158,6 +172,7 @@ func RegisterExecutorServiceHandler(server *connect.Server, svc ExecutorServiceH
 		connect.Method{Spec: executorServiceDrainInstanceSpec(), Handler: adapter.drainInstance},
 		connect.Method{Spec: executorServiceListNodesSpec(), Handler: adapter.listNodes},
 		connect.Method{Spec: executorServiceSendTestAlertSpec(), Handler: adapter.sendTestAlert},
+		connect.Method{Spec: executorServiceAcceptClockSpec(), Handler: adapter.acceptClock},
 	)
 }
 
@@ -190,6 +205,10 @@ func (UnimplementedExecutorServiceHandler) ListNodes(context.Context, *v1.ListNo
 
 func (UnimplementedExecutorServiceHandler) SendTestAlert(context.Context, *v1.SendTestAlertRequest) (*v1.SendTestAlertResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "belfry.v1.ExecutorService.SendTestAlert is not implemented")
+}
+
+func (UnimplementedExecutorServiceHandler) AcceptClock(context.Context, *v1.AcceptClockRequest) (*v1.AcceptClockResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "belfry.v1.ExecutorService.AcceptClock is not implemented")
 }
 
 type executorServiceClient struct {
@@ -247,6 +266,14 @@ func (c *executorServiceClient) ListNodes(ctx context.Context, req *v1.ListNodes
 func (c *executorServiceClient) SendTestAlert(ctx context.Context, req *v1.SendTestAlertRequest) (*v1.SendTestAlertResponse, error) {
 	var res v1.SendTestAlertResponse
 	if err := c.client.CallUnary(ctx, executorServiceSendTestAlertSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *executorServiceClient) AcceptClock(ctx context.Context, req *v1.AcceptClockRequest) (*v1.AcceptClockResponse, error) {
+	var res v1.AcceptClockResponse
+	if err := c.client.CallUnary(ctx, executorServiceAcceptClockSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -332,6 +359,18 @@ func (h executorServiceHandler) sendTestAlert(ctx context.Context, _ connect.Spe
 		return err
 	}
 	res, err := h.svc.SendTestAlert(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h executorServiceHandler) acceptClock(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.AcceptClockRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.AcceptClock(ctx, &req)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,150 @@
+package engine
+
+import (
+	"cmp"
+	"sync"
+	"time"
+
+	"github.com/belfryhq/belfry/module/internal/store"
+)
+
+// history is what this node knows to have been committed. A database that shows less has been rolled back.
+type history struct {
+	mu sync.Mutex
+	// counts are the highest that it has seen, and firedUntil the time up to which it has seen all jobs fired.
+	counts     counts
+	firedUntil int64
+	// firings has each job's latest by this node.
+	firings recent[firing]
+	// attempts has those that it has started, and for those that it has ended, when that was.
+	attempts recent[time.Duration]
+	// unnoted says that it has committed a batch since it last raised store.Progress.
+	unnoted bool
+
+	// rolledBackAt is the last value of that counter. found says that this node has evidence of a
+	// rollback, and told that another has. Each holds until this node has stored what it knows.
+	rolledBackAt int64
+	found, told  bool
+}
+
+// counts are the counters that never fall.
+type counts struct{ progress, fleet, runs, jobs, others int64 }
+
+func countsOf(p *store.Pulse) counts { return counts{p.Progress, p.Fleet, p.Runs, p.Jobs, p.Others} }
+
+func (a counts) max(b counts) counts {
+	return counts{max(a.progress, b.progress), max(a.fleet, b.fleet), max(a.runs, b.runs), max(a.jobs, b.jobs), max(a.others, b.others)}
+}
+
+// firing says that a batch at one time left a gate's FiredAt at another.
+type firing struct{ at, firedAt int64 }
+
+// origin is the zero of the times in history.attempts, which take less room than a time.Time.
+var origin = time.Now()
+
+func (h *history) highest() counts {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.counts
+}
+
+// observe takes a pulse that was asked for when the given counts were known.
+func (h *history) observe(known counts, p *store.Pulse, now int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	seen := countsOf(p)
+	h.found = h.found || seen.max(known) != seen
+	h.told = h.told || p.RolledBackAt > h.rolledBackAt && known != counts{}
+	h.counts, h.rolledBackAt = h.counts.max(seen), max(h.rolledBackAt, p.RolledBackAt)
+	if !h.found { // tables that are being loaded may be empty just now
+		h.firedUntil = max(h.firedUntil, min(now, p.NowMicros/1000, p.WakeAt-1))
+	}
+}
+
+// record takes a batch that has committed.
+func (h *history) record(b *Batch) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.unnoted = h.unnoted || len(b.locked)+len(b.audit) > 0
+	now := time.Since(origin)
+	for _, j := range b.locked {
+		if j.was != nil && j.FiredAt > j.was.FiredAt {
+			h.firings.put(j.JobID, firing{b.now, j.FiredAt})
+		}
+		for _, r := range j.runs {
+			h.recordRun(r, now)
+		}
+	}
+}
+
+func (h *history) recordRun(r *run, now time.Duration) {
+	was := cmp.Or(r.was, &store.Run{})
+	if was.Phase == store.Running {
+		switch {
+		case r.AttemptID != was.AttemptID || r.Outcome != "":
+			h.attempts.put(was.AttemptID, now)
+		case r.Phase != store.Running: // it never arrived
+			h.attempts.remove(was.AttemptID)
+		}
+	}
+	begun := r.Phase == store.Running || r.Phase == store.Joining && r.ParentID == 0 && r.Redo == 0
+	if begun && (r.Phase != was.Phase || r.AttemptID != was.AttemptID) {
+		h.attempts.put(r.AttemptID, 0)
+	}
+}
+
+func (h *history) hasStarted(attemptID int64) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	_, started := h.attempts.get(attemptID)
+	return started
+}
+
+func (h *history) endedBefore(attemptID int64, t time.Time) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	ended, _ := h.attempts.get(attemptID)
+	return ended != 0 && ended < t.Sub(origin)
+}
+
+// lostFiring returns when this node last fired a job, if its gate does not show that, and otherwise zero.
+func (h *history) lostFiring(gate *store.Gate) int64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	last, _ := h.firings.get(gate.JobID)
+	if last.firedAt > gate.FiredAt {
+		return last.at
+	}
+	return 0
+}
+
+// firedAfter returns the jobs that this node has fired after a time.
+func (h *history) firedAfter(at int64) (jobIDs []int64) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for id, last := range h.firings.all() {
+		if last.at > at {
+			jobIDs = append(jobIDs, id)
+		}
+	}
+	return jobIDs
+}
+
+// suspect notes evidence of a rollback.
+func (h *history) suspect() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.found = true
+}
+
+func (h *history) unsettled() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.found || h.told
+}
+
+func (h *history) forgetTimes() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.firedUntil, h.rolledBackAt, h.firings = 0, 0, recent[firing]{}
+}

@@ -1,0 +1,181 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/belfryhq/belfry/module/internal/store"
+)
+
+// These are milliseconds.
+const (
+	// leapLimit is the most that the database's clock may jump and still be followed.
+	leapLimit = 5 * 60_000
+	// noteClockEvery is how often some node stores the time, and notedWithin how old that is at most while any runs.
+	noteClockEvery = 20_000
+	notedWithin    = 2 * 60_000
+)
+
+func near(a, b, within int64) bool { return max(a-b, b-a) <= within }
+
+// follow takes the time of a pulse unless it has leapt, and returns how far that has moved the clock.
+func (c *clock) follow(p *store.Pulse, sent, received time.Time) (jump time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now, wall := p.NowMicros/1000, received.UnixMilli()
+	if c.control.Load() == nil {
+		if c.reading.Load() == nil {
+			c.start(p, received)
+		}
+		leap := c.leapIn(p, sent, received)
+		c.leap.Store(leap)
+		if leap != 0 {
+			return 0
+		}
+	}
+	c.skew, c.inherited = now-wall, 0
+	return c.observe(p.NowMicros, sent, received)
+}
+
+// leapIn returns how far a pulse's time has leapt, or zero if it is to be followed.
+func (c *clock) leapIn(p *store.Pulse, sent, received time.Time) int64 {
+	known := c.reading.Load()
+	if known == nil {
+		return 0
+	}
+	now := p.NowMicros / 1000
+	ahead, behind := now-known.microsAt(received)/1000, known.microsAt(sent)/1000-now
+	switch {
+	case max(ahead, behind) <= leapLimit:
+		return 0
+	case p.ClockLeap == 0 && near(now, p.ClockSeen, notedWithin): // it has been accepted, or it was this machine that stood still
+		return 0
+	case ahead > 0 && !near(ahead, c.inherited, leapLimit) && wallAgrees(now, received, c.skew): // this machine was suspended
+		return 0
+	}
+	return ahead
+}
+
+// wallAgrees reports whether the wall clock shows a time, or is as far off from it as before.
+func wallAgrees(now int64, at time.Time, skew int64) bool {
+	return near(now, at.UnixMilli(), leapLimit) || near(now, at.UnixMilli()+skew, leapLimit)
+}
+
+// start sets the clock of a new node by what other nodes have stored, if that shows the database's to have leapt.
+func (c *clock) start(p *store.Pulse, at time.Time) {
+	now, expected := p.NowMicros/1000, at.UnixMilli()+p.ClockSkew
+	believed := now - p.ClockLeap
+	c.skew = p.ClockSkew
+	switch later := now > p.ClockSeen; {
+	case p.ClockLeap != 0 && near(believed, p.ClockSeen, notedWithin):
+		c.inherited = p.ClockLeap
+	case p.ClockSeen == 0, near(now, p.ClockSeen, leapLimit), later && wallAgrees(now, at, p.ClockSkew):
+		return
+	case p.ClockLeap != 0 && believed > p.ClockSeen:
+	case p.ClockLeap == 0 && later && (expected < p.ClockSeen-leapLimit || expected > now):
+		return // the wall clock is wrong, and so is no evidence
+	default:
+		believed = p.ClockSeen
+	}
+	c.reading.Store(&reading{believed * 1000, at})
+}
+
+// readClock reads a pulse, and sets the clock by it.
+func (e *Engine) readClock(c *store.Conn) (p pulse, err error) {
+	p.askedAt = time.Now()
+	p.Pulse, err = c.Pulse(e.nodeID())
+	if err != nil {
+		return p, err
+	}
+	received := time.Now()
+	jump := e.clock.follow(&p.Pulse, p.askedAt, received)
+	if jump.Abs() > clockTolerance {
+		e.noteJump(jump)
+	}
+	if received.Sub(p.askedAt) < clockTolerance && e.clock.leap.Load() == 0 {
+		e.noteSkew(received.Sub(time.UnixMicro(p.NowMicros)))
+	}
+	return p, nil
+}
+
+func (e *Engine) noteJump(jump time.Duration) {
+	e.stumble()
+	e.Log.Warnf("the database's clock has jumped by %s", jump.Round(time.Second))
+	if jump.Abs().Milliseconds() <= leapLimit {
+		return
+	}
+	e.firedAt.Store(e.Now())
+	if jump > 0 {
+		return
+	}
+	// What the node remembers of times would lie in the future.
+	e.history.forgetTimes()
+	e.lease.mu.Lock()
+	e.lease.row.StartedAt += jump.Milliseconds()
+	e.lease.mu.Unlock()
+	e.prober.mu.Lock()
+	e.prober.probes = nil
+	e.prober.mu.Unlock()
+}
+
+// noteClock stores the time that this node believes in, for the nodes that start later.
+func (e *Engine) noteClock(ctx context.Context) error {
+	p := e.lastPulse.Load()
+	current := near(e.Now(), p.ClockSeen, noteClockEvery) && near(e.clock.leap.Load(), p.ClockLeap, leapLimit)
+	if current || e.clock.control.Load() != nil {
+		return nil
+	}
+	return e.Tx(ctx, func(c *store.Conn) error {
+		leap, err := e.lockClock(c)
+		if err != nil {
+			return err
+		}
+		e.clock.mu.Lock()
+		skew := e.clock.skew
+		e.clock.mu.Unlock()
+		return c.SetCounts(map[store.Counter]int64{store.ClockSeen: e.Now(), store.ClockLeap: leap, store.ClockSkew: skew})
+	})
+}
+
+// lockClock returns the present leap, which nobody else can accept until the transaction ends.
+func (e *Engine) lockClock(c *store.Conn) (int64, error) {
+	err := c.Bump(store.ClockSeen, 0)
+	if err != nil {
+		return 0, err
+	}
+	_, err = e.readClock(c)
+	return e.clock.leap.Load(), err
+}
+
+// pinClock begins a batch. One that stored the times from before a leap after that was accepted would leave its jobs waiting for them.
+func (e *Engine) pinClock(c *store.Conn) error {
+	if e.clock.leap.Load() == 0 {
+		return nil
+	}
+	_, err := e.lockClock(c)
+	return err
+}
+
+// AcceptClock has all nodes follow the database's clock after a leap, and returns the leap, which is zero if there was none.
+// The batch must lock no gate afterwards.
+func (b *Batch) AcceptClock() (time.Duration, error) {
+	e := b.engine
+	leap, err := e.lockClock(b.Conn)
+	if err != nil || leap == 0 {
+		return 0, err
+	}
+	if leap < 0 {
+		err = b.rewind(leap)
+	}
+	if err != nil {
+		return 0, err
+	}
+	b.now = e.Now() + leap
+	err = b.ShiftTimers(leap, b.now)
+	if err != nil {
+		return 0, err
+	}
+	b.OnCommit(func() { _ = e.pulse(e.running) }) // the next pulse would do as well
+	noted := map[store.Counter]int64{store.ClockSeen: b.now, store.ClockLeap: 0, store.ClockSkew: b.now - time.Now().UnixMilli()}
+	return time.Duration(leap) * time.Millisecond, b.SetCounts(noted)
+}

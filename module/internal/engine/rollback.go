@@ -1,0 +1,136 @@
+package engine
+
+import (
+	"context"
+	"time"
+
+	"github.com/belfryhq/belfry/module/internal/store"
+)
+
+// A node that finds the database rolled back says so in it. All nodes then hold for a while, in which each stores what it
+// remembers: the ids that it has seen taken, the due times that it has seen fired, and the attempts that it has started.
+
+const (
+	// rollbackHold outlasts a call to a server that has gone, so that every node has come back.
+	rollbackHold = leaseTerm
+	// The margins cover the ids that were taken after a node's last pulse.
+	runIDMargin, otherIDMargin = 1_000_000, 10_000
+)
+
+// noteProgress leaves a trace of this node's latest batches, which every node's pulse reads.
+func (e *Engine) noteProgress(ctx context.Context) error {
+	h := &e.history
+	h.mu.Lock()
+	unnoted, before := h.unnoted, h.counts.progress
+	h.unnoted = false
+	h.mu.Unlock()
+	if !unnoted {
+		return nil
+	}
+	err := retry(ctx, store.Retryable, func() error {
+		return e.Store.Write(ctx, func(c *store.Conn) error { return c.AddToCount(store.Progress, 1) })
+	})
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if err != nil {
+		h.unnoted = true
+		return err
+	}
+	h.counts.progress = max(h.counts.progress, before+1)
+	return nil
+}
+
+// recoverFromRollback stores what this node remembers, if the database has been rolled back.
+func (e *Engine) recoverFromRollback(ctx context.Context) error {
+	h := &e.history
+	h.mu.Lock()
+	found, told, seen, firedUntil := h.found, h.told, h.counts, h.firedUntil
+	h.mu.Unlock()
+	if !found && !told {
+		return nil
+	}
+	e.stumble() // the leases have gone back too
+	err := e.Tx(ctx, func(c *store.Conn) error { return e.restoreCounts(c, found, seen, firedUntil) })
+	if err != nil {
+		return err
+	}
+	e.ids.raiseFloor(seen.runs)
+	err = e.pulse(ctx)
+	if err != nil {
+		return err
+	}
+	err = e.dropRepeats(ctx, firedUntil)
+	if err != nil {
+		return err
+	}
+	// An instance says which attempts it has when it attaches.
+	for _, i := range e.Fleet().instances {
+		if i.Ledger != nil {
+			i.Ledger.Detach()
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.found, h.told = h.found && !found, false
+	return nil
+}
+
+// restoreCounts raises each counter past the value that this node has seen.
+func (e *Engine) restoreCounts(c *store.Conn, announce bool, seen counts, firedUntil int64) error {
+	// Nodes cache the fleet by its counter, so no value of it may come twice.
+	err := c.RaiseCount(store.Fleet, seen.fleet+otherIDMargin)
+	if err != nil {
+		return err
+	}
+	err = c.RaiseIDs(seen.runs+runIDMargin, seen.jobs+otherIDMargin, seen.others+otherIDMargin)
+	if err != nil {
+		return err
+	}
+	err = c.EnsureCount(store.Progress, seen.progress)
+	if err != nil {
+		return err
+	}
+	err = c.EnsureCount(store.FiredUntil, firedUntil)
+	if err != nil || !announce {
+		return err
+	}
+	return c.EnsureCount(store.RolledBackAt, e.Now())
+}
+
+// endForgotten ends the attempts that a reading begun at a time shows as running, and that have ended or are nowhere at work.
+// requests are this node's open HTTP requests, from before the reading.
+func (e *Engine) endForgotten(open []store.Open, began time.Time, requests map[int64]context.CancelFunc) {
+	rolledBackAt := e.lastPulse.Load().RolledBackAt
+	for _, o := range open {
+		if o.Phase != store.Running {
+			continue
+		}
+		ended := e.history.endedBefore(o.AttemptID, began)
+		if ended && o.AttemptAt > rolledBackAt {
+			e.history.suspect()
+		}
+		ours := o.Via == store.ViaHTTP && o.NodeID == e.nodeID() && o.AttemptAt <= rolledBackAt
+		if ended || ours && requests[o.AttemptID] == nil && !e.mayRepeat() {
+			e.tellForgotten(o)
+		}
+	}
+}
+
+// tellForgotten allows no retry: if the attempt called for one, that may have run as well.
+func (e *Engine) tellForgotten(o store.Open) {
+	news := vanished(o, false, "the database was rolled back, and has lost the attempt's result")
+	news.Result.NoRetry = true
+	e.Tell(news)
+}
+
+// maySend reports whether an open attempt that its instance does not have can be sent to it. If it may have run, it is ended instead.
+func (e *Engine) maySend(o store.Open) bool {
+	if e.mayRepeat() {
+		return false
+	}
+	if o.AttemptAt <= e.lastPulse.Load().RolledBackAt {
+		e.tellForgotten(o)
+		return false
+	}
+	return true
+}
