@@ -42,7 +42,7 @@ func IsCommit(request []byte) bool {
 // A Relay is safe for concurrent use.
 type Relay struct {
 	listener net.Listener
-	target   string
+	target   atomic.Pointer[string]
 	faults   atomic.Pointer[Faults]
 
 	mu sync.Mutex
@@ -57,7 +57,8 @@ func Start(target string) (*Relay, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Relay{listener: listener, target: target}
+	r := &Relay{listener: listener}
+	r.Retarget(target)
 	r.open, r.cut = context.WithCancel(context.Background())
 	r.Set(Faults{})
 	go func() {
@@ -77,6 +78,9 @@ func (r *Relay) Addr() string { return r.listener.Addr().String() }
 
 // Set replaces the faults.
 func (r *Relay) Set(f Faults) { r.faults.Store(&f) }
+
+// Retarget sends new connections elsewhere, and leaves the open ones.
+func (r *Relay) Retarget(target string) { r.target.Store(&target) }
 
 // Cut closes the open connections.
 func (r *Relay) Cut() {
@@ -99,7 +103,7 @@ func (r *Relay) serve(client net.Conn) {
 	if r.faults.Load().Refuse {
 		return
 	}
-	server, err := net.Dial("tcp", r.target)
+	server, err := net.Dial("tcp", *r.target.Load())
 	if err != nil {
 		return
 	}

@@ -39,6 +39,9 @@ func (e *Engine) sendNudges(ctx context.Context) error {
 	ids := slices.Collect(maps.Keys(e.nudger.nodes))
 	clear(e.nudger.nodes)
 	e.nudger.mu.Unlock()
+	if len(ids) == 0 {
+		return ErrIdle
+	}
 	for _, id := range ids {
 		if err := e.Store.Write(ctx, func(c *store.Conn) error { return c.Nudge(id) }); err != nil {
 			return err

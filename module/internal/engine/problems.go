@@ -16,6 +16,9 @@ const NoDatabase = "cannot use the database"
 const (
 	// StepWatch is the step that reads the other nodes' rows.
 	StepWatch = "watch open attempts"
+	// StepLogs is vital because an instance's results are stored only after its logs.
+	StepLogs  = "store logs"
+	stepReap  = "remove dead nodes and instances"
 	stepRenew = "renew the lease"
 	stepPulse = "read the pulse"
 	// maxProblems bounds what a node's row holds.
@@ -26,7 +29,7 @@ const (
 func vital(what string) bool {
 	return slices.Contains([]string{
 		stepPulse, "fire due jobs", "start stalled jobs", "read the inbox", "store results",
-		StepWatch, "remove dead nodes and instances",
+		StepLogs, StepWatch, stepReap,
 	}, what)
 }
 

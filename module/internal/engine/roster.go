@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -74,7 +75,14 @@ func (e *Engine) inDoubtUntil(r *store.Run) int64 {
 }
 
 // reap removes the nodes and instances that have had time to renew and have not.
-func (e *Engine) reap(ctx context.Context, nodes roster) (err error) {
+// It is a step of its own, so that a watch with nobody to remove does not pass for its recovery.
+func (e *Engine) reap(ctx context.Context, nodes roster) error {
+	e.try(ctx, stepReap, func(ctx context.Context) error { return e.removeDead(ctx, nodes) })
+	return nil
+}
+
+func (e *Engine) removeDead(ctx context.Context, nodes roster) (err error) {
+	outcome := ErrIdle
 	now := e.Now()
 	e.lease.noteLeap(now)
 	for _, node := range nodes {
@@ -87,11 +95,12 @@ func (e *Engine) reap(ctx context.Context, nodes roster) (err error) {
 			return err
 		}))
 		if removed {
+			outcome = nil
 			e.Log.WithField("dead_node", node.Name).Warn("a node stopped renewing its lease; taking over its work")
 		}
 	}
 	if err != nil || e.lastPulse.Load().ExpiresAt >= now {
-		return err
+		return cmp.Or(err, outcome)
 	}
 	expired, err := store.Get(ctx, e.Store, func(c *store.Conn) ([]store.Instance, error) { return c.ExpiredInstances(now) })
 	var ids []int64
@@ -101,7 +110,7 @@ func (e *Engine) reap(ctx context.Context, nodes roster) (err error) {
 		}
 	}
 	if len(ids) == 0 {
-		return err
+		return cmp.Or(err, outcome)
 	}
 	return e.Store.Tx(ctx, func(c *store.Conn) error { return c.RemoveExpired(ids, now) })
 }

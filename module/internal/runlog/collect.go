@@ -71,9 +71,12 @@ func (b *backlog) take(n int) (sources []source) {
 func (l *Logs) collect(ctx context.Context) error {
 	// An instance with triggers waiting is left alone until it has caught up.
 	if l.engine.Fleet().Delivering() {
-		return nil
+		return engine.ErrIdle
 	}
-	_, err := l.pullSome(ctx, delivery.CallTimeout)
+	found, err := l.pullSome(ctx, delivery.CallTimeout)
+	if !found {
+		return engine.ErrIdle
+	}
 	return err
 }
 

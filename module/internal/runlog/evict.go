@@ -18,7 +18,7 @@ const (
 // evict deletes logs until they fit the budget, from the jobs that use the most of it.
 func (l *Logs) evict(ctx context.Context) (err error) {
 	if l.fitted.Swap(true) {
-		return nil
+		return engine.ErrIdle
 	}
 	defer func() { l.fitted.CompareAndSwap(true, err == nil) }()
 	return engine.Gently(ctx, func() (bool, error) {

@@ -92,7 +92,11 @@ func (l *Logs) store(ctx context.Context, stretches []stretch) error {
 		}
 		return err
 	})
-	if l.fitted.Store(false); err == nil {
+	if ctx.Err() == nil {
+		l.engine.Note(engine.StepLogs, err)
+	}
+	l.fitted.Store(false)
+	if err == nil {
 		l.sinks.Publish(l.engine.Now(), lines)
 	}
 	return err

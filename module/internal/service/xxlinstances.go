@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -54,7 +55,7 @@ func (c centre) Register(ctx context.Context, token string, r xxljob.Registratio
 		switch i := x.Instance(engine.AddressIdentity(r.Address)); {
 		case i == nil && len(x.Settings.Addresses) > 0: // hand-entered addresses replace registered ones
 			return nil
-		case i != nil && i.Modern == r.Modern && i.TokenHash == hash && (i.Address == r.Address || i.Position > 0):
+		case i != nil && !i.Stopping && i.Modern == r.Modern && i.TokenHash == hash && (i.Address == r.Address || i.Position > 0):
 			if alive, err := c.s.engine.Beat(ctx, i.ID, engine.XXLTerm); alive || err != nil {
 				return err
 			}
@@ -85,7 +86,24 @@ func (c centre) Unregister(ctx context.Context, token string, r xxljob.Registrat
 		if err != nil {
 			return err
 		}
-		return c.s.registrations.Do(ctx, &registration{Registration: r, executorID: x.ID, leaving: true})
+		err = c.s.registrations.Do(ctx, &registration{Registration: r, executorID: x.ID, leaving: true})
+		if err != nil {
+			return errors.Join(err, c.markStopping(ctx, x.ID, r.Address))
+		}
+		return nil
+	})
+}
+
+// markStopping keeps work from an instance that has said goodbye, which it does only once, and could not be removed.
+func (c centre) markStopping(ctx context.Context, executorID int64, address string) error {
+	return c.s.changeFleet(context.WithoutCancel(ctx), func(db *store.Conn) error {
+		was, err := db.Instance(executorID, engine.AddressIdentity(address))
+		if err != nil || was.Kind != job.InstanceXXLJob || was.Position > 0 {
+			return err
+		}
+		now := was
+		now.Stopping = true
+		return db.SaveInstance(was, &now)
 	})
 }
 
@@ -106,7 +124,7 @@ func (s *Service) storeRegistrations(ctx context.Context, registrations []*regis
 		}
 		byExecutor[r.executorID][engine.AddressIdentity(r.Address)] = r
 	}
-	return s.changeFleet(ctx, func(db *store.Conn) (err error) {
+	err := s.changeFleet(ctx, func(db *store.Conn) (err error) {
 		for executorID, byIdentity := range byExecutor {
 			if err == nil {
 				err = register(db, executorID, byIdentity, s.engine.Now()+engine.XXLTerm.Milliseconds())
@@ -114,6 +132,10 @@ func (s *Service) storeRegistrations(ctx context.Context, registrations []*regis
 		}
 		return err
 	})
+	if ctx.Err() == nil {
+		s.engine.Note("register XXL-JOB instances", err)
+	}
+	return err
 }
 
 func register(db *store.Conn, executorID int64, byIdentity map[string]*registration, until int64) error {
@@ -133,7 +155,8 @@ func register(db *store.Conn, executorID int64, byIdentity map[string]*registrat
 		if was != nil {
 			i = *was
 		}
-		if i.Modern, i.TokenHash = r.Modern, r.tokenHash; i.Position == 0 {
+		i.Modern, i.TokenHash, i.Stopping = r.Modern, r.tokenHash, false
+		if i.Position == 0 {
 			i.Address, i.ExpiresAt = r.Address, until
 		}
 		switch {

@@ -22,6 +22,17 @@ type Conn struct {
 func (c *Conn) sql(text string) string { return c.tag + c.Store.sql(text) }
 
 func (s *Store) on(ctx context.Context, conn gorm.ConnPool) *Conn {
+	// A host's PrepareStmt would keep each of our statements, whose texts differ in their numbers.
+	switch preparing := conn.(type) {
+	case *gorm.PreparedStmtTX:
+		conn = preparing.Tx
+	case *gorm.PreparedStmtDB:
+		conn = preparing.ConnPool
+	}
+	mode := s.unprepared.Load()
+	if mode != nil {
+		conn = inMode{conn, mode}
+	}
 	db := s.orm.Session(&gorm.Session{NewDB: true, Context: ctx})
 	db.Statement.ConnPool = conn
 	return &Conn{Store: s, db: db}
@@ -40,18 +51,19 @@ func acquire(ctx context.Context, slots chan struct{}) error {
 	}
 }
 
-func (s *Store) borrow(ctx context.Context, use func(context.Context, *sql.Conn) error) error {
+func (s *Store) borrow(ctx context.Context, use func(context.Context, *sql.Conn) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if err := acquire(ctx, s.slots); err != nil {
 		return err
 	}
 	defer func() { <-s.slots }()
-	conn, err := s.pool.Conn(ctx)
+	conn, err := s.connect(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
+	defer func() { s.learnFrom(conn, err) }()
 	if s.galera {
 		defer putBack(ctx, conn, []string{galeraRestore})
 		if _, err := conn.ExecContext(ctx, galeraPrepare); err != nil {
@@ -59,6 +71,18 @@ func (s *Store) borrow(ctx context.Context, use func(context.Context, *sql.Conn)
 		}
 	}
 	return use(ctx, conn)
+}
+
+// learnFrom notes a failure that says something of the other connections too.
+func (s *Store) learnFrom(conn *sql.Conn, err error) {
+	switch {
+	case isReadOnly(err):
+		s.sessions.doubt()
+		discard(conn)
+	case s.isDenial(err):
+		s.denial.Store(&Denial{err, time.Now()})
+		discard(conn) // MySQL applies some grants only to new connections
+	}
 }
 
 // Read runs fn outside a transaction.
@@ -118,17 +142,35 @@ func (s *Store) Tx(ctx context.Context, fn func(*Conn) error) error {
 
 // Lease is Write on a connection kept for the lease, so that a renewal never queues behind other work.
 func (s *Store) Lease(ctx context.Context, fn func(*Conn) error) (err error) {
+	// Each renewal checks its connection, and so finds a switchover even if nothing else is written.
+	checked := func(c *Conn) error {
+		if s.dialect == sqlite {
+			return fn(c)
+		}
+		err := c.checkSession()
+		if err != nil {
+			return err
+		}
+		return fn(c)
+	}
+	defer func() {
+		if err != nil {
+			s.sessions.doubt()
+		}
+	}()
 	if !s.reserve {
-		return s.Write(ctx, fn)
+		return s.Write(ctx, checked)
 	}
 	s.leaseMu.Lock()
 	defer s.leaseMu.Unlock()
 	if s.leaseConn == nil {
-		if s.leaseConn, err = s.pool.Conn(ctx); err != nil {
+		if s.leaseConn, err = s.connect(ctx); err != nil {
 			return err
 		}
 	}
-	if err = fn(s.on(ctx, s.leaseConn)); err != nil {
+	err = checked(s.on(ctx, s.leaseConn))
+	if err != nil {
+		s.learnFrom(s.leaseConn, err)
 		discard(s.leaseConn)
 		s.leaseConn = nil
 	}

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -53,37 +55,23 @@ func (d dialect) transaction() (begin, restore []string) {
 
 // inspect refuses a server on which the promises cannot hold, and learns what it can do.
 func (c *Conn) inspect() error {
+	err := c.checkDriver()
+	if err != nil {
+		return err
+	}
 	switch c.dialect {
 	case postgres:
 		c.skipLocked = true
 		return nil
 	case sqlite:
-		file, err := one[string](c, "SELECT file FROM pragma_database_list WHERE name = 'main'")
-		if err == nil && file == "" && c.pool.Stats().MaxOpenConnections != 1 {
-			err = errors.New("an in-memory SQLite database is private to one connection; use a file, or call SetMaxOpenConns(1)")
-		}
-		return err
+		return cmp.Or(c.checkSession(), c.checkFile())
 	}
-	var server struct {
-		Version, Format, Mode, Name string
-		Logging, Autocommit         bool
-	}
-	err := c.db.Raw("SELECT VERSION() AS version, @@binlog_format AS format, @@sql_mode AS mode, @@log_bin AS logging, @@autocommit AS autocommit, " +
-		"COALESCE(DATABASE(), '') AS name").Scan(&server).Error
+	server, err := one[struct{ Version, Name string }](c, "SELECT VERSION() AS version, DATABASE() AS name")
 	if err != nil {
 		return err
 	}
 	if server.Name == "" {
 		return errors.New("the pool's connections have no database selected; put its name after the slash in the DSN")
-	}
-	if !server.Autocommit {
-		return errors.New("the pool's connections have autocommit off; give Belfry a pool with autocommit=1")
-	}
-	if strings.Contains(server.Mode, "PAD_CHAR_TO_FULL_LENGTH") {
-		return errors.New("the pool's connections pad text with spaces; give Belfry a pool without PAD_CHAR_TO_FULL_LENGTH in its sql_mode")
-	}
-	if server.Logging && server.Format == "STATEMENT" {
-		return errors.New("the database logs statements (binlog_format=STATEMENT), which is unsafe under READ COMMITTED; set binlog_format=ROW")
 	}
 	var wsrep struct{ Value string }
 	err = c.db.Raw("SHOW GLOBAL VARIABLES LIKE 'wsrep_on'").Scan(&wsrep).Error
@@ -105,23 +93,16 @@ var errRace = errors.New("a concurrent transaction came first")
 
 // Retryable reports whether a transaction lost to another and was rolled back, so that running it again is right.
 func Retryable(err error) bool {
-	if err == nil {
-		return false
-	}
-	if errors.Is(err, errRace) {
-		return true
-	}
-	// The drivers' error types are out of reach, as none is linked here.
-	for _, mark := range []string{
+	return errors.Is(err, errRace) || hasMark(err,
 		"Error 1213", "Error 1205", "Error 1062", // MySQL: deadlock, lock wait, duplicate
 		"SQLSTATE 40P01", "SQLSTATE 40001", "SQLSTATE 23505",
 		"database is locked", "UNIQUE constraint failed",
-	} {
-		if strings.Contains(err.Error(), mark) {
-			return true
-		}
-	}
-	return false
+	)
+}
+
+// hasMark goes by an error's text. The drivers' error types are out of reach, as none is linked here.
+func hasMark(err error, marks ...string) bool {
+	return err != nil && slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(err.Error(), mark) })
 }
 
 // sql puts the table prefix in place of each "~".

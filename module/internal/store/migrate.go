@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,10 +31,14 @@ func (s *Store) statementsAfter(version int64, all []migration) []string {
 	return statements
 }
 
-// Prepare checks the server and the schema, and migrates the schema if it may.
+// Prepare checks the server, the schema and the rights, and migrates the schema if it may.
 // Several nodes can do so at once.
 func (s *Store) Prepare(ctx context.Context, migrate bool) error {
-	return s.prepare(ctx, migrate, migrations())
+	err := s.prepare(ctx, migrate, migrations())
+	if err == nil || s.isDenial(err) {
+		return cmp.Or(s.CheckRights(ctx), err)
+	}
+	return err
 }
 
 func (s *Store) prepare(ctx context.Context, migrate bool, all []migration) error {

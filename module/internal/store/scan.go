@@ -22,7 +22,11 @@ func all[T any](c *Conn, query string, args ...any) (values []T, err error) {
 		row = reflect.New(row.Type().Elem()).Elem()
 	}
 	names, err := rows.Columns()
-	for targets := c.targetsIn(row, names); err == nil && rows.Next(); values = append(values, value) {
+	targets := c.targetsIn(row, names)
+	if err == nil && !slices.ContainsFunc(targets, func(target any) bool { return target.(*field).IsValid() }) {
+		err = fmt.Errorf("none of the columns %q belongs to a %s", names, row.Type())
+	}
+	for ; err == nil && rows.Next(); values = append(values, value) {
 		if err = rows.Scan(targets...); byPointer {
 			own := reflect.New(row.Type())
 			own.Elem().Set(row)

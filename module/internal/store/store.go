@@ -10,6 +10,7 @@ import (
 	"maps"
 	"regexp"
 	"sync"
+	"sync/atomic"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/callbacks"
@@ -36,6 +37,11 @@ type Store struct {
 	slots chan struct{}
 	// writer queues SQLite's transactions fairly; its own busy handler only sleeps and tries again.
 	writer chan struct{}
+
+	sessions sessions
+	// unprepared is the argument that keeps pgx from preparing a statement, once a pooler has been seen.
+	unprepared atomic.Value
+	denial     atomic.Pointer[Denial]
 
 	// reserve is whether the pool can spare a connection for the lease alone.
 	reserve   bool
