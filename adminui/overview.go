@@ -3,6 +3,7 @@ package adminui
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belfryhq/belfry/module/job"
@@ -53,6 +54,17 @@ func (v *view) ailments(nodes []job.NodeInfo) (ailments []string) {
 	}
 	return ailments
 }
+
+// problemWords translates the step of one that is about a failing step, so that each step needs one short phrase.
+func (v *view) problemWords(p job.Problem) string {
+	step, isStep := strings.CutPrefix(p.Summary, "cannot ")
+	if isStep {
+		return v.T("Cannot %s", v.Known(step))
+	}
+	return v.Message(p.Summary)
+}
+
+func isCritical(p job.Problem) bool { return p.Critical }
 
 func (v *view) period() string { return cmp.Or(v.param("period"), "1h") }
 

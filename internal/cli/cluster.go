@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -51,8 +52,31 @@ func (c nodesCommand) Run(ctx context.Context, api job.API, s Streams) error {
 	err = list(s, c.jsonFlag, nodes, "NODE NAME ROLE STARTED UNREACHABLE", func(n job.NodeInfo) [][]string {
 		return [][]string{{number(n.ID), n.Name, choose(n.APIOnly, "api-only", "scheduler"), clock(n.StartedAt), strings.Join(n.Unreachable, ",")}}
 	})
-	if err != nil || c.JSON || !slices.ContainsFunc(nodes, func(n job.NodeInfo) bool { return len(n.Plugins) > 0 }) {
+	if err != nil || c.JSON {
 		return err
+	}
+	return errors.Join(c.listProblems(s, nodes), c.listPlugins(s, nodes))
+}
+
+func (c nodesCommand) listProblems(s Streams, nodes []job.NodeInfo) error {
+	if !slices.ContainsFunc(nodes, func(n job.NodeInfo) bool { return len(n.Problems) > 0 }) {
+		return nil
+	}
+	if err := s.linef(""); err != nil {
+		return err
+	}
+	return list(s, c.jsonFlag, nodes, "NODE SINCE JOB PROBLEM CAUSE", func(n job.NodeInfo) (rows [][]string) {
+		for _, p := range n.Problems {
+			ref := job.Ref{Executor: p.Executor, Job: p.Job}
+			rows = append(rows, []string{number(n.ID), clock(p.Since), choose(p.Job == "", "", ref.String()), p.Summary, p.Cause})
+		}
+		return rows
+	})
+}
+
+func (c nodesCommand) listPlugins(s Streams, nodes []job.NodeInfo) error {
+	if !slices.ContainsFunc(nodes, func(n job.NodeInfo) bool { return len(n.Plugins) > 0 }) {
+		return nil
 	}
 	if err := s.linef(""); err != nil {
 		return err

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"slices"
@@ -83,7 +84,7 @@ func (e *Engine) readInbox(ctx context.Context) {
 			for from := int64(0); ; {
 				jobIDs, err := store.Get(ctx, e.Store, func(c *store.Conn) ([]int64, error) { return c.Addressees(from, messagesPerBatch) })
 				if len(jobIDs) == 0 {
-					return err
+					return cmp.Or(err, ErrIdle)
 				}
 				taken, err := e.Receive(ctx, jobIDs...)
 				if taken == messagesPerBatch {

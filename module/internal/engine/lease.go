@@ -118,9 +118,11 @@ func (e *Engine) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, leaseDoubt)
 	defer cancel()
 	var exists bool
-	err := e.Store.Lease(ctx, func(c *store.Conn) (err error) {
-		exists, err = c.RenewNode(row)
-		return err
+	err := retry(ctx, store.Retryable, func() error { // above READ COMMITTED, PostgreSQL lets it lose to a nudge
+		return e.Store.Lease(ctx, func(c *store.Conn) (err error) {
+			exists, err = c.RenewNode(row)
+			return err
+		})
 	})
 	if err != nil || time.Since(asked) > renewEvery {
 		e.stumble()

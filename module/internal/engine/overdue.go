@@ -46,21 +46,21 @@ func (o *onset) lasted(holds bool, d time.Duration) bool {
 
 func (w *overdueWatch) step(context.Context) error {
 	w.noteRecoveries()
-	if !w.InTouch() || w.Lease() == 0 {
+	if !w.InTouch() || w.Lease() == 0 || w.held() { // each is a problem of its own
 		w.behindSince, w.waitingSince, w.mailSince = onset{}, onset{}, time.Now()
 		return ErrIdle
 	}
 	p, before := w.lastPulse.Load(), w.Now()-overdueAfter.Milliseconds()
-	overdue := p.WakeAt < before && !w.held() // a hold is a problem of its own
+	// After an outage much is overdue at once, and soon done.
+	late := w.behindSince.lasted(p.WakeAt < before, lastingFor)
+	overdue := w.behindSince.lasted(p.WakeAt < before, renewEvery)
 	stalled := overdue && w.firing.Load() && w.firedAt.Load() < before
 	w.reportIf(stalled, job.Problem{Summary: notFiring, Cause: "see the other problems, or look for a transaction that locks Belfry's tables", Critical: true})
 
-	// After an outage much is overdue at once, and soon done.
-	late := w.behindSince.lasted(overdue, lastingFor)
 	deserted := w.APIOnly && !slices.ContainsFunc(w.Peers(), w.fires)
 	waiting := w.waitingSince.lasted(deserted && p.Stalled != 0, overdueAfter)
 	w.reportIf(deserted && (overdue || waiting), job.Problem{Summary: noneFires, Cause: "every live node is API-only, or has a problem of its own", Critical: true})
-	if !stalled && !deserted || !overdue {
+	if !late || !stalled && !deserted { // or those say it better
 		w.reportIf(late, job.Problem{Summary: behind, Cause: "the nodes cannot keep up, or a transaction keeps these jobs locked"})
 	}
 

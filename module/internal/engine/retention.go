@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -17,7 +18,7 @@ const (
 // keepHouse purges history, in small steps with rests between, so that firing stays on time.
 func (e *Engine) keepHouse(ctx context.Context) {
 	for rest := purgeEvery; sleep(ctx, rest); {
-		e.try(ctx, "purge old runs", func(ctx context.Context) error {
+		well := e.try(ctx, "purge old runs", func(ctx context.Context) error {
 			if e.held() {
 				return ErrIdle
 			}
@@ -27,8 +28,15 @@ func (e *Engine) keepHouse(ctx context.Context) {
 				return err
 			}
 			rest = min(max(purgeEvery, 300*time.Since(began)), 5*time.Minute) // looking costs more with many jobs
-			return e.purge(ctx, excess)
+			err = e.purge(ctx, excess)
+			if len(excess) == 0 {
+				return cmp.Or(err, ErrIdle)
+			}
+			return err
 		})
+		if !well {
+			rest = retryAfter
+		}
 	}
 }
 

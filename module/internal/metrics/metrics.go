@@ -29,7 +29,7 @@ type Metrics struct {
 	lateness, duration *prometheus.HistogramVec
 	outcomes           *prometheus.CounterVec
 
-	up, waiting, instances, pluginUp, dropped *prometheus.Desc
+	up, problems, waiting, instances, pluginUp, dropped *prometheus.Desc
 
 	mu       sync.Mutex
 	labelled map[string]bool
@@ -52,6 +52,7 @@ func New(e *engine.Engine, ready func() bool, plugins func() []job.PluginInfo) *
 			Name: "belfry_runs_total", Help: "The runs that this node ended, by their final state.",
 		}, []string{"executor", "state"}),
 		up:        prometheus.NewDesc("belfry_ready", "1 while this node is ready.", nil, nil),
+		problems:  prometheus.NewDesc("belfry_problems", "The problems that this node reports.", nil, nil),
 		waiting:   prometheus.NewDesc("belfry_runs_waiting", "The runs that wait for a place or an instance, in the whole cluster.", byExecutor, nil),
 		instances: prometheus.NewDesc("belfry_instances", "The live instances, in the whole cluster.", byExecutor, nil),
 		pluginUp:  prometheus.NewDesc("belfry_plugin_up", "1 while a plugin of this node works.", []string{"kind", "name"}, nil),
@@ -106,7 +107,7 @@ func (m *Metrics) Describe(to chan<- *prometheus.Desc) {
 	m.lateness.Describe(to)
 	m.duration.Describe(to)
 	m.outcomes.Describe(to)
-	for _, d := range []*prometheus.Desc{m.up, m.waiting, m.instances, m.pluginUp, m.dropped} {
+	for _, d := range []*prometheus.Desc{m.up, m.problems, m.waiting, m.instances, m.pluginUp, m.dropped} {
 		to <- d
 	}
 }
@@ -119,6 +120,7 @@ func (m *Metrics) Collect(to chan<- prometheus.Metric) {
 	m.outcomes.Collect(to)
 	one := map[bool]float64{true: 1}
 	to <- prometheus.MustNewConstMetric(m.up, prometheus.GaugeValue, one[m.ready()])
+	to <- prometheus.MustNewConstMetric(m.problems, prometheus.GaugeValue, float64(len(m.engine.Problems())))
 	seen := map[job.PluginInfo]bool{}
 	for _, p := range m.plugins() {
 		if key := (job.PluginInfo{Kind: p.Kind, Name: p.Name}); !seen[key] {
