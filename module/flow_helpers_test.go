@@ -200,6 +200,7 @@ func (s site) countersMatch(rows func(string, ...any) int64) {
 	for counter, condition := range map[string]string{
 		"holding": "parent_id = 0 AND phase NOT IN (0, 1, 3)", "queued": "phase = 1", "ready": "phase = 2", "deferred_runs": "phase = 3",
 		"filling": filling + "phase <> 0", "filling_queued": filling + "phase = 1", "kept": "parent_id = 0",
+		"queued_dues": "phase = 1 AND cause = 'schedule' AND redo = 0",
 	} {
 		wrong := rows("belfry_gates g WHERE g." + counter + " <> (SELECT COUNT(*) FROM belfry_runs r WHERE r.job_id = g.job_id AND " + condition + ")")
 		wantSame(s, "the gates whose "+counter+" does not match their rows", wrong, 0)

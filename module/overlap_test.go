@@ -79,16 +79,16 @@ func TestOverlapReplaceStartsOnceTheOldRunHasStopped(t *testing.T) {
 	})
 }
 
-func TestOverlapReplaceWaitsNoLongerThanTheGrace(t *testing.T) {
+func TestOverlapReplaceWaitsUntilTheOldRunHasStopped(t *testing.T) {
 	s := onSQLite(t)
 	p := s.puppet()
 	n := s.workNode(p.handle)
 	n.define("sync", job.At(s.now().Add(time.Second)), job.OverlapReplace)
-	p.nextOf(n.trigger("sync"))
+	old := p.nextOf(n.trigger("sync"))
 	n.passTo(time.Second)
-	n.passTo(31*time.Second - time.Millisecond)
+	n.passTo(time.Minute)
 	n.hasRuns("sync", "0s cancelled", "1s waiting")
-	n.passTo(31 * time.Second)
+	old.end(nil)
 	n.hasRuns("sync", "0s cancelled", "1s running")
 }
 

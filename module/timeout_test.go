@@ -37,12 +37,11 @@ func TestTheSchedulerTimesOutAHandlerThatIgnoresItsContext(t *testing.T) {
 		wantSame(s, "the result", n.reaches(stuck.ID, job.TimedOut).Result, "no result within 1h")
 		p.isToldToStop(stuck)
 
-		// It keeps its place for the grace. The time that the next has waited is not held against it.
-		n.passTo(time.Hour + 30*time.Second - time.Millisecond)
-		n.hasRuns("stuck", "0s timed_out", "0s waiting")
+		// It keeps its place until it has returned. The time that the next has waited is not held against that.
 		n.passTo(time.Hour + 30*time.Second)
-		call := p.nextOf(next)
+		n.hasRuns("stuck", "0s timed_out", "0s waiting")
 		stuck.end(nil)
+		call := p.nextOf(next)
 		n.passTo(2 * time.Hour)
 		call.end(nil)
 		n.hasRuns("stuck", "0s timed_out", "0s succeeded")

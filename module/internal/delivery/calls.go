@@ -103,6 +103,7 @@ func (c *Calls) call(ctx context.Context, p *Parcel) News {
 	case result.State == job.Cancelled:
 		// Hanging up does not show that the target has stopped.
 		result.State, result.Text = job.Lost, "the node stopped before the target answered"
+		result.ByStop = true
 		fallthrough
 	case result.State == job.Lost:
 		result.StillRunning = true

@@ -50,6 +50,9 @@ const (
 	Accepted
 	// Killed says that no kill is on its way to an XXL-JOB instance any more.
 	Killed
+	// Busy and NotBusy say whether an XXL-JOB instance is still at work on an attempt that it was told to stop.
+	Busy
+	NotBusy
 	// Vanished attempts are lost. Result.StillRunning says whether they may be at work still.
 	Vanished
 	// Orphaned attempts on XXL-JOB instances need a node in place of their dead one.

@@ -30,7 +30,11 @@ type Ledger struct {
 type entry struct {
 	standing standing
 	round    int64
+	// vacated attempts go on after they were told to stop, and no longer count against the capacity.
+	vacated bool
 }
+
+func (e entry) loads() bool { return e.standing != absent && e.standing != settled && !e.vacated }
 
 type standing int8
 
@@ -46,8 +50,6 @@ const (
 	settled
 )
 
-func (s standing) loads() bool { return s != absent && s != settled }
-
 type session struct {
 	orders work.Orders
 	wake   chan struct{}
@@ -60,11 +62,15 @@ func NewLedger(owner Owner, capacity int, onRoom func()) *Ledger {
 }
 
 func (l *Ledger) set(id int64, to standing) {
-	from := l.entries[id].standing
-	if to == absent {
+	l.replace(id, entry{to, l.round, l.entries[id].vacated})
+}
+
+func (l *Ledger) replace(id int64, to entry) {
+	from := l.entries[id]
+	if to.standing == absent {
 		delete(l.entries, id)
 	} else {
-		l.entries[id] = entry{to, l.round}
+		l.entries[id] = to
 	}
 	switch {
 	case to.loads() && !from.loads():
@@ -118,6 +124,15 @@ func (l *Ledger) Settle(id int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.set(id, settled)
+}
+
+// Vacate stops counting an attempt against the capacity, so that a handler which will not stop holds up only its own job.
+func (l *Ledger) Vacate(id int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := l.entries[id]
+	e.vacated = true
+	l.replace(id, e)
 }
 
 // Send implements Port.

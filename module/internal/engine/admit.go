@@ -9,8 +9,12 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// maxDeferred bounds a job's runs that wait for a later time.
-const maxDeferred = 100_000
+const (
+	// maxDeferred bounds a job's runs that wait for a later time.
+	maxDeferred    = 100_000
+	replacedReason = "replaced by a newer run"
+	allBusyReason  = "every instance was busy with an earlier run, and the job's overlap rule is skip"
+)
 
 // A run that has been promised, and whose caller can no longer be refused, may wait beyond the job's limit.
 type waiting bool
@@ -23,16 +27,19 @@ const (
 // makeWay applies the overlap rule for a new run, and returns why it will not
 // have it. Backfilled runs are in nobody's way: a new run waits for one at most.
 func (b *Batch) makeWay(j *jobState, cause job.Cause, limited waiting) (refusal string, err error) {
-	switch busy := j.Holding+j.Queued > j.Filling; {
-	case busy && j.plan.Overlap == job.OverlapSkip:
+	switch {
+	case j.plan.queues() || !b.isBusy(j):
+	case j.plan.Overlap == job.OverlapSkip && j.plan.perInstance():
+		return allBusyReason, nil
+	case j.plan.Overlap == job.OverlapSkip:
 		return "the previous run had not ended, and the job's overlap rule is skip", nil
-	case busy && j.plan.Overlap == job.OverlapReplace:
-		if err := b.cancelAll(j, "replaced by a newer run", func(r *run) bool { return !r.Yields && r.Phase != store.Deferred }); err != nil {
+	case !j.plan.perInstance():
+		if err := b.cancelAll(j, replacedReason, func(r *run) bool { return !r.Yields && r.Phase != store.Deferred }); err != nil {
 			return "", err
 		}
 	}
 	limit := j.plan.maxWaiting(cause)
-	full := func() bool { return limited == withinLimit && j.Queued-j.FillingQueued >= limit }
+	full := func() bool { return limited == withinLimit && j.waitingAhead(cause) >= limit }
 	if full() && j.hasPlace() && j.unserved {
 		// Runs that this batch could start are not waiting.
 		if err := b.dispatch([]*jobState{j}); err != nil {
@@ -40,10 +47,18 @@ func (b *Batch) makeWay(j *jobState, cause job.Cause, limited waiting) (refusal 
 		}
 	}
 	if full() {
-		refusal = fmt.Sprintf("the job's queue is full: %d runs are waiting, and max_waiting is %d", j.Queued-j.FillingQueued, limit)
+		refusal = fmt.Sprintf("the job's queue is full: %d runs are waiting, and max_waiting is %d", j.waitingAhead(cause), limit)
 		b.alert(j, job.AlertQueueFull, 0, 1, refusal)
 	}
 	return refusal, nil
+}
+
+// waitingAhead counts the runs that are held against a new one. Callers cannot crowd out the job's own due times.
+func (j *jobState) waitingAhead(cause job.Cause) int64 {
+	if cause == job.CauseSchedule {
+		return j.QueuedDues
+	}
+	return j.Queued - j.FillingQueued
 }
 
 // enqueue has a run wait for a place. turn is its place in line, normally the present time.
@@ -51,7 +66,11 @@ func (b *Batch) enqueue(r *run, turn int64) {
 	if r.State = job.Waiting; r.Number == 0 {
 		r.AttemptID, r.Number = r.ID, 1
 	}
+	if turn > r.ScheduledAt && !r.Yields {
+		r.EligibleAt = turn
+	}
 	b.move(r, store.Queued, turn)
+	b.setDeadlines(r)
 	r.job.unserved = r.job.unserved || r.job.StalledOn == 0
 }
 
@@ -63,6 +82,11 @@ func (b *Batch) postpone(r *run) {
 
 // admitOrSkip is for a run that exists whatever the overlap rule says.
 func (b *Batch) admitOrSkip(r *run, turn int64, limited waiting) error {
+	r.EligibleAt = turn
+	if r.startBy() < b.now { // it must not replace another
+		b.drop(r, job.Missed, r.job.plan.tooLate())
+		return nil
+	}
 	refusal, err := b.makeWay(r.job, r.Cause, limited)
 	if refusal == "" {
 		b.enqueue(r, turn)
@@ -106,7 +130,7 @@ func (j *jobState) isClosed() error {
 	case j == nil || j.Halt&store.Deleted != 0:
 		return job.Errorf(job.ErrNotFound, "the job has been deleted")
 	case j.plan.fault != nil:
-		return job.Errorf(job.ErrUnavailable, "this node cannot read job %s: %v", j.plan.ref, j.plan.fault)
+		return j.plan.unavailable()
 	case j.Halt&store.Retired != 0:
 		return job.Errorf(job.ErrRefused, "job %s is retired: no instance declares it any more", j.plan.ref)
 	}

@@ -26,6 +26,8 @@ type Batch struct {
 	editing bool
 	// claiming says that it took its gates because they were due.
 	claiming bool
+	// alone batches take no other gates than their own, and trying ones work on jobs that are set aside.
+	alone, trying bool
 	// losses counts the earlier tries that lost to another transaction.
 	losses int
 
@@ -65,6 +67,8 @@ type jobState struct {
 	unserved bool
 	// allLoaded says that runs has every live row of the job.
 	allLoaded bool
+	// duesLoaded says that it has the oldest due times that wait.
+	duesLoaded bool
 }
 
 // run is a row of the runs table in a batch.
@@ -75,6 +79,9 @@ type run struct {
 	job    *jobState
 	parent *run
 }
+
+// whole returns the run that the row is, or is a part of.
+func (r *run) whole() *run { return cmp.Or(r.parent, r) }
 
 // hold takes locked gates into the batch.
 func (b *Batch) hold(gates []*store.Gate, err error) error {
@@ -88,10 +95,11 @@ func (b *Batch) hold(gates []*store.Gate, err error) error {
 		return err
 	}
 	for _, gate := range gates {
-		j := &jobState{Gate: *gate, was: gate, plan: plans[gate.JobID], cursors: parseCursors(gate.Cursors), unserved: true}
+		j := &jobState{Gate: *gate, was: gate, plan: plans[gate.JobID], unserved: true}
 		if j.plan == nil {
 			j.plan = &plan{Definition: &job.Definition{}, fault: errors.New("its gate has no job")}
 		}
+		b.inspect(j)
 		b.jobs[j.JobID], b.locked = j, append(b.locked, j)
 	}
 	return nil
@@ -187,6 +195,9 @@ func (b *Batch) count(r *run, n int64) {
 		if r.job.Queued += n; r.Yields {
 			r.job.FillingQueued += n
 		}
+		if r.isDueTime() {
+			r.job.QueuedDues += n
+		}
 		return
 	case store.Ready:
 		r.job.Ready += n
@@ -216,25 +227,26 @@ func (j *jobState) hasPlace() bool { return j.Holding < j.plan.places() }
 // hasWork reports whether only an instance is needed for something to start.
 func (j *jobState) hasWork() bool { return j.Ready > 0 || j.Queued > 0 && j.hasPlace() }
 
-// unreadableFor is how long a job rests after a node has failed to read it.
-const unreadableFor = 1000
-
 // conclude works out when the job next needs a node.
 func (b *Batch) conclude(j *jobState) {
 	if j.Holding+j.DeferredRuns == 0 {
 		j.TimerAt = store.Never
 	}
 	if j.plan.fault != nil {
-		j.WakeAt, j.StalledOn, j.Stall = b.now+unreadableFor, 0, store.Unreadable
-		b.engine.note(stepKey{"read a job", j.plan.ref}, 0, j.plan.fault)
+		b.leaveAside(j)
 		return
 	}
-	if j.Holding+j.Queued == 0 { // a node that could not read the job may have ended a fixed delay's run
+	b.noteRecovery(j)
+	if j.Holding+j.Queued == 0 { // a node that could not read the job may have cancelled a fixed delay's run
 		for _, t := range j.plan.tables {
 			b.rearm(j, t.Slot)
 		}
 	}
-	j.Cursors, j.WakeAt = formatCursors(j.cursors), min(j.TimerAt, j.nextFiring(), b.nextAlarm(j))
+	if j.Queued+j.Ready == 0 {
+		j.DeadlineAt, j.NoInstanceSince = 0, 0
+	}
+	j.Cursors = formatCursors(j.cursors)
+	j.WakeAt = min(j.TimerAt, cmp.Or(j.DeadlineAt, store.Never), j.nextFiring(), b.nextAlarm(j))
 	switch {
 	case !j.hasWork():
 		j.StalledOn, j.StalledAt, j.Stall = 0, 0, 0

@@ -25,13 +25,19 @@ const (
 	afterRun = -1
 )
 
+// parseCursors returns none if the text is damaged.
 func parseCursors(text string) (cursors []cursor) {
 	for part := range strings.FieldsSeq(text) {
 		var c cursor
 		for _, field := range []*int64{&c.due, &c.fired, &c.skipped} {
-			if number, rest, _ := strings.Cut(part, ":"); number != "" {
-				*field, _ = strconv.ParseInt(number, 10, 64)
-				part = rest
+			number, rest, more := strings.Cut(part, ":")
+			value, err := strconv.ParseInt(number, 10, 64)
+			if err != nil || value < afterRun {
+				return nil
+			}
+			*field, part = value, rest
+			if !more {
+				break
 			}
 		}
 		cursors = append(cursors, c)

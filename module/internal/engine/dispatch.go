@@ -36,7 +36,10 @@ func (b *Batch) dispatch(jobs []*jobState) error {
 	}
 	var turns []*turn
 	for _, j := range jobs {
-		if j.hasWork() && j.plan.fault == nil {
+		if err := b.dropOverdue(j); err != nil {
+			return err
+		}
+		if j.hasWork() && j.plan.fault == nil && !j.needsCheck(b.now) {
 			turns = append(turns, b.newTurn(j))
 		}
 	}
@@ -76,6 +79,20 @@ func (b *Batch) newTurn(j *jobState) *turn {
 	return t
 }
 
+// countInstances returns how many instances suit the job and take work, or enough if there are that many.
+func (b *Batch) countInstances(j *jobState, enough int64) (n int64) {
+	x := b.fleet.Executor(j.plan.executorID)
+	if x == nil {
+		return 0
+	}
+	for _, i := range x.Instances {
+		if n < enough && j.plan.suits(i) && b.engine.takesWork(x, i, b.now) {
+			n++
+		}
+	}
+	return n
+}
+
 // lockLimits counts the open attempts of the executors that limit them.
 func (b *Batch) lockLimits(turns []*turn) (err error) {
 	limited := map[int64]bool{}
@@ -103,7 +120,7 @@ func (b *Batch) allowance(x *Executor) int64 {
 // exclusive reports whether an instance gets one attempt of the job at a time.
 // An XXL-JOB instance does, because its kill and its idle check name only the job.
 func (t *turn) exclusive(i *Instance) bool {
-	return i.lane != nil || t.plan.Routing == job.RouteBusyover
+	return i.lane != nil || t.plan.Routing == job.RouteBusyover || t.plan.perInstance()
 }
 
 func (b *Batch) roomFor(t *turn) (room int64) {
@@ -144,6 +161,9 @@ func (b *Batch) loadWork(turns []*turn) error {
 		if t.plan.sharded() {
 			// Shards wait for their own instances, so any of them may be the one that can start.
 			t.quota, room = min(t.quota, 1), job.MaxShards
+		}
+		if t.plan.perInstance() || t.plan.broadcastsFreely() {
+			room = t.was.Ready // the rule needs all that waits for each instance
 		}
 		wantReady, wantQueued := t.toLoad(store.Ready, t.was.Ready, room), t.toLoad(store.Queued, t.was.Queued, t.quota)
 		if wantReady+wantQueued > 0 && space <= 0 {
@@ -195,10 +215,14 @@ func (b *Batch) serve(t *turn) {
 	}
 	b.assignReady(t)
 	for _, r := range t.inPhase(store.Queued) {
-		if t.quota == 0 || t.Ready > 0 || !t.hasPlace() {
+		if t.quota == 0 || !t.hasPlace() || t.Ready > 0 && !t.mayPass(r) {
 			return
 		}
 		switch t.quota--; {
+		case r.Shards == 0 && t.plan.perInstance() && t.plan.Overlap == job.OverlapReplace && !t.plan.sharded() && !r.Yields:
+			if !b.replaceOnInstance(t, r) {
+				return
+			}
 		case r.Shards == 0 && !t.plan.flows() && (!t.plan.sharded() || r.Number > 1): // a rerun keeps its shape
 			if !b.assign(t, r) {
 				return
@@ -256,7 +280,7 @@ func (b *Batch) assign(t *turn, r *run) bool {
 
 	r.Via, r.InstanceID, r.Address = store.ViaHTTP, 0, work.Clip(t.plan.host, 255)
 	if instance != nil {
-		t.routed(instance)
+		t.routed(instance, r)
 		r.Via, r.InstanceID, r.Address = store.ViaXXLJob, instance.ID, instance.Address
 		if instance.Ledger != nil {
 			if r.Via = store.ViaLink; !instance.Ledger.Attached() {
@@ -269,11 +293,7 @@ func (b *Batch) assign(t *turn, r *run) bool {
 	b.move(r, store.Running, b.deadline(t.plan))
 	t.started++
 
-	whole := r
-	if r.parent != nil {
-		whole = r.parent
-	}
-	b.parcels[port] = append(b.parcels[port], b.engine.parcel(t.plan, &whole.Run, &r.Run))
+	b.parcels[port] = append(b.parcels[port], b.engine.parcel(t.plan, &r.whole().Run, &r.Run))
 	return true
 }
 

@@ -35,11 +35,16 @@ func (b *Batch) Redefine(added []*store.Job, changed []store.Edit[store.Job]) er
 		b.jobs[j.JobID], b.locked = j, append(b.locked, j)
 	}
 	for _, row := range rows {
-		p := b.compile(row, b.stamp)
-		if p.fault != nil {
+		j, p := b.jobs[row.ID], b.compile(row, b.stamp)
+		switch {
+		case p.fault == nil:
+			b.mend(j)
+			b.replan(j, p)
+		case j.plan.fault != nil: // the nodes that can read it must see the change
+			j.Edition = p.edition
+		default:
 			return p.fault
 		}
-		b.replan(b.jobs[row.ID], p)
 	}
 	return b.WriteJobs(added, changed)
 }
@@ -68,6 +73,9 @@ func (b *Batch) replan(j *jobState, p *plan) {
 	}
 	if j.Holding > 0 && p.Alerts.SlowAfter != j.plan.Alerts.SlowAfter {
 		j.SlowAt = 1 // so that every live run is looked at again
+	}
+	if p.StartWithin != j.plan.StartWithin || p.Late != j.plan.Late {
+		j.checkBy(b.now)
 	}
 	j.plan, j.cursors, j.Edition = p, cursors, p.edition
 }
@@ -108,7 +116,9 @@ func (b *Batch) Halted(jobID int64) (store.Halt, error) {
 	return j.Halt, nil
 }
 
-// Halt stops a job's schedules for a reason. Deleting also cancels its runs. Retiring cancels only its
+const pausedReason = "the job was paused"
+
+// Halt stops a job's schedules for a reason, and skips its due times that wait to start. Deleting cancels all its runs. Retiring cancels only its
 // own due times, and says so: its executor may only be down, and callers and other jobs count on the rest.
 func (b *Batch) Halt(jobID int64, reason store.Halt) error {
 	j, err := b.held(jobID)
@@ -118,8 +128,13 @@ func (b *Batch) Halt(jobID int64, reason store.Halt) error {
 	if reason == store.Deleted {
 		j.forgetFailures()
 	}
-	if j.Halt |= reason; reason&(store.Deleted|store.Retired) == 0 || j.Holding+j.Queued+j.DeferredRuns == 0 {
+	j.Halt |= reason
+	if j.Holding+j.Queued+j.DeferredRuns == 0 {
 		return nil
+	}
+	if reason&(store.Deleted|store.Retired) == 0 {
+		j.checkBy(b.now)
+		return b.dropOverdue(j)
 	}
 	if reason == store.Retired {
 		return b.cancelAll(j, "the job was retired", func(r *run) bool {
@@ -143,9 +158,15 @@ func (b *Batch) Unhalt(jobID int64, reasons store.Halt) error {
 	if err != nil || j.Halt&reasons == 0 {
 		return err
 	}
-	if j.Halt, j.Failures = j.Halt&^reasons, 0; j.Halt == 0 && reasons != store.Retired {
+	b.mend(j)
+	if j.plan.fault != nil && reasons != store.Retired { // the due times of the pause would be run
+		return j.plan.unavailable()
+	}
+	j.Halt &^= reasons
+	j.Failures = 0
+	if j.Halt == 0 && reasons != store.Retired {
 		for i, t := range j.plan.tables {
-			b.skipOverdue(j, t, &j.cursors[i], "the job was paused")
+			b.skipOverdue(j, t, &j.cursors[i], pausedReason)
 		}
 	}
 	return nil
@@ -172,8 +193,12 @@ func (b *Batch) TakeOver(jobID int64, halt store.Halt, due int64) error {
 
 // Cancel ends a run for good, unless it has ended.
 func (b *Batch) Cancel(jobID, runID int64, reason string) error {
-	if _, err := b.held(jobID); err != nil {
+	j, err := b.held(jobID)
+	if err != nil {
 		return err
+	}
+	if j.plan.fault != nil && j.Filling > 0 { // a backfill would make its next run
+		return j.plan.unavailable()
 	}
 	shards, err := b.LiveShardIDs(jobID, runID)
 	if err := b.load(append(shards, runID), err); err != nil {

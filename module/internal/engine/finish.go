@@ -61,6 +61,7 @@ func (b *Batch) countFailure(j *jobState, state job.State) {
 	case state.Bad() && j.plan.PauseAfter > 0:
 		if j.Failures++; j.Failures >= int64(j.plan.PauseAfter) && j.Halt&store.PausedByFailures == 0 {
 			j.Halt |= store.PausedByFailures
+			j.checkBy(b.now)
 			b.Audit(store.Audit{
 				Actor: job.KindSystem.Subject("belfry"), Action: "job.pause", Target: j.plan.ref.String(),
 				ExecutorKey: store.Key(j.plan.ref.Executor), JobKey: store.Key(j.plan.ref.Job),
@@ -90,6 +91,9 @@ func (b *Batch) join(parent, child *run) {
 func (b *Batch) close(parent *run) {
 	if parent.State == job.Running {
 		parent.State = parent.Outcome
+	}
+	if parent.State == "" { // every shard was skipped
+		parent.State, parent.Result = job.Skipped, allBusyReason
 	}
 	b.finish(parent)
 }

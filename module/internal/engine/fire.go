@@ -36,7 +36,7 @@ func (b *Batch) fireAll() error {
 	}
 	err := b.load(records, nil)
 	for _, j := range b.locked {
-		if err == nil {
+		if err == nil && j.plan.fault == nil {
 			err = b.fire(j, dues)
 		}
 	}
@@ -51,15 +51,16 @@ func (b *Batch) fire(j *jobState, dues int64) error {
 			return nil
 		}
 		t, c := j.plan.tables[i], &j.cursors[i]
-		if lateUntil := b.now - lateAfter - t.MaxJitter - 1; c.due <= lateUntil {
-			if b.miss(j, t, c, lateUntil) {
-				continue
-			}
+		if b.miss(j, t, c) {
+			continue
 		}
 		due := c.due
 		j.pass(t, c, due, 1)
 		if t.Delay > 0 && c.due != ended {
 			c.due = afterRun
+		}
+		if err := b.supersede(j); err != nil {
+			return err
 		}
 		refusal, err := b.makeWay(j, job.CauseSchedule, withinLimit)
 		if err != nil {
@@ -67,6 +68,9 @@ func (b *Batch) fire(j *jobState, dues int64) error {
 		}
 		if refusal == "" {
 			row := store.Run{ID: b.newID(), Slot: t.Slot, ScheduledAt: due, Cause: job.CauseSchedule}
+			if firesAt > due {
+				row.EligibleAt = firesAt
+			}
 			b.enqueue(b.add(j, b.withParams(j, row, *cmp.Or(t.Params, &j.plan.params))), due)
 			c.skipped = 0
 			continue
@@ -81,26 +85,54 @@ func (b *Batch) fire(j *jobState, dues int64) error {
 	return nil
 }
 
-// miss records as missed all the late due times but those that the job's rule
-// runs, and reports whether there were any.
-func (b *Batch) miss(j *jobState, t *timetable.Table, c *cursor, until int64) bool {
-	missed, reason := c.count(t, until), "no node got to it within a minute"
-	switch j.plan.Late {
+// lateRuns is how many of a schedule's late due times still run.
+func (p *plan) lateRuns() int64 {
+	switch p.Late {
 	case job.LateSkip:
+		return 0
 	case job.LateAll:
-		missed -= catchUpLimit
+		return catchUpLimit
+	}
+	return 1
+}
+
+// countMissed returns how many due times from the cursor on will not run, and why.
+func (b *Batch) countMissed(p *plan, t *timetable.Table, c *cursor) (missed int64, reason string) {
+	olderThan := func(age int64) int64 {
+		until := b.now - age - t.MaxJitter - 1
+		if c.due > until {
+			return 0
+		}
+		return c.count(t, until)
+	}
+	missed = olderThan(lateAfter) - p.lateRuns()
+	if p.StartWithin > 0 {
+		expired := olderThan(p.StartWithin.Milliseconds())
+		if expired > 0 && expired >= missed {
+			return expired, p.tooLate()
+		}
+	}
+	reason = "no node got to it within a minute"
+	switch {
+	case missed <= 0 || p.Late == job.LateSkip:
+	case p.Late == job.LateAll:
 		reason += "; the latest 100 due times were run"
 	default:
-		missed--
 		reason += "; the latest due time was run"
 	}
+	return missed, reason
+}
+
+// miss records the due times that are too late to run, and reports whether there were any.
+func (b *Batch) miss(j *jobState, t *timetable.Table, c *cursor) bool {
+	missed, reason := b.countMissed(j.plan, t, c)
 	if missed <= 0 {
 		return false
 	}
 	first := c.due
 	c.skipped = 0
 	b.alert(j, job.AlertMissed, b.record(j, t.Slot, first, missed, job.Missed, reason), missed, reason)
-	j.pass(t, c, t.Skip(first, missed-1, until), missed)
+	j.pass(t, c, t.Skip(first, missed-1, b.now), missed)
 	if t.Delay > 0 && c.due != ended {
 		c.due = t.First(b.now)
 	}

@@ -33,6 +33,8 @@ type Executor struct {
 	Instances       []*Instance
 	byIdentity      map[string]*Instance
 	token, oldToken string
+	// fault says why this node cannot read its settings, and so leaves its jobs to others.
+	fault error
 }
 
 // Instance is an instance with the way to it.
@@ -163,10 +165,7 @@ func (e *Engine) Refresh(ctx context.Context) error {
 	if err != nil || epoch == old.epoch {
 		return err
 	}
-	f, err := e.buildFleet(old, executors, instances)
-	if err != nil {
-		return err
-	}
+	f := e.buildFleet(old, executors, instances)
 	f.epoch = epoch
 	e.fleet.Store(f)
 	for id, gone := range old.instances {
@@ -180,15 +179,15 @@ func (e *Engine) Refresh(ctx context.Context) error {
 	return nil
 }
 
-func (e *Engine) buildFleet(old *Fleet, executors []store.Executor, instances []store.Instance) (*Fleet, error) {
+func (e *Engine) buildFleet(old *Fleet, executors []store.Executor, instances []store.Instance) *Fleet {
 	f := &Fleet{
 		byID: map[int64]*Executor{}, byKey: map[string]*Executor{},
 		byToken: map[string][]*Executor{}, instances: map[int64]*Instance{},
 	}
 	for _, row := range executors {
 		x := &Executor{Executor: row, byIdentity: map[string]*Instance{}}
-		if err := json.Unmarshal([]byte(row.Spec), &x.Settings); err != nil {
-			return nil, fmt.Errorf("read executor %s: %w", row.Name, err)
+		if err := DecodeWhole(row.Spec, &x.Settings); err != nil {
+			x.fault = fmt.Errorf("its executor's settings: %w", err)
 		}
 		open := func(hash, sealed string) string {
 			if hash != "" {
@@ -213,13 +212,14 @@ func (e *Engine) buildFleet(old *Fleet, executors []store.Executor, instances []
 		}
 		i, err := e.buildInstance(x, row, old.instances[row.ID])
 		if err != nil {
-			return nil, err
+			x.fault = err
+			continue
 		}
 		if f.instances[i.ID] = i; !i.Gone {
 			x.Instances, x.byIdentity[i.Identity] = append(x.Instances, i), i
 		}
 	}
-	return f, nil
+	return f
 }
 
 // buildInstance keeps the port of the instance's earlier picture, if there is one.

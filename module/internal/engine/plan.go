@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -30,7 +31,7 @@ type plan struct {
 	then, stepJobs []int64
 	// host is that of an HTTP job's URL.
 	host string
-	// fault says why this node cannot read the job. It then leaves the job to others.
+	// fault says why this node cannot work on the job. It then leaves the job to others.
 	fault error
 }
 
@@ -68,35 +69,78 @@ func (r *reader) plansOf(gates []*store.Gate, cache bool) (map[int64]*plan, erro
 
 func (r *reader) compile(row *store.Job, edition int64) *plan {
 	p := &plan{
-		edition: edition, ref: job.Ref{Executor: row.ExecutorName, Job: row.Name},
+		Definition: &job.Definition{}, edition: edition, ref: job.Ref{Executor: row.ExecutorName, Job: row.Name},
 		executorID: row.ExecutorID, scriptAt: row.ScriptAt,
 	}
-	d, fault := r.engine.Definition(row)
-	p.Definition, p.params, p.fault = &d, d.Params, fault
+	p.fault = contain(func() error { return r.fill(p, row) })
+	if row.Deleted { // its runs must end on any node
+		p.fault = nil
+	}
+	return p
+}
+
+// fill compiles the schedules even of a job that it cannot read whole, so that a new definition keeps their places.
+func (r *reader) fill(p *plan, row *store.Job) error {
+	d, badDefinition := r.engine.Definition(row)
+	var badSchedules error
+	p.tables, badSchedules = r.engine.Schedules.Compile(d.Schedules, r.Calendar)
+	p.Definition, p.params = &d, d.Params
+	p.Name, p.Description, p.Owner, p.Schedules, p.Params = "", "", "", nil, ""
 	if row.Deleted { // it has let go of the jobs that it names
 		p.Then, p.Steps = nil, nil
 	}
-	if links := row.LinkIDs(); len(links) == len(p.Then)+len(p.Steps) {
-		p.then, p.stepJobs = links[:len(p.Then)], links[len(p.Then):]
-	} else if p.fault == nil {
-		p.fault = errors.New("its links do not match its definition")
-	}
-	if p.fault != nil {
-		return p
-	}
 	var defaults job.Alerts
-	if p.fault = json.Unmarshal([]byte(cmp.Or(row.DefaultAlerts, "{}")), &defaults); p.fault != nil {
-		return p
-	}
+	badDefaults := DecodeWhole(cmp.Or(row.DefaultAlerts, "{}"), &defaults)
 	p.Alerts = withDefaults(p.Alerts, defaults)
-	p.tables, p.fault = r.engine.Schedules.Compile(p.Schedules, r.Calendar)
-	p.Name, p.Description, p.Owner, p.Schedules, p.Params = "", "", "", nil, ""
+	if err := cmp.Or(badDefinition, badSchedules, badDefaults, r.engine.checkSupport(&d)); err != nil {
+		return err
+	}
+	links := row.LinkIDs()
+	if len(links) != len(p.Then)+len(p.Steps) {
+		return errors.New("its links do not match its definition")
+	}
+	p.then, p.stepJobs = links[:len(p.Then)], links[len(p.Then):]
 	if p.HTTP != nil {
 		if target, err := url.Parse(expand(p.HTTP.URL, func(string) (string, bool) { return "", true })); err == nil {
 			p.host = target.Host
 		}
 	}
-	return p
+	return nil
+}
+
+// checkSupport returns why this node would not do what a definition says, as when a later version or another configuration has saved it.
+func (e *Engine) checkSupport(d *job.Definition) error {
+	err := cmp.Or(
+		checkKnown("late", d.Late, job.LateOnce, job.LateSkip, job.LateAll),
+		checkKnown("overlap", d.Overlap, job.OverlapQueue, job.OverlapSkip, job.OverlapReplace, job.OverlapAllow),
+		checkKnown("overlap_per", d.OverlapPer, job.OverlapPerJob, job.OverlapPerInstance),
+		checkKnown("routing", d.Routing, job.RouteAny, job.RouteFirst, job.RouteLast, job.RouteRoundRobin, job.RouteRandom,
+			job.RouteConsistentHash, job.RouteLeastFrequent, job.RouteLeastRecent, job.RouteFailover, job.RouteBusyover),
+	)
+	for _, s := range d.Steps {
+		err = cmp.Or(err, checkKnown("when", s.When, job.OnSuccess, job.OnFailure, job.Always))
+	}
+	switch {
+	case e.Allocator(d.Shards.Allocation) == nil:
+		return fmt.Errorf("it has no shard allocator %q", d.Shards.Allocation)
+	case d.HTTP != nil && d.HTTP.Async && (e.PublicURL == "" || e.Box == nil):
+		return errors.New("it has no public URL or no secret key, which the job's reports need")
+	}
+	return err
+}
+
+func checkKnown[T ~string](field string, value T, known ...T) error {
+	if value == "" || slices.Contains(known, value) {
+		return nil
+	}
+	return fmt.Errorf("it does not know the %s %.40q", field, value)
+}
+
+// DecodeWhole reads stored JSON. A field that this version does not know is an error, since it would not be obeyed.
+func DecodeWhole[T any](text string, into *T) error {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.DisallowUnknownFields()
+	return decoder.Decode(into)
 }
 
 // Calendar returns the calendar with that name, or nil.
@@ -110,7 +154,7 @@ func (r *reader) Calendar(name string) (*timetable.Calendar, error) {
 		return nil, err
 	}
 	var spec job.Calendar
-	if err := json.Unmarshal([]byte(row.Spec), &spec); err != nil {
+	if err := DecodeWhole(row.Spec, &spec); err != nil {
 		return nil, err
 	}
 	if r.calendars == nil {
@@ -123,7 +167,7 @@ func (r *reader) Calendar(name string) (*timetable.Calendar, error) {
 // Definition decodes a stored job, with its secrets in the clear.
 func (e *Engine) Definition(row *store.Job) (job.Definition, error) {
 	var d job.Definition
-	if err := json.Unmarshal([]byte(row.Spec), &d); err != nil {
+	if err := DecodeWhole(row.Spec, &d); err != nil {
 		return d, err
 	}
 	return httpjob.MapSecrets(d, func(_, sealed string) (string, error) { return e.Box.Open(sealed) })
@@ -139,7 +183,7 @@ func (p *plan) routed() bool { return p.Routing != "" && p.Routing != job.RouteA
 
 // places is the number of runs that may go on at once.
 func (p *plan) places() int64 {
-	if p.Overlap != job.OverlapAllow {
+	if p.Overlap != job.OverlapAllow && !p.perInstance() {
 		return 1
 	}
 	return cmp.Or(int64(p.MaxRunning), store.Never)

@@ -38,11 +38,19 @@ type prober struct {
 // probe is what is known about one assignment.
 type probe struct {
 	stamp                   int64
-	nextAt                  int64
+	askedAt, nextAt         int64
 	idleSince, failingSince int64
 	killing                 bool
 	// ended says that the instance's log shows a result. Only the goroutine that is asking uses it.
 	ended bool
+}
+
+func (p *probe) isDue(o store.Open, now int64) bool {
+	if o.Phase == store.Running {
+		return now >= p.nextAt
+	}
+	killHasHadTime := now >= o.DueAt-stopGrace.Milliseconds()+probeAfter
+	return o.Awaits&store.AwaitsResult != 0 && killHasHadTime && now >= p.askedAt+probeAfter
 }
 
 // forgetIdleness is for an outage. The wait for a result that is sent again must not run out before one can be stored.
@@ -71,7 +79,8 @@ func (e *Engine) probe(fleet *Fleet, open []store.Open) {
 			p = &probe{stamp: o.Stamp}
 		}
 		e.prober.probes[o.AttemptID] = p
-		switch instance := x.Instance(AddressIdentity(o.Address)); {
+		instance := x.Instance(AddressIdentity(o.Address))
+		switch {
 		case instance != nil && instance.lane != nil && instance.lane.Holds(o.AttemptID):
 			if o.Phase == store.Stopping {
 				instance.lane.Withdraw(o.AttemptID) // a kill must not overtake its trigger
@@ -79,7 +88,9 @@ func (e *Engine) probe(fleet *Fleet, open []store.Open) {
 		case o.Awaits&store.AwaitsKill != 0 && !p.killing:
 			p.killing = true
 			e.Go(func() { e.kill(x.Target(o.Address), o, p) })
-		case o.Phase == store.Running && now >= p.nextAt && !e.prober.asking[o.Address]:
+		}
+		sent := instance == nil || instance.lane == nil || !instance.lane.Holds(o.AttemptID)
+		if sent && p.isDue(o, now) && !e.prober.asking[o.Address] {
 			due[o.Address] = append(due[o.Address], question{o, p, x, instance})
 		}
 	}
@@ -133,7 +144,7 @@ func (e *Engine) ask(questions []question) {
 			ctx, cancel := context.WithTimeout(e.sending, delivery.CallTimeout)
 			target := q.executor.Target(q.Address)
 			idle, err = e.XXL.Idle(ctx, target, q.JobID)
-			q.ended = q.ended || err == nil && idle && e.XXL.HasEnded(ctx, target, q.AttemptID, q.AttemptAt)
+			q.ended = q.ended || err == nil && idle && q.Phase == store.Running && e.XXL.HasEnded(ctx, target, q.AttemptID, q.AttemptAt)
 			cancel()
 		}
 		if e.sending.Err() != nil || e.stopping.Load() {
@@ -147,8 +158,10 @@ func (e *Engine) judge(q question, idle, answered bool) {
 	now := e.Now()
 	e.prober.mu.Lock()
 	defer e.prober.mu.Unlock()
-	q.nextAt = now + probeAfter
+	q.askedAt, q.nextAt = now, now+probeAfter
 	switch {
+	case q.Phase == store.Stopping:
+		e.judgeStop(q, idle, answered)
 	case answered && !idle:
 		q.idleSince, q.failingSince = 0, 0
 		q.nextAt = now + min(max(probeAfter, (now-q.AttemptAt)/4), probeAtLeastEvery)
@@ -165,5 +178,22 @@ func (e *Engine) judge(q question, idle, answered bool) {
 		q.failingSince = now
 	case q.instance == nil || q.instance.Position > 0 && now > q.failingSince+silentLimit || now > q.failingSince+deafLimit:
 		e.Tell(vanished(q.Open, true, "instance "+q.Address+" cannot be reached"))
+	}
+}
+
+// judgeStop passes on whether an instance that was told to stop an attempt says that it is still busy.
+func (e *Engine) judgeStop(q question, idle, answered bool) {
+	if answered {
+		q.failingSince = 0
+	} else if q.failingSince == 0 {
+		q.failingSince = q.askedAt
+	}
+	saidBusy := q.Awaits&store.AwaitsIdle != 0
+	silent := !answered && q.askedAt >= q.failingSince+stopGrace.Milliseconds()
+	switch {
+	case answered && !idle && !saidBusy:
+		e.Tell(newsOf(q.Open, delivery.Busy))
+	case saidBusy && (answered && idle || silent):
+		e.Tell(newsOf(q.Open, delivery.NotBusy))
 	}
 }

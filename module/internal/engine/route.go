@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -26,6 +27,9 @@ func (t *turn) route(r *run) *Instance {
 			return nil
 		}
 		return t.leastBusy(false) // its own instance has gone
+	}
+	if own := slices.IndexFunc(t.instances, r.isPinnedTo); own >= 0 {
+		return t.ifFree(t.instances[own])
 	}
 	switch t.plan.Routing {
 	case job.RouteFirst, job.RouteFailover:
@@ -49,6 +53,11 @@ func (t *turn) route(r *run) *Instance {
 		return t.lowest(0, func(i *Instance) int64 { return uses[i.ID] })
 	}
 	return t.leastBusy(true)
+}
+
+// isPinnedTo reports whether the run waits for that instance, on which it has replaced another.
+func (r *run) isPinnedTo(i *Instance) bool {
+	return r.job.plan.perInstance() && r.Phase == store.Ready && r.Number == 1 && r.InstanceID == i.ID
 }
 
 func (t *turn) ifFree(i *Instance) *Instance {
@@ -99,11 +108,18 @@ func (t *turn) uses() map[int64]int64 {
 	return uses
 }
 
-// routed remembers a choice. The memory is in the gate, so the strategies hold across nodes.
-func (t *turn) routed(i *Instance) {
+// routed takes account of a row's assignment.
+func (t *turn) routed(i *Instance, r *run) {
 	if t.exclusive(i) {
 		t.occupy(i.Address)
 	}
+	if !r.isPinnedTo(i) {
+		t.rememberRoute(i)
+	}
+}
+
+// rememberRoute keeps a choice in the gate, so that the strategies hold across nodes.
+func (t *turn) rememberRoute(i *Instance) {
 	switch t.plan.Routing {
 	case job.RouteRoundRobin:
 		t.Routes = strconv.FormatInt(i.ID, 10)

@@ -13,10 +13,6 @@ import (
 )
 
 const (
-	// stopGrace is how long a cancelled or timed-out attempt keeps its place if its stop is not confirmed.
-	stopGrace = 30 * time.Second
-	// silentGrace is the same where no confirmation can be expected: for a lost attempt, or an HTTP job.
-	silentGrace = 5 * time.Second
 	// reportWait is how long an HTTP job without a timeout has to report.
 	reportWait = httpjob.LongestWait
 	// maxFailovers keeps a job that crashes its instance from going round the whole fleet for ever.
@@ -54,6 +50,10 @@ func (b *Batch) hear(r *run, n *delivery.News) (decisive bool, err error) {
 		}
 	case n.Event == delivery.Killed && !running:
 		b.confirm(r, store.AwaitsKill)
+	case n.Event == delivery.Busy && !running && r.Awaits&store.AwaitsResult != 0:
+		r.Awaits |= store.AwaitsIdle
+	case n.Event == delivery.NotBusy && !running:
+		r.Awaits &^= store.AwaitsIdle
 	case n.Event == delivery.Orphaned && r.NodeID == n.NodeID:
 		r.NodeID = b.engine.nodeID()
 		b.nudges = append(b.nudges, r.NodeID)
@@ -76,6 +76,7 @@ func (b *Batch) takeResult(r *run, result work.Result) (first bool) {
 			// We did not cancel it, so its instance had been given up for dead.
 			result.State, result.Text = job.Lost, "the instance lost touch with the scheduler, and stopped the attempt"
 		}
+		result.ByStop = result.State == job.Lost && result.StillRunning // only an instance that is leaving says that
 		b.end(r, result)
 		return true
 	}
@@ -85,7 +86,7 @@ func (b *Batch) takeResult(r *run, result work.Result) (first bool) {
 	}
 	if r.Phase == store.Stopping && !result.StillRunning {
 		r.setProgress(result.Progress)
-		b.confirm(r, store.AwaitsResult)
+		b.confirm(r, store.AwaitsResult|store.AwaitsIdle)
 	}
 	return false
 }
@@ -117,47 +118,48 @@ func (r *run) setProgress(p job.Progress) { r.Progress = cmp.Or(encodeProgress(p
 
 // end gives a running attempt its outcome. If it may still be at work, it keeps its place for now.
 func (b *Batch) end(r *run, result work.Result) {
-	r.State, r.Outcome, r.EndedAt = result.State, result.State, b.now
+	r.Outcome, r.EndedAt = result.State, b.now
 	r.Result = work.Clip(result.Text, job.MaxResultBytes)
 	r.setProgress(result.Progress)
-	if wait, again := r.retry(result); again {
-		r.State, r.RetryAt = job.Waiting, b.now+wait.Milliseconds()
-	}
+	b.decideRetry(r, result)
 	if result.State == job.Lost {
-		log, reason := b.engine.jobLog(r.job.plan).WithField("run", cmp.Or(r.ParentID, r.ID)).WithField("attempt", r.AttemptID), r.Result
+		log, reason := b.engine.jobLog(r.job.plan).WithField("run", r.whole().ID).WithField("attempt", r.AttemptID), r.Result
 		b.OnCommit(func() { log.Warn("an attempt was lost: " + reason) })
 	}
-	if !result.StillRunning {
+	if result.StillRunning {
+		b.awaitStop(r)
+	} else {
 		b.release(r)
-		return
 	}
-	grace := silentGrace
-	if r.Awaits = store.AwaitsResult; result.State != job.Lost {
-		b.nudges = append(b.nudges, b.keeper(r))
-		if r.Via == store.ViaXXLJob {
-			r.Awaits |= store.AwaitsKill
-		}
-		if r.Via != store.ViaHTTP {
-			grace = stopGrace
-		}
-	}
-	b.move(r, store.Stopping, b.now+grace.Milliseconds())
 }
 
-// keeper returns the node that can tell an attempt to stop.
-func (b *Batch) keeper(r *run) int64 {
-	if instance := b.fleet.Instance(r.InstanceID); r.Via == store.ViaLink && instance != nil {
-		return instance.NodeID
+// decideRetry gives a row whose attempt has ended its state. A node that cannot read the job leaves it Running, unless no retry is possible.
+func (b *Batch) decideRetry(r *run, result work.Result) {
+	r.State = result.State
+	if result.State == job.Interrupted {
+		r.State = job.Failed
 	}
-	return r.NodeID
+	if result.State == job.Succeeded || result.State == job.Cancelled || result.NoRetry {
+		return
+	}
+	if r.job.plan.fault != nil {
+		r.State, r.RetryAt = job.Running, r.EndedAt+result.RetryAfter.Milliseconds()
+		return
+	}
+	wait, again := r.retry(result)
+	if again {
+		r.State, r.RetryAt = job.Waiting, r.EndedAt+wait.Milliseconds()
+	}
 }
 
 // retry uses up one of the row's tries, if the result calls for another attempt.
 func (r *run) retry(result work.Result) (wait time.Duration, again bool) {
 	policy := r.job.plan.Retry
 	switch {
-	case result.State == job.Succeeded || result.State == job.Cancelled || result.NoRetry:
-		return 0, false
+	case result.State == job.Interrupted && (r.job.plan.Failover || policy.Times > 0):
+		return result.RetryAfter, true // a stop is not the job's fault, and so costs it nothing
+	case result.ByStop && r.job.plan.Failover:
+		return 0, true
 	case result.State == job.Lost && r.job.plan.Failover && r.Failovers < maxFailovers:
 		r.Failovers++
 		return 0, true
@@ -176,17 +178,18 @@ func (r *run) retry(result work.Result) (wait time.Duration, again bool) {
 	return min(wait, longest), true
 }
 
-func (b *Batch) confirm(r *run, what store.Awaits) {
-	if r.Awaits &^= what; r.Awaits == 0 {
-		b.release(r)
-	}
-}
-
 // release lets go of an attempt that has ended and stopped, and goes on to the next or finishes the row.
 func (b *Batch) release(r *run) {
 	r.Awaits = 0
 	if attempt, executorID := r.Current(), r.ExecutorID; r.Via == store.ViaXXLJob {
 		b.OnCommit(func() { b.engine.CollectLog(executorID, attempt) })
+	}
+	if r.job.plan.fault != nil { // what follows needs the definition
+		b.move(r, store.BackingOff, b.now)
+		return
+	}
+	if r.State == job.Running {
+		b.decideRetry(r, work.Result{State: r.Outcome, RetryAfter: time.Duration(r.RetryAt-r.EndedAt) * time.Millisecond})
 	}
 	if r.State != job.Waiting {
 		b.finish(r)
@@ -215,4 +218,7 @@ func (b *Batch) unassign(r *run) {
 		r.StartedAt = 0
 	}
 	b.move(r, store.Ready, r.ScheduledAt)
+	if r.Number == 1 {
+		b.setDeadlines(r.whole())
+	}
 }

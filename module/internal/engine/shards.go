@@ -27,6 +27,7 @@ func (b *Batch) split(t *turn, r *run) {
 	}
 	r.State, r.StartedAt, r.AttemptID, r.Shards, r.Pending = job.Running, b.now, 0, int64(count), int64(count)
 	b.move(r, store.Joining, store.Never)
+	shards := make([]*run, count)
 	for n := range count {
 		shard := b.add(t.jobState, store.Run{
 			ParentID: r.ID, ScheduledAt: r.ScheduledAt, Cause: r.Cause, OriginID: r.OriginID, State: job.Waiting,
@@ -40,6 +41,10 @@ func (b *Batch) split(t *turn, r *run) {
 			shard.Params = t.plan.Shards.Params[n]
 		}
 		b.move(shard, store.Ready, r.ScheduledAt)
+		shards[n] = shard
+	}
+	if t.plan.broadcastsFreely() && !r.Yields {
+		b.applyOverlapOnInstances(t, shards)
 	}
 }
 
@@ -50,9 +55,6 @@ func (e *Engine) allocate(p *plan, instances []*Instance, shards int) (owners []
 	}
 	name := p.Shards.Allocation
 	allocator := e.Allocator(name)
-	if allocator == nil {
-		return nil, fmt.Errorf("node %s has no shard allocator %q", e.Name, name)
-	}
 	addresses := make([]string, len(instances))
 	for n, i := range instances {
 		addresses[n] = i.Address

@@ -9,10 +9,13 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// expire acts on the timers that have run out: retries, timeouts, graces and deferred runs.
+// expire acts on the timers that have run out: deadlines, retries, timeouts, graces and deferred runs.
 func (b *Batch) expire() error {
 	var jobIDs []int64
 	for _, j := range b.locked {
+		if err := b.dropOverdue(j); err != nil {
+			return err
+		}
 		if j.was.TimerAt <= b.now && j.Holding+j.DeferredRuns > 0 && j.plan.fault == nil {
 			jobIDs, j.TimerAt = append(jobIDs, j.JobID), store.Never
 		}
@@ -57,9 +60,13 @@ func (b *Batch) timeUp(r *run) error {
 	limit := cmp.Or(r.job.plan.Timeout, job.Duration(reportWait)).String()
 	switch r.Phase {
 	case store.BackingOff:
-		b.move(r, store.Ready, r.ScheduledAt)
+		if r.Outcome != "" { // a node that could not read the job has left it
+			b.release(r)
+		} else {
+			b.move(r, store.Ready, r.ScheduledAt)
+		}
 	case store.Stopping:
-		b.release(r)
+		b.endGrace(r)
 	case store.Joining:
 		if err := b.load(b.LiveShardIDs(r.JobID, r.ID)); err != nil {
 			return err
@@ -82,7 +89,7 @@ func (b *Batch) admitDeferred(j *jobState) error {
 	if j.DeferredRuns == 0 {
 		return nil
 	}
-	due, err := b.DeferredDue(j.JobID, b.now, max(1, rowsPerBatch-len(b.runs)))
+	due, err := b.CountDue(j.JobID, store.Deferred, b.now, max(1, rowsPerBatch-len(b.runs)))
 	if err != nil {
 		return err
 	}

@@ -219,7 +219,7 @@ func (b *Batch) endStep(s *run, m *store.Message) {
 	if s.State != job.Running || s.AttemptID != m.OriginID {
 		return
 	}
-	if s.State, s.Result = m.State, m.Text; m.State == job.Skipped { // the workflow needed it to run
+	if s.State, s.Result = m.State, m.Text; m.State == job.Skipped || m.State == job.Missed { // the workflow needed it to run
 		s.State = job.Failed
 	}
 	b.finish(s)

@@ -174,7 +174,7 @@ func (l link) Report(ctx context.Context, who work.Identity, r work.Report) erro
 			return err
 		}
 		for _, result := range r.Results {
-			if !slices.Contains([]job.State{job.Succeeded, job.Failed, job.TimedOut, job.Cancelled, job.Lost}, result.State) {
+			if !slices.Contains([]job.State{job.Succeeded, job.Failed, job.TimedOut, job.Cancelled, job.Interrupted, job.Lost}, result.State) {
 				return job.Invalid("results", "%.40q is not how an attempt can end", result.State)
 			}
 		}

@@ -28,6 +28,9 @@ func describeRun(r *store.Run, ref job.Ref, gate *store.Gate) job.RunInfo {
 	case job.Skipped, job.Missed:
 		info.Reason, info.Result = r.Result, ""
 	}
+	if r.Awaits&store.Overstayed != 0 {
+		info.Reason = engine.OverstayReason(r.ID, r.Address)
+	}
 	if r.State.Final() {
 		info.EndedAt = instant(r.EndedAt)
 	}
@@ -57,6 +60,8 @@ func whyWaiting(r *store.Run, gate *store.Gate) string {
 		return "the executor is at its max_running"
 	case gate.Stall == store.Unreadable:
 		return "a node cannot read the job; its log says why"
+	case gate.Stall == store.SetAside:
+		return "the job is set aside, since its work cannot be stored; the overview says why"
 	case r.Phase == store.Queued && gate.Holding > 0:
 		return "an earlier run of the job has not ended"
 	}

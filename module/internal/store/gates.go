@@ -28,7 +28,10 @@ const (
 	NoInstance Stall = iota + 1
 	NoRoom
 	ExecutorFull
+	// Unreadable jobs are left to a node that can read them.
 	Unreadable
+	// SetAside jobs have failed a transaction on their own, and are tried apart from others until they work.
+	SetAside
 )
 
 // Alerted is the set of things that a job has raised alerts of since its last success.
@@ -76,8 +79,10 @@ type Gate struct {
 	StalledOn int64
 	StalledAt int64
 	Stall     Stall
-	// Fault says why the job has been set aside, and is empty while nodes can work on it.
-	Fault string
+	// NoInstanceSince is since when the job has had work and no instance, or zero.
+	NoInstanceSince int64
+	// DeadlineAt is no later than when a waiting run will have waited too long, or zero.
+	DeadlineAt int64
 	// Failures counts failed runs in a row, for jobs that pause on them, since the job was last resumed.
 	Failures int64
 	// Streak counts them for all jobs, and FailedRun is the latest.
@@ -102,17 +107,23 @@ type Share struct{ N, Of int }
 type Place struct{ WakeAt, JobID int64 }
 
 // ClaimDue locks the gates that most need a node, from after a place on, passing over those that others hold.
+// Unreadable ones must have been due by a time of their own.
 func (c *Conn) ClaimDue(now int64, after Place, share Share, limit int) ([]*Gate, error) {
 	var ours string
 	if share.Of > 1 {
 		ours = fmt.Sprintf(" AND (job_id %% %d = %d OR stall = %d)", share.Of, share.N, Unreadable)
+	}
+	args := []any{after.WakeAt, after.JobID, now}
+	if unreadableBy := now; unreadableBy < now {
+		ours += fmt.Sprintf(" AND (stall <> %d OR wake_at <= ?)", Unreadable)
+		args = append(args, unreadableBy)
 	}
 	later := "(wake_at, job_id) > (?, ?)"
 	if c.dialect == mysql { // which would not start its scan at such a pair
 		later = fmt.Sprintf("(wake_at > ? OR wake_at = %d AND job_id > ?)", after.WakeAt)
 	}
 	return all[*Gate](c, "SELECT * FROM ~gates"+c.using("gates_wake")+" WHERE "+later+" AND wake_at <= ?"+ours+" ORDER BY wake_at, job_id LIMIT ?"+
-		c.forUpdateSkipLocked(), after.WakeAt, after.JobID, now, limit)
+		c.forUpdateSkipLocked(), append(args, limit)...)
 }
 
 // ClaimStalled locks the gates that have waited longest for an instance of the executor.

@@ -19,6 +19,8 @@ type Instance struct {
 	Declared string
 	// TokenHash is that of the token it last presented.
 	TokenHash string
+	// EndedToken is that token, sealed, once it has ended. It reaches the attempts that an XXL-JOB instance still has.
+	EndedToken string
 	// Modern says that an XXL-JOB instance speaks the 3.5 dialect.
 	Modern bool
 	// Position counts hand-entered addresses from 1.

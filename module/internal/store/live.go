@@ -93,9 +93,9 @@ func (c *Conn) ExpiredIDs(jobIDs []int64, now int64, limit int) ([]int64, error)
 		c.live(BackingOff, Running, Stopping, Joining), limit), jobIDs, now)
 }
 
-// DeferredDue counts a job's Deferred rows whose time has come, up to a limit.
-func (c *Conn) DeferredDue(jobID, now int64, limit int) (int64, error) {
-	return one[int64](c, "SELECT COUNT(*) FROM (SELECT id FROM "+c.live(Deferred)+" AND live_job = ? AND due_at <= ? LIMIT ?) AS due", jobID, now, limit)
+// CountDue counts a job's rows in a phase whose DueAt has come by a time, up to a limit.
+func (c *Conn) CountDue(jobID int64, phase Phase, by int64, limit int) (int64, error) {
+	return one[int64](c, "SELECT COUNT(*) FROM (SELECT id FROM "+c.live(phase)+" AND live_job = ? AND due_at <= ? LIMIT ?) AS due", jobID, by, limit)
 }
 
 // Timer is a job's earliest timer.

@@ -17,7 +17,7 @@ const (
 	Ready
 	// Deferred runs wait for their scheduled time, and have not met the overlap rule yet.
 	Deferred
-	// BackingOff rows wait for their retry.
+	// BackingOff rows wait for their retry or, with an Outcome, for a node that can read their job.
 	BackingOff
 	// Running rows have an assigned attempt.
 	Running
@@ -45,6 +45,12 @@ const (
 	AwaitsResult Awaits = 1 << iota
 	// AwaitsKill keeps the successor back until an XXL-JOB kill, which names only the job, can no longer hit it.
 	AwaitsKill
+	// AwaitsIdle says that an XXL-JOB instance has answered, since the stop, that it is still busy with the job.
+	AwaitsIdle
+	// Overstayed is no thing to wait for. It marks an attempt that is still at work after its grace.
+	Overstayed
+	// Forced marks one that an operator has given up, so that only its kill is waited for.
+	Forced
 )
 
 // Redo says that a run has been asked to run again, and how much of it.
@@ -69,6 +75,8 @@ type Run struct {
 	// ParentID is a shard's run.
 	ParentID    int64
 	ScheduledAt int64
+	// EligibleAt is when a run could first have started, if that was after ScheduledAt.
+	EligibleAt int64
 	// Slot identifies the schedule of a scheduled run, and is the row's id
 	// otherwise. With the job and ScheduledAt it is a unique key.
 	Slot  int64

@@ -10,7 +10,11 @@ func secondSchema(s *Store) []string {
 	}
 	return slices.Concat(
 		s.createDrains(),
-		s.extend(first["gates"], "queued_dues fault:text"),
+		s.extend(first["runs"], "eligible_at"),
+		s.extend(first["gates"], "queued_dues no_instance_since deadline_at"),
+		[]string{s.sql("UPDATE ~gates SET deadline_at = 1, queued_dues = (SELECT COUNT(*) FROM " + (&Conn{Store: s}).liveRuns(Queued) +
+			" AND live_job = ~gates.job_id AND cause = 'schedule' AND redo = 0) WHERE queued + ready > 0")},
+		s.extend(first["instances"], "ended_token:text"),
 		s.extend(first["nodes"], "problems:text"),
 		s.create(table{name: "log_sizes", key: "attempt_id", columns: "attempt_id job_id space stored_at evicted spared:bool",
 			indexes: []index{{name: "age", on: "job_id, spared, stored_at"}}}),

@@ -34,15 +34,16 @@ type Task struct {
 // Result is how an attempt ended.
 type Result struct {
 	AttemptID int64
-	// State is Succeeded, Failed, TimedOut, Cancelled, or Lost for an attempt
-	// that its instance's stop cut short.
+	// State is Succeeded, Failed, TimedOut, Cancelled, Interrupted or Lost.
 	State    job.State
 	Text     string
 	Progress job.Progress
 	// StillRunning says that the handler has not returned, though its instance is leaving.
 	StillRunning bool
-	NoRetry      bool
-	RetryAfter   time.Duration
+	// ByStop says that the attempt was lost in an orderly stop, and so has not crashed anything.
+	ByStop     bool
+	NoRetry    bool
+	RetryAfter time.Duration
 }
 
 // LogChunk is a stretch of an attempt's log. Sending one twice is harmless.

@@ -135,15 +135,18 @@ func (m *mapping) placement() {
 		m.Overlap = job.OverlapQueue
 		m.add(Lossy, "The blocking strategy is missing or not known, and counts as SERIAL_EXECUTION.", "%.60q", m.x.Block)
 	}
-	// XXL-JOB's strategies hold for each instance, and ours for all together. That is the same for a job which keeps to one.
+	// XXL-JOB's strategies hold for each instance. For a job which keeps to one, that is the same as for the whole job.
 	switch {
-	case slices.Contains([]job.Routing{job.RouteFirst, job.RouteLast, job.RouteConsistentHash, job.RouteFailover}, m.Routing):
+	case m.Routing.KeepsToOne():
 	case m.Overlap == job.OverlapQueue:
 		m.Overlap = job.OverlapAllow
 		m.add(Differs, "Serial jobs that were spread over instances have overlap: allow, and each XXL-JOB instance still takes one run at a time. "+
 			"Set max_running before such a job moves to a Go executor.", "")
+	case m.Routing == job.RouteBusyover && m.Overlap == job.OverlapReplace:
+		m.Overlap, m.OverlapPer = job.OverlapSkip, job.OverlapPerInstance
+		m.add(Differs, "BUSYOVER never takes a busy instance, so COVER_EARLY covered nothing. These jobs have overlap: skip.", "")
 	default:
-		m.add(Differs, "DISCARD_LATER and COVER_EARLY held for each instance, and now hold across all: these jobs no longer run on two instances side by side.", "")
+		m.OverlapPer = job.OverlapPerInstance
 	}
 }
 

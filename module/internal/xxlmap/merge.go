@@ -24,7 +24,9 @@ var aspects = []func(to, from *job.Definition){
 			to.Shards = from.Shards
 		}
 	},
-	func(to, from *job.Definition) { to.Overlap, to.MaxRunning = from.Overlap, from.MaxRunning },
+	func(to, from *job.Definition) {
+		to.Overlap, to.OverlapPer, to.MaxRunning = from.Overlap, from.OverlapPer, from.MaxRunning
+	},
 	func(to, from *job.Definition) { to.Timeout = from.Timeout },
 	func(to, from *job.Definition) { to.Retry = from.Retry },
 	func(to, from *job.Definition) { to.Alerts.Emails = from.Alerts.Emails },
@@ -68,6 +70,9 @@ func Merge(ours, theirs job.Definition, baseline string) job.Definition {
 		if i >= len(was) || was[i] != now[i] {
 			copyAspect(&ours, &theirs)
 		}
+	}
+	if ours.Routing.KeepsToOne() || ours.Shards.Count > 0 {
+		ours.OverlapPer = ""
 	}
 	ours.SharedHandler = ours.SharedHandler && ours.Handler != ""
 	return ours
