@@ -72,7 +72,7 @@ func permissionOf(method string) job.Permission {
 			"GetRun WaitRun WatchRun ListRuns ReadLog GetBackfill ListBackfills",
 		job.MayTrigger:      "Trigger TriggerMany",
 		job.MayPause:        "PauseJob ResumeJob DrainInstance",
-		job.MayCancel:       "CancelRun",
+		job.MayCancel:       "CancelRun CancelRuns",
 		job.MayRerun:        "Rerun PreviewBackfill StartBackfill CancelBackfill",
 		job.MayEdit:         "Apply ImportXXLJob CreateJob UpdateJob DeleteJob CreateExecutor UpdateExecutor DeleteExecutor DeleteCalendar SendTestAlert",
 		job.MaySetAddresses: "RotateExecutorToken FinishRotation",

@@ -120,7 +120,7 @@ func (v victim) methods() map[string]attempt {
 		"CreateJob":      {body: `{"executor":"private","definition":{"name":"new","handler":"new"}}`},
 		"UpdateJob":      {body: `{"executor":"private","definition":{"name":"private-job","handler":"new"},"version":-1}`},
 		"DeleteJob":      {body: ref}, "GetJob": {body: ref}, "PauseJob": {body: ref}, "ResumeJob": {body: ref},
-		"ListScriptVersions": {body: ref}, "ListDueTimes": {body: ref}, "Trigger": {body: ref},
+		"ListScriptVersions": {body: ref}, "ListDueTimes": {body: ref}, "Trigger": {body: ref}, "CancelRuns": {body: ref},
 		"GetRun": {body: id}, "WaitRun": {body: id}, "CancelRun": {body: id},
 		"ReadLog":     {body: fmt.Sprintf(`{"runId":%d}`, v.run)},
 		"TriggerMany": {body: `{"triggers":[` + ref + `]}`},

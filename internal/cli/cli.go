@@ -29,7 +29,7 @@ type commands struct {
 	Runs    runsCommand    `cmd:"" group:"Runs" help:"List runs, newest first."`
 	OneRun  runCommand     `cmd:"" group:"Runs" help:"Show a run with its attempts or steps." name:"run"`
 	Logs    logsCommand    `cmd:"" group:"Runs" help:"Print a run's log."`
-	Cancel  cancelCommand  `cmd:"" group:"Runs" help:"End a waiting or running run."`
+	Cancel  cancelCommand  `cmd:"" group:"Runs" help:"End a waiting or running run, or all those of a job."`
 
 	Rerun     rerunCommand     `cmd:"" group:"Repair" help:"Run a run that has ended again."`
 	Backfill  backfillCommand  `cmd:"" group:"Repair" help:"Run a job for its due times in a past range, and print the backfill's id."`

@@ -8,8 +8,16 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
+// wholeResult keeps a script that reads the output from taking part of a result for all of it.
+func wholeResult(run job.RunInfo) string {
+	if run.State == job.Succeeded && run.CutReason != "" {
+		return "its result is not whole: " + run.CutReason
+	}
+	return run.Result
+}
+
 func outcome(run job.RunInfo) string {
-	text := cmp.Or(run.Reason, run.Result)
+	text := cmp.Or(run.Reason, wholeResult(run))
 	if run.Count > 1 {
 		return fmt.Sprintf("%d due times: %s", run.Count, text)
 	}
@@ -68,7 +76,7 @@ func (c runCommand) Run(ctx context.Context, api job.API, s Streams) error {
 		{"Ended", clock(run.EndedAt)},
 		{"Params", run.Params},
 		{"Progress", describeProgress(run.Progress)},
-		{"Result", run.Result},
+		{"Result", wholeResult(run)},
 	})
 	if err == nil && len(run.Steps) > 0 {
 		fmt.Fprintln(s.Out)
@@ -94,14 +102,4 @@ func describeProgress(p job.Progress) string {
 		return ""
 	}
 	return fmt.Sprintf("%d succeeded, %d failed", p.Succeeded, p.Failed) + choose(p.Total > 0, " of "+number(p.Total), "")
-}
-
-type cancelCommand struct{ runArgument }
-
-func (c cancelCommand) Run(ctx context.Context, api job.API, s Streams) error {
-	run, err := api.CancelRun(ctx, c.ID)
-	if err == nil && run.State.Final() && run.State != job.Cancelled {
-		return s.linef("run %d had already ended: %s", run.ID, run.State)
-	}
-	return s.done(err, "cancelled run %d", run.ID)
 }

@@ -61,6 +61,12 @@ func (c *Client) CancelRun(ctx context.Context, id int64) (job.RunInfo, error) {
 	return convert.RunFromProto(res.GetRun()), err
 }
 
+// CancelRuns implements [job.API]. It is not sent again, as it would then take newer runs too.
+func (c *Client) CancelRuns(ctx context.Context, q job.CancelQuery) (int64, error) {
+	res, err := call(ctx, c, once, (*node).CancelRuns, convert.CancelQueryToProto(q))
+	return res.GetCount(), err
+}
+
 // ReadLog implements [job.API].
 func (c *Client) ReadLog(ctx context.Context, q job.LogQuery) (job.LogPage, error) {
 	res, err := call(ctx, c, repeatable, (*node).ReadLog, convert.LogQueryToProto(q))

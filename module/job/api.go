@@ -74,6 +74,9 @@ type API interface {
 	ListRuns(ctx context.Context, q RunQuery) (runs []RunInfo, next string, err error)
 	// CancelRun ends a waiting or running run for good. It leaves an ended run as it is.
 	CancelRun(ctx context.Context, id int64) (RunInfo, error)
+	// CancelRuns cancels the unfinished runs that a job has now, delayed ones too, and returns their number.
+	// It commits them in batches, so after an error some may have been cancelled.
+	CancelRuns(ctx context.Context, q CancelQuery) (int64, error)
 	// ReadLog returns the next part of a run's log, without waiting for more.
 	ReadLog(ctx context.Context, q LogQuery) (LogPage, error)
 	// Rerun has a run that has ended run again, with the same id and scheduled time. Its earlier attempts are kept.

@@ -75,7 +75,9 @@ type RunInfo struct {
 	Count  int64  `json:"count,omitempty"`
 	Params string `json:"params,omitempty"`
 	// Result is the handler's result or error.
-	Result      string    `json:"result,omitempty"`
+	Result string `json:"result,omitempty"`
+	// CutReason says why Result is not all that the job put out, and names the limit. It is empty for a whole result.
+	CutReason   string    `json:"cut_reason,omitempty"`
 	Progress    Progress  `json:"progress,omitzero"`
 	ScheduledAt time.Time `json:"scheduled_at"`
 	StartedAt   time.Time `json:"started_at,omitzero"`
@@ -99,6 +101,8 @@ type AttemptInfo struct {
 	// Instance is the address of the instance, or the host of an HTTP job.
 	Instance string `json:"instance,omitempty"`
 	Result   string `json:"result,omitempty"`
+	// CutReason is as in [RunInfo].
+	CutReason string `json:"cut_reason,omitempty"`
 	// LateResult is a result that came after the attempt had ended another way. It changed nothing.
 	LateResult string    `json:"late_result,omitempty"`
 	Progress   Progress  `json:"progress,omitzero"`
@@ -112,7 +116,7 @@ type Trigger struct {
 	// Params are passed on untouched. Nil means the job's stored parameters.
 	Params *string
 	// IdempotencyKey makes repeats of this call, by the same caller within 24
-	// hours, return the first call's run.
+	// hours, return the first call's run. If that was cancelled, skipped or missed, they are refused.
 	IdempotencyKey string
 	// Delay or At puts the run off, by ten years at most; the overlap rule then applies at that time. With an At in the past it runs now, and has that scheduled time.
 	Delay time.Duration
@@ -138,6 +142,13 @@ type RunQuery struct {
 	// From is the earliest scheduled time, and To the first that is too late.
 	From, To time.Time
 	Page     Page
+}
+
+// CancelQuery selects a job's unfinished runs.
+type CancelQuery struct {
+	Job Ref
+	// State is [Waiting] or [Running], or empty for both.
+	State State
 }
 
 // Page selects part of a list.

@@ -38,4 +38,6 @@ type StepInfo struct {
 	RunID int64 `json:"run_id,omitempty"`
 	// Result is that run's result, or why the step did not run.
 	Result string `json:"result,omitempty"`
+	// CutReason is as in [RunInfo].
+	CutReason string `json:"cut_reason,omitempty"`
 }

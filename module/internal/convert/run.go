@@ -17,6 +17,7 @@ func RunToProto(v job.RunInfo) *belfryv1.Run {
 		Count:       v.Count,
 		Params:      v.Params,
 		Result:      v.Result,
+		CutReason:   v.CutReason,
 		Progress:    ProgressToProto(v.Progress),
 		ScheduledAt: TimeToProto(v.ScheduledAt),
 		StartedAt:   TimeToProto(v.StartedAt),
@@ -40,6 +41,7 @@ func RunFromProto(m *belfryv1.Run) job.RunInfo {
 		Count:       m.GetCount(),
 		Params:      m.GetParams(),
 		Result:      m.GetResult(),
+		CutReason:   m.GetCutReason(),
 		Progress:    ProgressFromProto(m.GetProgress()),
 		ScheduledAt: TimeFromProto(m.GetScheduledAt()),
 		StartedAt:   TimeFromProto(m.GetStartedAt()),
@@ -53,23 +55,25 @@ func RunFromProto(m *belfryv1.Run) job.RunInfo {
 
 func stepInfoToProto(v job.StepInfo) *belfryv1.StepInfo {
 	return &belfryv1.StepInfo{
-		Name:   v.Name,
-		Job:    v.Job,
-		After:  v.After,
-		State:  string(v.State),
-		RunId:  v.RunID,
-		Result: v.Result,
+		Name:      v.Name,
+		Job:       v.Job,
+		After:     v.After,
+		State:     string(v.State),
+		RunId:     v.RunID,
+		Result:    v.Result,
+		CutReason: v.CutReason,
 	}
 }
 
 func stepInfoFromProto(m *belfryv1.StepInfo) job.StepInfo {
 	return job.StepInfo{
-		Name:   m.GetName(),
-		Job:    m.GetJob(),
-		After:  m.GetAfter(),
-		State:  job.State(m.GetState()),
-		RunID:  m.GetRunId(),
-		Result: m.GetResult(),
+		Name:      m.GetName(),
+		Job:       m.GetJob(),
+		After:     m.GetAfter(),
+		State:     job.State(m.GetState()),
+		RunID:     m.GetRunId(),
+		Result:    m.GetResult(),
+		CutReason: m.GetCutReason(),
 	}
 }
 
@@ -81,6 +85,7 @@ func attemptToProto(v job.AttemptInfo) *belfryv1.Attempt {
 		State:      string(v.State),
 		Instance:   v.Instance,
 		Result:     v.Result,
+		CutReason:  v.CutReason,
 		LateResult: v.LateResult,
 		Progress:   ProgressToProto(v.Progress),
 		StartedAt:  TimeToProto(v.StartedAt),
@@ -96,6 +101,7 @@ func attemptFromProto(m *belfryv1.Attempt) job.AttemptInfo {
 		State:      job.State(m.GetState()),
 		Instance:   m.GetInstance(),
 		Result:     m.GetResult(),
+		CutReason:  m.GetCutReason(),
 		LateResult: m.GetLateResult(),
 		Progress:   ProgressFromProto(m.GetProgress()),
 		StartedAt:  TimeFromProto(m.GetStartedAt()),
@@ -143,6 +149,14 @@ func RunQueryFromProto(m *belfryv1.ListRunsRequest) job.RunQuery {
 		To:       TimeFromProto(m.GetTo()),
 		Page:     job.Page{Size: int(m.GetPageSize()), Token: m.GetPageToken()},
 	}
+}
+
+func CancelQueryToProto(v job.CancelQuery) *belfryv1.CancelRunsRequest {
+	return &belfryv1.CancelRunsRequest{Executor: v.Job.Executor, Job: v.Job.Job, State: string(v.State)}
+}
+
+func CancelQueryFromProto(m *belfryv1.CancelRunsRequest) job.CancelQuery {
+	return job.CancelQuery{Job: job.Ref{Executor: m.GetExecutor(), Job: m.GetJob()}, State: job.State(m.GetState())}
 }
 
 func LogQueryToProto(v job.LogQuery) *belfryv1.ReadLogRequest {

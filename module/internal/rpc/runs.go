@@ -51,6 +51,11 @@ func (runs) CancelRun(ctx context.Context, req *belfryv1.CancelRunRequest) (*bel
 	return &belfryv1.CancelRunResponse{Run: convert.RunToProto(run)}, err
 }
 
+func (runs) CancelRuns(ctx context.Context, req *belfryv1.CancelRunsRequest) (*belfryv1.CancelRunsResponse, error) {
+	count, err := api(ctx).CancelRuns(ctx, convert.CancelQueryFromProto(req))
+	return &belfryv1.CancelRunsResponse{Count: count}, err
+}
+
 func (runs) ReadLog(ctx context.Context, req *belfryv1.ReadLogRequest) (*belfryv1.ReadLogResponse, error) {
 	page, err := api(ctx).ReadLog(ctx, convert.LogQueryFromProto(req))
 	return convert.LogPageToProto(page), err

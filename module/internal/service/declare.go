@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/engine"
@@ -29,6 +27,8 @@ type version struct {
 	job.Definition
 	digest string
 	author author
+	// instanceID is that of the first instance with the same list of jobs.
+	instanceID int64
 }
 
 // declare squares an executor's code jobs with what its live instances declare.
@@ -44,28 +44,26 @@ func (e *edit) declare(x store.Executor) error {
 	if err != nil {
 		return err
 	}
-	stored := byKey(rows)
-	var drafts []draft
-	for _, key := range slices.Sorted(maps.Keys(versions)) {
-		var digests []string
-		if row := stored[key]; row != nil {
-			digests = strings.Fields(row.Digests)
-		}
-		known := len(digests)
-		for _, v := range versions[key] {
-			if !slices.Contains(digests, v.digest) {
-				digests = append(digests, v.digest)
-			}
-		}
-		newest := slices.MaxFunc(versions[key], func(a, b version) int { return slices.Index(digests, a.digest) - slices.Index(digests, b.digest) })
-		e.declaredBy[key] = newest.author
-		drafts = append(drafts, draft{
-			Definition: newest.Definition, key: key, path: codePath(newest.Definition),
-			digests: strings.Join(digests[max(0, len(digests)-digestsKept):], " "), returning: len(digests) == known,
-		})
+	lineages, err := lineagesOf(versions)
+	if err != nil {
+		return err
 	}
+	// Any version finds the job's row, which then decides between them.
+	drafts := make([]draft, len(lineages))
+	for i, l := range lineages {
+		drafts[i] = l.draftOf(l.current()[0])
+	}
+	held, err := e.findHolders(x.NameKey, drafts)
+	if err != nil {
+		return err
+	}
+	for i, l := range lineages {
+		d, by := l.inForce(held.of[drafts[i].key])
+		drafts[i], e.declaredBy[d.key] = d, by
+	}
+	declared := held.ids()
 	for _, was := range rows {
-		if versions[was.NameKey] == nil && was.UndeclaredAt == 0 {
+		if !declared[was.ID] && was.UndeclaredAt == 0 {
 			row := *was
 			row.UndeclaredAt = e.Now()
 			e.changed = append(e.changed, store.Edit[store.Job]{Was: was, Now: &row})
@@ -74,10 +72,10 @@ func (e *edit) declare(x store.Executor) error {
 	return e.saveJobs(x, drafts, codeMayTake)
 }
 
-// declaredVersions returns them by the job's key, those of older instances first.
-func (e *edit) declaredVersions(x store.Executor) (map[string][]version, error) {
+// declaredVersions returns those of older instances first.
+func (e *edit) declaredVersions(x store.Executor) (versions []version, _ error) {
 	instances, err := e.liveInstances(x.ID)
-	versions, seen := map[string][]version{}, map[string]bool{}
+	seen := map[string]bool{}
 	for _, i := range instances {
 		if seen[i.Declared] {
 			continue
@@ -88,8 +86,7 @@ func (e *edit) declaredVersions(x store.Executor) (map[string][]version, error) 
 			return nil, err
 		}
 		for _, d := range declared {
-			key := store.Key(d.Name)
-			versions[key] = append(versions[key], version{d, store.Digest(encode(d)), authorOfInstance(x, i.Kind)})
+			versions = append(versions, version{Definition: d, digest: store.Digest(encode(d)), author: authorOfInstance(x, i.Kind), instanceID: i.ID})
 		}
 	}
 	return versions, err

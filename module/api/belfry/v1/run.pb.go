@@ -54,7 +54,9 @@ type Run struct {
 	// The id of the run that it follows or is a step of, or of its backfill.
 	Origin int64 `protobuf:"varint,17,opt,name=origin,proto3" json:"origin,omitempty"`
 	// Those of a workflow that has started. Lists of runs leave them out.
-	Steps         []*StepInfo `protobuf:"bytes,18,rep,name=steps,proto3" json:"steps,omitempty"`
+	Steps []*StepInfo `protobuf:"bytes,18,rep,name=steps,proto3" json:"steps,omitempty"`
+	// Why result is not all that the job put out, with the limit. Empty for a whole result.
+	CutReason     string `protobuf:"bytes,19,opt,name=cut_reason,json=cutReason,proto3" json:"cut_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -215,6 +217,13 @@ func (x *Run) GetSteps() []*StepInfo {
 	return nil
 }
 
+func (x *Run) GetCutReason() string {
+	if x != nil {
+		return x.CutReason
+	}
+	return ""
+}
+
 // StepInfo is where one step of a workflow's run stands.
 type StepInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -228,7 +237,9 @@ type StepInfo struct {
 	// The id of the step's own run, once it has one.
 	RunId int64 `protobuf:"varint,5,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	// That run's result, or why the step did not run.
-	Result        string `protobuf:"bytes,6,opt,name=result,proto3" json:"result,omitempty"`
+	Result string `protobuf:"bytes,6,opt,name=result,proto3" json:"result,omitempty"`
+	// As in Run.
+	CutReason     string `protobuf:"bytes,7,opt,name=cut_reason,json=cutReason,proto3" json:"cut_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -305,6 +316,13 @@ func (x *StepInfo) GetResult() string {
 	return ""
 }
 
+func (x *StepInfo) GetCutReason() string {
+	if x != nil {
+		return x.CutReason
+	}
+	return ""
+}
+
 // Attempt is the record of one delivery of one shard of a run.
 type Attempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -319,10 +337,12 @@ type Attempt struct {
 	Instance string `protobuf:"bytes,5,opt,name=instance,proto3" json:"instance,omitempty"`
 	Result   string `protobuf:"bytes,6,opt,name=result,proto3" json:"result,omitempty"`
 	// A result that came after the attempt had ended another way. It changed nothing.
-	LateResult    string                 `protobuf:"bytes,7,opt,name=late_result,json=lateResult,proto3" json:"late_result,omitempty"`
-	Progress      *Progress              `protobuf:"bytes,8,opt,name=progress,proto3" json:"progress,omitempty"`
-	StartedAt     *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
-	EndedAt       *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	LateResult string                 `protobuf:"bytes,7,opt,name=late_result,json=lateResult,proto3" json:"late_result,omitempty"`
+	Progress   *Progress              `protobuf:"bytes,8,opt,name=progress,proto3" json:"progress,omitempty"`
+	StartedAt  *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
+	EndedAt    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
+	// As in Run.
+	CutReason     string `protobuf:"bytes,11,opt,name=cut_reason,json=cutReason,proto3" json:"cut_reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -425,6 +445,13 @@ func (x *Attempt) GetEndedAt() *timestamppb.Timestamp {
 		return x.EndedAt
 	}
 	return nil
+}
+
+func (x *Attempt) GetCutReason() string {
+	if x != nil {
+		return x.CutReason
+	}
+	return ""
 }
 
 // Progress counts the items that an attempt works through, or the runs of a backfill.
@@ -613,7 +640,7 @@ type TriggerRequest struct {
 	// Passed on untouched, even if empty. Left out, the job's stored parameters are used.
 	Params *string `protobuf:"bytes,3,opt,name=params,proto3,oneof" json:"params,omitempty"`
 	// Makes repeats of this call, by the same caller within 24 hours, return the
-	// first call's run.
+	// first call's run. If that was cancelled, skipped or missed, they are refused.
 	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// Puts the run off, by ten years at most. The overlap rule then applies at that time.
 	Delay *durationpb.Duration `protobuf:"bytes,5,opt,name=delay,proto3" json:"delay,omitempty"`
@@ -1591,6 +1618,112 @@ func (x *CancelRunResponse) GetRun() *Run {
 	return nil
 }
 
+type CancelRunsRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Executor string                 `protobuf:"bytes,1,opt,name=executor,proto3" json:"executor,omitempty"`
+	Job      string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	// "waiting" or "running". Empty is both.
+	State         string `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelRunsRequest) Reset() {
+	*x = CancelRunsRequest{}
+	mi := &file_belfry_v1_run_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelRunsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelRunsRequest) ProtoMessage() {}
+
+func (x *CancelRunsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belfry_v1_run_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelRunsRequest.ProtoReflect.Descriptor instead.
+func (*CancelRunsRequest) Descriptor() ([]byte, []int) {
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *CancelRunsRequest) GetExecutor() string {
+	if x != nil {
+		return x.Executor
+	}
+	return ""
+}
+
+func (x *CancelRunsRequest) GetJob() string {
+	if x != nil {
+		return x.Job
+	}
+	return ""
+}
+
+func (x *CancelRunsRequest) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+type CancelRunsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The number of runs that were cancelled.
+	Count         int64 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelRunsResponse) Reset() {
+	*x = CancelRunsResponse{}
+	mi := &file_belfry_v1_run_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelRunsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelRunsResponse) ProtoMessage() {}
+
+func (x *CancelRunsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belfry_v1_run_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelRunsResponse.ProtoReflect.Descriptor instead.
+func (*CancelRunsResponse) Descriptor() ([]byte, []int) {
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *CancelRunsResponse) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 type ReadLogRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	RunId int64                  `protobuf:"varint,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
@@ -1602,7 +1735,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_belfry_v1_run_proto_msgTypes[23]
+	mi := &file_belfry_v1_run_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1614,7 +1747,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_run_proto_msgTypes[23]
+	mi := &file_belfry_v1_run_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1627,7 +1760,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_run_proto_rawDescGZIP(), []int{23}
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ReadLogRequest) GetRunId() int64 {
@@ -1657,7 +1790,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_belfry_v1_run_proto_msgTypes[24]
+	mi := &file_belfry_v1_run_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1669,7 +1802,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_run_proto_msgTypes[24]
+	mi := &file_belfry_v1_run_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1682,7 +1815,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_run_proto_rawDescGZIP(), []int{24}
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReadLogResponse) GetParts() []*LogPart {
@@ -1717,7 +1850,7 @@ type RerunRequest struct {
 
 func (x *RerunRequest) Reset() {
 	*x = RerunRequest{}
-	mi := &file_belfry_v1_run_proto_msgTypes[25]
+	mi := &file_belfry_v1_run_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1729,7 +1862,7 @@ func (x *RerunRequest) String() string {
 func (*RerunRequest) ProtoMessage() {}
 
 func (x *RerunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_run_proto_msgTypes[25]
+	mi := &file_belfry_v1_run_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1742,7 +1875,7 @@ func (x *RerunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RerunRequest.ProtoReflect.Descriptor instead.
 func (*RerunRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_run_proto_rawDescGZIP(), []int{25}
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RerunRequest) GetId() int64 {
@@ -1768,7 +1901,7 @@ type RerunResponse struct {
 
 func (x *RerunResponse) Reset() {
 	*x = RerunResponse{}
-	mi := &file_belfry_v1_run_proto_msgTypes[26]
+	mi := &file_belfry_v1_run_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1780,7 +1913,7 @@ func (x *RerunResponse) String() string {
 func (*RerunResponse) ProtoMessage() {}
 
 func (x *RerunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_run_proto_msgTypes[26]
+	mi := &file_belfry_v1_run_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1793,7 +1926,7 @@ func (x *RerunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RerunResponse.ProtoReflect.Descriptor instead.
 func (*RerunResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_run_proto_rawDescGZIP(), []int{26}
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *RerunResponse) GetRun() *Run {
@@ -1807,7 +1940,7 @@ var File_belfry_v1_run_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x13belfry/v1/run.proto\x12\tbelfry.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd0\x04\n" +
+	"\x13belfry/v1/run.proto\x12\tbelfry.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xef\x04\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1a\n" +
 	"\bexecutor\x18\x02 \x01(\tR\bexecutor\x12\x10\n" +
@@ -1828,14 +1961,18 @@ const file_belfry_v1_run_proto_rawDesc = "" +
 	"\battempts\x18\x0f \x03(\v2\x12.belfry.v1.AttemptR\battempts\x12\x14\n" +
 	"\x05actor\x18\x10 \x01(\tR\x05actor\x12\x16\n" +
 	"\x06origin\x18\x11 \x01(\x03R\x06origin\x12)\n" +
-	"\x05steps\x18\x12 \x03(\v2\x13.belfry.v1.StepInfoR\x05steps\"\x8b\x01\n" +
+	"\x05steps\x18\x12 \x03(\v2\x13.belfry.v1.StepInfoR\x05steps\x12\x1d\n" +
+	"\n" +
+	"cut_reason\x18\x13 \x01(\tR\tcutReason\"\xaa\x01\n" +
 	"\bStepInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x14\n" +
 	"\x05after\x18\x03 \x03(\tR\x05after\x12\x14\n" +
 	"\x05state\x18\x04 \x01(\tR\x05state\x12\x15\n" +
 	"\x06run_id\x18\x05 \x01(\x03R\x05runId\x12\x16\n" +
-	"\x06result\x18\x06 \x01(\tR\x06result\"\xd5\x02\n" +
+	"\x06result\x18\x06 \x01(\tR\x06result\x12\x1d\n" +
+	"\n" +
+	"cut_reason\x18\a \x01(\tR\tcutReason\"\xf4\x02\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x05R\x05shard\x12\x16\n" +
@@ -1849,7 +1986,9 @@ const file_belfry_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"started_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\tstartedAt\x125\n" +
 	"\bended_at\x18\n" +
-	" \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\"V\n" +
+	" \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\x12\x1d\n" +
+	"\n" +
+	"cut_reason\x18\v \x01(\tR\tcutReason\"V\n" +
 	"\bProgress\x12\x1c\n" +
 	"\tsucceeded\x18\x01 \x01(\x03R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x02 \x01(\x03R\x06failed\x12\x14\n" +
@@ -1923,7 +2062,13 @@ const file_belfry_v1_run_proto_rawDesc = "" +
 	"\x10CancelRunRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\"5\n" +
 	"\x11CancelRunResponse\x12 \n" +
-	"\x03run\x18\x01 \x01(\v2\x0e.belfry.v1.RunR\x03run\"=\n" +
+	"\x03run\x18\x01 \x01(\v2\x0e.belfry.v1.RunR\x03run\"W\n" +
+	"\x11CancelRunsRequest\x12\x1a\n" +
+	"\bexecutor\x18\x01 \x01(\tR\bexecutor\x12\x10\n" +
+	"\x03job\x18\x02 \x01(\tR\x03job\x12\x14\n" +
+	"\x05state\x18\x03 \x01(\tR\x05state\"*\n" +
+	"\x12CancelRunsResponse\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x03R\x05count\"=\n" +
 	"\x0eReadLogRequest\x12\x15\n" +
 	"\x06run_id\x18\x01 \x01(\x03R\x05runId\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\tR\x05token\"m\n" +
@@ -1935,7 +2080,7 @@ const file_belfry_v1_run_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04part\x18\x02 \x01(\tR\x04part\"1\n" +
 	"\rRerunResponse\x12 \n" +
-	"\x03run\x18\x01 \x01(\v2\x0e.belfry.v1.RunR\x03run2\x8d\x05\n" +
+	"\x03run\x18\x01 \x01(\v2\x0e.belfry.v1.RunR\x03run2\xd8\x05\n" +
 	"\n" +
 	"RunService\x12@\n" +
 	"\aTrigger\x12\x19.belfry.v1.TriggerRequest\x1a\x1a.belfry.v1.TriggerResponse\x12L\n" +
@@ -1944,7 +2089,9 @@ const file_belfry_v1_run_proto_rawDesc = "" +
 	"\aWaitRun\x12\x19.belfry.v1.WaitRunRequest\x1a\x1a.belfry.v1.WaitRunResponse\"\x03\x90\x02\x02\x12J\n" +
 	"\bWatchRun\x12\x1a.belfry.v1.WatchRunRequest\x1a\x1b.belfry.v1.WatchRunResponse\"\x03\x90\x02\x020\x01\x12H\n" +
 	"\bListRuns\x12\x1a.belfry.v1.ListRunsRequest\x1a\x1b.belfry.v1.ListRunsResponse\"\x03\x90\x02\x02\x12K\n" +
-	"\tCancelRun\x12\x1b.belfry.v1.CancelRunRequest\x1a\x1c.belfry.v1.CancelRunResponse\"\x03\x90\x02\x02\x12E\n" +
+	"\tCancelRun\x12\x1b.belfry.v1.CancelRunRequest\x1a\x1c.belfry.v1.CancelRunResponse\"\x03\x90\x02\x02\x12I\n" +
+	"\n" +
+	"CancelRuns\x12\x1c.belfry.v1.CancelRunsRequest\x1a\x1d.belfry.v1.CancelRunsResponse\x12E\n" +
 	"\aReadLog\x12\x19.belfry.v1.ReadLogRequest\x1a\x1a.belfry.v1.ReadLogResponse\"\x03\x90\x02\x02\x12:\n" +
 	"\x05Rerun\x12\x17.belfry.v1.RerunRequest\x1a\x18.belfry.v1.RerunResponseB:Z8github.com/belfryhq/belfry/module/api/belfry/v1;belfryv1b\x06proto3"
 
@@ -1960,7 +2107,7 @@ func file_belfry_v1_run_proto_rawDescGZIP() []byte {
 	return file_belfry_v1_run_proto_rawDescData
 }
 
-var file_belfry_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_belfry_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_belfry_v1_run_proto_goTypes = []any{
 	(*Run)(nil),                   // 0: belfry.v1.Run
 	(*StepInfo)(nil),              // 1: belfry.v1.StepInfo
@@ -1985,30 +2132,32 @@ var file_belfry_v1_run_proto_goTypes = []any{
 	(*ListRunsResponse)(nil),      // 20: belfry.v1.ListRunsResponse
 	(*CancelRunRequest)(nil),      // 21: belfry.v1.CancelRunRequest
 	(*CancelRunResponse)(nil),     // 22: belfry.v1.CancelRunResponse
-	(*ReadLogRequest)(nil),        // 23: belfry.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),       // 24: belfry.v1.ReadLogResponse
-	(*RerunRequest)(nil),          // 25: belfry.v1.RerunRequest
-	(*RerunResponse)(nil),         // 26: belfry.v1.RerunResponse
-	(*timestamppb.Timestamp)(nil), // 27: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 28: google.protobuf.Duration
+	(*CancelRunsRequest)(nil),     // 23: belfry.v1.CancelRunsRequest
+	(*CancelRunsResponse)(nil),    // 24: belfry.v1.CancelRunsResponse
+	(*ReadLogRequest)(nil),        // 25: belfry.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),       // 26: belfry.v1.ReadLogResponse
+	(*RerunRequest)(nil),          // 27: belfry.v1.RerunRequest
+	(*RerunResponse)(nil),         // 28: belfry.v1.RerunResponse
+	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
 }
 var file_belfry_v1_run_proto_depIdxs = []int32{
 	3,  // 0: belfry.v1.Run.progress:type_name -> belfry.v1.Progress
-	27, // 1: belfry.v1.Run.scheduled_at:type_name -> google.protobuf.Timestamp
-	27, // 2: belfry.v1.Run.started_at:type_name -> google.protobuf.Timestamp
-	27, // 3: belfry.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	29, // 1: belfry.v1.Run.scheduled_at:type_name -> google.protobuf.Timestamp
+	29, // 2: belfry.v1.Run.started_at:type_name -> google.protobuf.Timestamp
+	29, // 3: belfry.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
 	2,  // 4: belfry.v1.Run.attempts:type_name -> belfry.v1.Attempt
 	1,  // 5: belfry.v1.Run.steps:type_name -> belfry.v1.StepInfo
 	3,  // 6: belfry.v1.Attempt.progress:type_name -> belfry.v1.Progress
-	27, // 7: belfry.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	27, // 8: belfry.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	28, // 9: belfry.v1.TriggerRequest.delay:type_name -> google.protobuf.Duration
-	27, // 10: belfry.v1.TriggerRequest.at:type_name -> google.protobuf.Timestamp
-	28, // 11: belfry.v1.TriggerRequest.wait:type_name -> google.protobuf.Duration
+	29, // 7: belfry.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	29, // 8: belfry.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	30, // 9: belfry.v1.TriggerRequest.delay:type_name -> google.protobuf.Duration
+	29, // 10: belfry.v1.TriggerRequest.at:type_name -> google.protobuf.Timestamp
+	30, // 11: belfry.v1.TriggerRequest.wait:type_name -> google.protobuf.Duration
 	5,  // 12: belfry.v1.TriggerRequest.trace:type_name -> belfry.v1.Trace
 	0,  // 13: belfry.v1.TriggerResponse.run:type_name -> belfry.v1.Run
-	28, // 14: belfry.v1.Trigger.delay:type_name -> google.protobuf.Duration
-	27, // 15: belfry.v1.Trigger.at:type_name -> google.protobuf.Timestamp
+	30, // 14: belfry.v1.Trigger.delay:type_name -> google.protobuf.Duration
+	29, // 15: belfry.v1.Trigger.at:type_name -> google.protobuf.Timestamp
 	5,  // 16: belfry.v1.Trigger.trace:type_name -> belfry.v1.Trace
 	0,  // 17: belfry.v1.Triggered.run:type_name -> belfry.v1.Run
 	10, // 18: belfry.v1.Triggered.error:type_name -> belfry.v1.TriggerError
@@ -2018,8 +2167,8 @@ var file_belfry_v1_run_proto_depIdxs = []int32{
 	0,  // 22: belfry.v1.WaitRunResponse.run:type_name -> belfry.v1.Run
 	0,  // 23: belfry.v1.WatchRunResponse.run:type_name -> belfry.v1.Run
 	4,  // 24: belfry.v1.WatchRunResponse.parts:type_name -> belfry.v1.LogPart
-	27, // 25: belfry.v1.ListRunsRequest.from:type_name -> google.protobuf.Timestamp
-	27, // 26: belfry.v1.ListRunsRequest.to:type_name -> google.protobuf.Timestamp
+	29, // 25: belfry.v1.ListRunsRequest.from:type_name -> google.protobuf.Timestamp
+	29, // 26: belfry.v1.ListRunsRequest.to:type_name -> google.protobuf.Timestamp
 	0,  // 27: belfry.v1.ListRunsResponse.runs:type_name -> belfry.v1.Run
 	0,  // 28: belfry.v1.CancelRunResponse.run:type_name -> belfry.v1.Run
 	4,  // 29: belfry.v1.ReadLogResponse.parts:type_name -> belfry.v1.LogPart
@@ -2031,19 +2180,21 @@ var file_belfry_v1_run_proto_depIdxs = []int32{
 	17, // 35: belfry.v1.RunService.WatchRun:input_type -> belfry.v1.WatchRunRequest
 	19, // 36: belfry.v1.RunService.ListRuns:input_type -> belfry.v1.ListRunsRequest
 	21, // 37: belfry.v1.RunService.CancelRun:input_type -> belfry.v1.CancelRunRequest
-	23, // 38: belfry.v1.RunService.ReadLog:input_type -> belfry.v1.ReadLogRequest
-	25, // 39: belfry.v1.RunService.Rerun:input_type -> belfry.v1.RerunRequest
-	7,  // 40: belfry.v1.RunService.Trigger:output_type -> belfry.v1.TriggerResponse
-	12, // 41: belfry.v1.RunService.TriggerMany:output_type -> belfry.v1.TriggerManyResponse
-	14, // 42: belfry.v1.RunService.GetRun:output_type -> belfry.v1.GetRunResponse
-	16, // 43: belfry.v1.RunService.WaitRun:output_type -> belfry.v1.WaitRunResponse
-	18, // 44: belfry.v1.RunService.WatchRun:output_type -> belfry.v1.WatchRunResponse
-	20, // 45: belfry.v1.RunService.ListRuns:output_type -> belfry.v1.ListRunsResponse
-	22, // 46: belfry.v1.RunService.CancelRun:output_type -> belfry.v1.CancelRunResponse
-	24, // 47: belfry.v1.RunService.ReadLog:output_type -> belfry.v1.ReadLogResponse
-	26, // 48: belfry.v1.RunService.Rerun:output_type -> belfry.v1.RerunResponse
-	40, // [40:49] is the sub-list for method output_type
-	31, // [31:40] is the sub-list for method input_type
+	23, // 38: belfry.v1.RunService.CancelRuns:input_type -> belfry.v1.CancelRunsRequest
+	25, // 39: belfry.v1.RunService.ReadLog:input_type -> belfry.v1.ReadLogRequest
+	27, // 40: belfry.v1.RunService.Rerun:input_type -> belfry.v1.RerunRequest
+	7,  // 41: belfry.v1.RunService.Trigger:output_type -> belfry.v1.TriggerResponse
+	12, // 42: belfry.v1.RunService.TriggerMany:output_type -> belfry.v1.TriggerManyResponse
+	14, // 43: belfry.v1.RunService.GetRun:output_type -> belfry.v1.GetRunResponse
+	16, // 44: belfry.v1.RunService.WaitRun:output_type -> belfry.v1.WaitRunResponse
+	18, // 45: belfry.v1.RunService.WatchRun:output_type -> belfry.v1.WatchRunResponse
+	20, // 46: belfry.v1.RunService.ListRuns:output_type -> belfry.v1.ListRunsResponse
+	22, // 47: belfry.v1.RunService.CancelRun:output_type -> belfry.v1.CancelRunResponse
+	24, // 48: belfry.v1.RunService.CancelRuns:output_type -> belfry.v1.CancelRunsResponse
+	26, // 49: belfry.v1.RunService.ReadLog:output_type -> belfry.v1.ReadLogResponse
+	28, // 50: belfry.v1.RunService.Rerun:output_type -> belfry.v1.RerunResponse
+	41, // [41:51] is the sub-list for method output_type
+	31, // [31:41] is the sub-list for method input_type
 	31, // [31:31] is the sub-list for extension type_name
 	31, // [31:31] is the sub-list for extension extendee
 	0,  // [0:31] is the sub-list for field type_name
@@ -2062,7 +2213,7 @@ func file_belfry_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belfry_v1_run_proto_rawDesc), len(file_belfry_v1_run_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   27,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

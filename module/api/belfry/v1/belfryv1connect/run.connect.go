@@ -38,6 +38,8 @@ const (
 	RunServiceListRunsProcedure = "/belfry.v1.RunService/ListRuns"
 	// RunServiceCancelRunProcedure is the procedure name of the RunService's CancelRun RPC.
 	RunServiceCancelRunProcedure = "/belfry.v1.RunService/CancelRun"
+	// RunServiceCancelRunsProcedure is the procedure name of the RunService's CancelRuns RPC.
+	RunServiceCancelRunsProcedure = "/belfry.v1.RunService/CancelRuns"
 	// RunServiceReadLogProcedure is the procedure name of the RunService's ReadLog RPC.
 	RunServiceReadLogProcedure = "/belfry.v1.RunService/ReadLog"
 	// RunServiceRerunProcedure is the procedure name of the RunService's Rerun RPC.
@@ -99,6 +101,13 @@ var (
 			IdempotencyLevel: connect.IdempotencyIdempotent,
 		}
 	})
+	runServiceCancelRunsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType: connect.StreamTypeUnary,
+			Schema:     v1.File_belfry_v1_run_proto.Services().ByName("RunService").Methods().ByName("CancelRuns"),
+			Procedure:  RunServiceCancelRunsProcedure,
+		}
+	})
 	runServiceReadLogSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType:       connect.StreamTypeUnary,
@@ -135,6 +144,9 @@ type RunServiceClient interface {
 	ListRuns(context.Context, *v1.ListRunsRequest) (*v1.ListRunsResponse, error)
 	// CancelRun ends a waiting or running run for good. It leaves an ended run as it is.
 	CancelRun(context.Context, *v1.CancelRunRequest) (*v1.CancelRunResponse, error)
+	// CancelRuns cancels the unfinished runs that a job has now, delayed ones too. It
+	// commits them in batches, so after an error some may have been cancelled.
+	CancelRuns(context.Context, *v1.CancelRunsRequest) (*v1.CancelRunsResponse, error)
 	// ReadLog returns the next part of a run's log, without waiting for more.
 	ReadLog(context.Context, *v1.ReadLogRequest) (*v1.ReadLogResponse, error)
 	// Rerun has a run that has ended run again, with the same id and scheduled
@@ -187,6 +199,9 @@ type RunServiceHandler interface {
 	ListRuns(context.Context, *v1.ListRunsRequest) (*v1.ListRunsResponse, error)
 	// CancelRun ends a waiting or running run for good. It leaves an ended run as it is.
 	CancelRun(context.Context, *v1.CancelRunRequest) (*v1.CancelRunResponse, error)
+	// CancelRuns cancels the unfinished runs that a job has now, delayed ones too. It
+	// commits them in batches, so after an error some may have been cancelled.
+	CancelRuns(context.Context, *v1.CancelRunsRequest) (*v1.CancelRunsResponse, error)
 	// ReadLog returns the next part of a run's log, without waiting for more.
 	ReadLog(context.Context, *v1.ReadLogRequest) (*v1.ReadLogResponse, error)
 	// Rerun has a run that has ended run again, with the same id and scheduled
@@ -205,6 +220,7 @@ func RegisterRunServiceHandler(server *connect.Server, svc RunServiceHandler) {
 		connect.Method{Spec: runServiceWatchRunSpec(), Handler: adapter.watchRun},
 		connect.Method{Spec: runServiceListRunsSpec(), Handler: adapter.listRuns},
 		connect.Method{Spec: runServiceCancelRunSpec(), Handler: adapter.cancelRun},
+		connect.Method{Spec: runServiceCancelRunsSpec(), Handler: adapter.cancelRuns},
 		connect.Method{Spec: runServiceReadLogSpec(), Handler: adapter.readLog},
 		connect.Method{Spec: runServiceRerunSpec(), Handler: adapter.rerun},
 	)
@@ -254,6 +270,10 @@ func (UnimplementedRunServiceHandler) ListRuns(context.Context, *v1.ListRunsRequ
 
 func (UnimplementedRunServiceHandler) CancelRun(context.Context, *v1.CancelRunRequest) (*v1.CancelRunResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "belfry.v1.RunService.CancelRun is not implemented")
+}
+
+func (UnimplementedRunServiceHandler) CancelRuns(context.Context, *v1.CancelRunsRequest) (*v1.CancelRunsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "belfry.v1.RunService.CancelRuns is not implemented")
 }
 
 func (UnimplementedRunServiceHandler) ReadLog(context.Context, *v1.ReadLogRequest) (*v1.ReadLogResponse, error) {
@@ -319,6 +339,14 @@ func (c *runServiceClient) ListRuns(ctx context.Context, req *v1.ListRunsRequest
 func (c *runServiceClient) CancelRun(ctx context.Context, req *v1.CancelRunRequest) (*v1.CancelRunResponse, error) {
 	var res v1.CancelRunResponse
 	if err := c.client.CallUnary(ctx, runServiceCancelRunSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *runServiceClient) CancelRuns(ctx context.Context, req *v1.CancelRunsRequest) (*v1.CancelRunsResponse, error) {
+	var res v1.CancelRunsResponse
+	if err := c.client.CallUnary(ctx, runServiceCancelRunsSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -416,6 +444,18 @@ func (h runServiceHandler) cancelRun(ctx context.Context, _ connect.Spec, stream
 		return err
 	}
 	res, err := h.svc.CancelRun(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h runServiceHandler) cancelRuns(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.CancelRunsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.CancelRuns(ctx, &req)
 	if err != nil {
 		return err
 	}

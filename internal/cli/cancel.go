@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/belfryhq/belfry/module/job"
+)
+
+type cancelCommand struct {
+	ID    *int64    `arg:"" optional:"" name:"run" help:"The run's id."`
+	Job   jobName   `placeholder:"EXECUTOR/JOB" help:"Cancel every unfinished run of this job, delayed ones too."`
+	State job.State `placeholder:"STATE" help:"With --job, cancel only the runs that are waiting, or only those that are running."`
+}
+
+func (cancelCommand) Help() string {
+	return `For example:
+
+    belfry cancel 1042
+    belfry cancel --job billing/remind --state waiting`
+}
+
+func (c cancelCommand) Validate() error {
+	byJob := c.Job != jobName{}
+	switch {
+	case byJob == (c.ID != nil):
+		return errors.New("give either a run's id or --job")
+	case !byJob && c.State != "":
+		return errors.New("--state needs --job")
+	}
+	return nil
+}
+
+func (c cancelCommand) Run(ctx context.Context, api job.API, s Streams) error {
+	if c.ID == nil {
+		count, err := api.CancelRuns(ctx, job.CancelQuery{Job: c.Job.ref, State: c.State})
+		return s.done(err, "cancelled %d %s of %s", count, choose(count == 1, "run", "runs"), c.Job.ref)
+	}
+	run, err := api.CancelRun(ctx, *c.ID)
+	if err == nil && run.State.Final() && run.State != job.Cancelled {
+		return s.linef("run %d had already ended: %s", run.ID, run.State)
+	}
+	return s.done(err, "cancelled run %d", run.ID)
+}
