@@ -82,10 +82,10 @@ func TestTheFirstAdminCreatesAJobRunsItAndFollowsItsLog(t *testing.T) {
 	p.Click("Create job")
 	p.isToldAt("schedules[1].every", "too short")
 	p.wasRefused(http.StatusBadRequest)
-	p.Fill("schedules[1].every", "7d")
+	p.Fill("schedules[1].every", "168h")
 	p.Click("Create job")
 	p.IsAt(s.Belfry + "/job?name=shop/report")
-	p.Sees("Saved", "It has not run yet", "Every 7 days")
+	p.Sees("Saved", "It has not run yet", "Every 168 h")
 	wantEqual(t, "the job", s.definition("report"), job.Definition{
 		Name: "report", Handler: "sendReport", Params: "everyone", Timeout: job.Duration(600e9),
 		Schedules: []job.Schedule{{Cron: "0 30 2 29 2 ?", Zone: "Asia/Shanghai"}, {Every: job.Duration(7 * 86400e9), Zone: "UTC"}},
