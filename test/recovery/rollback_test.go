@@ -217,3 +217,30 @@ func TestARestartOfTheDatabaseIsNoRollback(t *testing.T) {
 		}
 	})
 }
+
+func TestABackfillDoesNotRepeatWhatARollbackHasLost(t *testing.T) {
+	onEachRollback(t, func(s *site, db rollback) {
+		released := make(chan struct{})
+		n := s.startNode(func(sched *module.Scheduler) { s.ok(sched.Handle("daily", s.until(released), job.Cron("@daily"))) })
+		backfill, err := n.StartBackfill(s.Context(), job.Backfill{Job: job.Ref{Executor: "app", Job: "daily"}, From: "2025-01-01", To: "2025-01-04"})
+		s.ok(err)
+		awaitBackfill := func(want job.State) {
+			s.await("the backfill to be "+string(want), func() bool {
+				now, _ := n.GetBackfill(s.Context(), backfill.ID)
+				return now.State == want
+			})
+		}
+		s.await("the first run", func() bool { return len(s.startsOf("daily")) > 0 })
+
+		db.mark()
+		close(released)
+		awaitBackfill(job.Succeeded)
+		db.undo()
+
+		awaitBackfill(job.Cancelled)
+		s.awaitMore("tick", 3)
+		if starts := s.startsOf("daily"); len(starts) != 3 {
+			s.Errorf("want a run for each of three days, got %+v", starts)
+		}
+	})
+}

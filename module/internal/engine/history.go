@@ -18,13 +18,24 @@ type history struct {
 	firings recent[firing]
 	// attempts has those that it has started, and for those that it has ended, when that was.
 	attempts recent[time.Duration]
+	// backfills has how many runs each had made when this node last worked on it.
+	backfills recent[int64]
 	// unnoted says that it has committed a batch since it last raised store.Progress.
 	unnoted bool
 
-	// rolledBackAt is the last value of that counter. found says that this node has evidence of a
-	// rollback, and told that another has. Each holds until this node has stored what it knows.
+	// rolledBackAt is the last value of that counter.
 	rolledBackAt int64
-	found, told  bool
+	signs        signs
+}
+
+// signs are the reasons to think that the database has been rolled back, until this node has acted on them.
+type signs struct {
+	// read says that a pulse has shown lower counts. It may have come from an old primary.
+	read bool
+	// committed says that a batch has found its own work undone.
+	committed bool
+	// told says that another node has announced it.
+	told bool
 }
 
 // counts are the counters that never fall.
@@ -35,6 +46,8 @@ func countsOf(p *store.Pulse) counts { return counts{p.Progress, p.Fleet, p.Runs
 func (a counts) max(b counts) counts {
 	return counts{max(a.progress, b.progress), max(a.fleet, b.fleet), max(a.runs, b.runs), max(a.jobs, b.jobs), max(a.others, b.others)}
 }
+
+func (a counts) anyBelow(b counts) bool { return a.max(b) != a }
 
 // firing says that a batch at one time left a gate's FiredAt at another.
 type firing struct{ at, firedAt int64 }
@@ -53,10 +66,10 @@ func (h *history) observe(known counts, p *store.Pulse, now int64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	seen := countsOf(p)
-	h.found = h.found || seen.max(known) != seen
-	h.told = h.told || p.RolledBackAt > h.rolledBackAt && known != counts{}
+	h.signs.read = h.signs.read || seen.anyBelow(known)
+	h.signs.told = h.signs.told || p.RolledBackAt > h.rolledBackAt && known != counts{}
 	h.counts, h.rolledBackAt = h.counts.max(seen), max(h.rolledBackAt, p.RolledBackAt)
-	if !h.found { // tables that are being loaded may be empty just now
+	if !h.signs.read { // tables that are being loaded may be empty just now
 		h.firedUntil = max(h.firedUntil, min(now, p.NowMicros/1000, p.WakeAt-1))
 	}
 }
@@ -67,6 +80,13 @@ func (h *history) record(b *Batch) {
 	defer h.mu.Unlock()
 	h.unnoted = h.unnoted || len(b.locked)+len(b.audit) > 0
 	now := time.Since(origin)
+	for id, f := range b.backfills {
+		made, _ := h.backfills.get(id)
+		if f.was != nil && f.was.Made < made { // it has begun to repeat itself, and must not seem to have caught up
+			made = store.Never
+		}
+		h.backfills.put(id, max(made, f.Made))
+	}
 	for _, j := range b.locked {
 		if j.was != nil && j.FiredAt > j.was.FiredAt {
 			h.firings.put(j.JobID, firing{b.now, j.FiredAt})
@@ -82,6 +102,8 @@ func (h *history) recordRun(r *run, now time.Duration) {
 	if was.Phase == store.Running {
 		switch {
 		case r.AttemptID != was.AttemptID || r.Outcome != "":
+			ended, _ := h.attempts.get(was.AttemptID)
+			h.signs.committed = h.signs.committed || ended != 0 && was.AttemptAt > h.rolledBackAt
 			h.attempts.put(was.AttemptID, now)
 		case r.Phase != store.Running: // it never arrived
 			h.attempts.remove(was.AttemptID)
@@ -130,17 +152,31 @@ func (h *history) firedAfter(at int64) (jobIDs []int64) {
 	return jobIDs
 }
 
-// suspect notes evidence of a rollback.
-func (h *history) suspect() {
+// backfillsMade returns how many runs each backfill is known to have made.
+func (h *history) backfillsMade() map[int64]int64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.found = true
+	return h.backfills.all()
+}
+
+// noteUndone is for a batch that has found this node's work undone.
+func (h *history) noteUndone() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.signs.committed = true
 }
 
 func (h *history) unsettled() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return h.found || h.told
+	return h.signs != signs{}
+}
+
+// settle forgets the signs that have been acted on.
+func (h *history) settle(done signs) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.signs = signs{h.signs.read && !done.read, h.signs.committed && !done.committed, h.signs.told && !done.told}
 }
 
 func (h *history) forgetTimes() {

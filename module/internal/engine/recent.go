@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"iter"
-	"maps"
-)
+import "maps"
 
 // recentMost is the size of each half of a recent. Both together take under 10 MB.
 const recentMost = 100_000
@@ -32,9 +29,9 @@ func (r *recent[V]) remove(id int64) {
 	delete(r.older, id)
 }
 
-func (r *recent[V]) all() iter.Seq2[int64, V] {
+func (r *recent[V]) all() map[int64]V {
 	all := map[int64]V{}
 	maps.Copy(all, r.older)
 	maps.Copy(all, r.newer)
-	return maps.All(all)
+	return all
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -10,9 +11,10 @@ import (
 )
 
 const (
-	firedReason   = "the database was rolled back after this had fired"
-	startedReason = "the database was rolled back after this had started"
-	rewoundReason = "this had fired before the database's clock went back"
+	firedReason    = "the database was rolled back after this had fired"
+	startedReason  = "the database was rolled back after this had started"
+	backfillReason = "the database was rolled back after the backfill had gone further"
+	rewoundReason  = "this had fired before the database's clock went back"
 )
 
 // skipRepeats records as skipped the due times of the held jobs that have fired already, though their gates do not show it.
@@ -23,7 +25,7 @@ func (b *Batch) skipRepeats() error {
 	for _, j := range b.locked {
 		lost := h.lostFiring(&j.Gate)
 		if b.skipFired(j, max(lost, p.FiredUntil), firedReason) && lost > p.RolledBackAt {
-			b.OnCommit(h.suspect)
+			b.OnCommit(h.noteUndone)
 		}
 		for _, c := range j.cursors {
 			if 0 < c.due && c.due <= min(b.now, p.RewoundFrom) {
@@ -88,8 +90,12 @@ func (e *Engine) dropRepeats(ctx context.Context, firedUntil int64) error {
 			return err
 		}
 	}
+	err := e.cancelRepeatedBackfills(ctx)
+	if err != nil {
+		return err
+	}
 	// A message that is back in the inbox makes its run again, under the same id.
-	err := e.emptyInbox(ctx)
+	err = e.emptyInbox(ctx)
 	if err != nil {
 		return err
 	}
@@ -105,6 +111,20 @@ func (e *Engine) dropRepeats(ctx context.Context, firedUntil int64) error {
 		}
 	}
 	return nil
+}
+
+// cancelRepeatedBackfills cancels those that would make runs again which they have made.
+func (e *Engine) cancelRepeatedBackfills(ctx context.Context) error {
+	made := e.history.backfillsMade()
+	stored, err := store.Get(ctx, e.Store, func(c *store.Conn) ([]*store.Backfill, error) {
+		return c.Backfills(slices.Collect(maps.Keys(made)))
+	})
+	for _, f := range stored {
+		if err == nil && f.State == job.Running && f.Made < made[f.ID] {
+			err = e.Edit(ctx, func(b *Batch) error { return b.CancelBackfill(f.JobID, f.ID, backfillReason) })
+		}
+	}
+	return err
 }
 
 // dropLateRepeats looks again while the nodes hold, since a dump is loaded one table at a time.

@@ -44,16 +44,30 @@ func (e *Engine) noteProgress(ctx context.Context) error {
 func (e *Engine) recoverFromRollback(ctx context.Context) error {
 	h := &e.history
 	h.mu.Lock()
-	found, told, seen, firedUntil := h.found, h.told, h.counts, h.firedUntil
+	noticed, seen, firedUntil := h.signs, h.counts, h.firedUntil
 	h.mu.Unlock()
-	if !found && !told {
+	if noticed == (signs{}) {
 		return nil
 	}
-	e.stumble() // the leases have gone back too
-	err := e.Tx(ctx, func(c *store.Conn) error { return e.restoreCounts(c, found, seen, firedUntil) })
+	var found bool
+	err := e.Tx(ctx, func(c *store.Conn) error {
+		now, err := writableCounts(c)
+		found = noticed.committed || now.anyBelow(seen)
+		if err != nil || !found && !noticed.told {
+			return err
+		}
+		return e.restoreCounts(c, found, seen, firedUntil)
+	})
 	if err != nil {
 		return err
 	}
+	if !found && !noticed.told {
+		// Another node may have raised the counts since the last pulse, and the next then says so.
+		err = e.pulse(ctx)
+		h.settle(noticed)
+		return err
+	}
+	e.stumble() // the leases have gone back too
 	e.ids.raiseFloor(seen.runs)
 	err = e.pulse(ctx)
 	if err != nil {
@@ -69,10 +83,18 @@ func (e *Engine) recoverFromRollback(ctx context.Context) error {
 			i.Ledger.Detach()
 		}
 	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.found, h.told = h.found && !found, false
+	h.settle(noticed)
 	return nil
+}
+
+// writableCounts fails on a server that takes no writes, whose counts may only be late.
+func writableCounts(c *store.Conn) (counts, error) {
+	err := c.AddToCount(store.Progress, 0)
+	if err != nil {
+		return counts{}, err
+	}
+	p, err := c.Pulse(0)
+	return countsOf(&p), err
 }
 
 // restoreCounts raises each counter past the value that this node has seen.
@@ -106,9 +128,6 @@ func (e *Engine) endForgotten(open []store.Open, began time.Time, requests map[i
 			continue
 		}
 		ended := e.history.endedBefore(o.AttemptID, began)
-		if ended && o.AttemptAt > rolledBackAt {
-			e.history.suspect()
-		}
 		ours := o.Via == store.ViaHTTP && o.NodeID == e.nodeID() && o.AttemptAt <= rolledBackAt
 		if ended || ours && requests[o.AttemptID] == nil && !e.mayRepeat() {
 			e.tellForgotten(o)
