@@ -62,6 +62,7 @@ func TestServeRefusesBadSettings(t *testing.T) {
 		"\n":                               `c.yaml: the file is empty`,
 		"zone: UTC\n---\nscripts: true":    `c.yaml:3: a second document`,
 		"scripts: true\nzone: Mars/Olymp":  `c.yaml:2: zone: .*Mars`,
+		"body_budget_mb: 8":                `c.yaml:1: body_budget_mb: it is under 64 MiB`,
 		"scripts: true\nlog_budget_mb: -1": `c.yaml:2: log_budget_mb: `,
 	} {
 		s.write("c.yaml", config)

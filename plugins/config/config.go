@@ -113,6 +113,7 @@ func (d document) fill(cfg module.Config, external []job.Authenticator) (module.
 	cfg.SkipMigrations = *cmp.Or(d.SkipMigrations, &cfg.SkipMigrations)
 	cfg.MaxConnections = cmp.Or(d.MaxConnections, cfg.MaxConnections)
 	cfg.Scripts = *cmp.Or(d.Scripts, &cfg.Scripts)
+	cfg.BodyBudget = cmp.Or(d.BodyBudgetMB<<20, cfg.BodyBudget)
 	cfg.LogBudget = cmp.Or(d.LogBudgetMB<<20, cfg.LogBudget)
 	cfg.HTTPJobsAllow = slices.Concat(cfg.HTTPJobsAllow, prefixes(d.HTTPJobs.Allow))
 	cfg.TrustedProxies = slices.Concat(cfg.TrustedProxies, prefixes(d.TrustedProxies))

@@ -37,7 +37,7 @@ func (d document) check(cfg module.Config) (*module.Scheduler, error) {
 
 // pathOf returns the path in the file of a field of [module.Config], or nothing if it has none.
 func pathOf(goPath string) string {
-	keys := map[string]string{"LogBudget": "log_budget_mb", "LoginLifetime": "auth.login_lifetime", "LocalAccounts": "auth.local_accounts"}
+	keys := map[string]string{"LogBudget": "log_budget_mb", "BodyBudget": "body_budget_mb", "LoginLifetime": "auth.login_lifetime", "LocalAccounts": "auth.local_accounts"}
 	for field := range reflect.TypeFor[document]().Fields() { // the others have the same names in both
 		keys[field.Name] = yamlfile.Key(field)
 	}

@@ -24,6 +24,7 @@ type document struct {
 	MaxConnections int    `json:"max_connections"`
 	Scripts        *bool  `json:"scripts"`
 	LogBudgetMB    int64  `json:"log_budget_mb"`
+	BodyBudgetMB   int64  `json:"body_budget_mb"`
 	HTTPJobs       struct {
 		Allow []network `json:"allow"`
 	} `json:"http_jobs"`
