@@ -551,7 +551,7 @@ func (v *view) jobsTable(jobs []job.Info) templ.Component {
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}
-			if s := info.Definition.Schedules; len(s) > 0 && s[0].Cron+string(s[0].At) != "" {
+			if s := info.Definition.Schedules; len(s) > 0 && isLocal(s[0]) {
 				templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 31, "<span class=\"detail\"><code>")
 				if templ_7745c5c3_Err != nil {
 					return templ_7745c5c3_Err
@@ -630,7 +630,7 @@ func (v *view) rhythms(d job.Definition) string {
 
 // zonedRhythms begins with the zone where its times are not those of the visitor's clock.
 func (v *view) zonedRhythms(d job.Definition) string {
-	if len(d.Schedules) > 0 && d.Schedules[0].Cron+string(d.Schedules[0].At) != "" && d.Schedules[0].Zone != v.zone.String() {
+	if len(d.Schedules) > 0 && isLocal(d.Schedules[0]) && d.Schedules[0].Zone != v.zone.String() {
 		return v.T("%s: %s", d.Schedules[0].Zone, v.rhythms(d))
 	}
 	return v.rhythms(d)
@@ -1144,5 +1144,8 @@ func (v *view) onSelection(p job.Permission, class, path, label, question string
 		return nil
 	})
 }
+
+// isLocal reports whether a schedule's words hold a time of day, which needs its zone.
+func isLocal(s job.Schedule) bool { return s.Cron != "" || s.At != "" || s.EveryDays != 0 }
 
 var _ = templruntime.GeneratedTemplate

@@ -2,6 +2,7 @@ package jobfile
 
 import (
 	"encoding/json"
+	"fmt"
 
 	"go.yaml.in/yaml/v3"
 
@@ -24,11 +25,17 @@ func (i *interval) UnmarshalText(text []byte) error {
 	return err
 }
 
-func (s schedule) read() job.Schedule {
-	if s.Interval != nil {
-		s.Every, s.EveryDays = s.Interval.Every, s.Interval.EveryDays
+func (d definition) readSchedules() (schedules []job.Schedule, _ error) {
+	for i, s := range d.Schedules {
+		if s.Interval != nil && s.EveryDays != 0 {
+			return nil, d.Place.Errorf(fmt.Sprintf("schedules[%d].every_days", i), "give every or every_days, not both")
+		}
+		if s.Interval != nil {
+			s.Every, s.EveryDays = s.Interval.Every, s.Interval.EveryDays
+		}
+		schedules = append(schedules, s.Schedule)
 	}
-	return s.Schedule
+	return schedules, nil
 }
 
 // respellEvery rewrites those fields in an item of a list. Of such items only schedules have them.

@@ -150,8 +150,9 @@ func (f *File) addTo(index int, e executor) (err error) {
 		if err := cmp.Or(refuseEmptyLists(d.Place), d.keepStepParamsJSON()); err != nil {
 			return err
 		}
-		for _, s := range d.Schedules {
-			d.Definition.Schedules = append(d.Definition.Schedules, s.read())
+		d.Definition.Schedules, err = d.readSchedules()
+		if err != nil {
+			return err
 		}
 		if d.HTTP != nil {
 			if err := d.HTTP.addSecretHeaders(d.Place); err != nil {
