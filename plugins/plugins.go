@@ -5,6 +5,7 @@ package plugins
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/belfryhq/belfry/module/job"
@@ -77,6 +78,12 @@ func NewChannel(cfg Config) (*Channel, error) {
 
 // Send implements [job.Channel].
 func (c *Channel) Send(ctx context.Context, alerts []job.Alert) error {
-	_, err := call(ctx, c.supervisor, channelLimit, pb.PluginServiceClient.Send, &pb.SendRequest{Alerts: wire.Each(alerts, wire.EncodeAlert)})
+	reply, err := call(ctx, c.supervisor, channelLimit, pb.PluginServiceClient.Send, &pb.SendRequest{Alerts: wire.Each(alerts, wire.EncodeAlert)})
+	switch {
+	case errors.Is(err, errNoAnswer): // an alert may be what crashed it, which job.ErrUnavailable would deny
+		return errors.New(err.Error())
+	case err == nil && len(reply.Left) > 0:
+		return wire.DecodePartlySent(reply)
+	}
 	return err
 }

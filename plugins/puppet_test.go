@@ -211,6 +211,13 @@ func (p *puppet) Withdraw(_ context.Context, r job.Registration) error {
 
 func (p *puppet) Send(_ context.Context, alerts []job.Alert) error {
 	p.note("send %s", alerts[0].Title)
+	switch alerts[0].Title {
+	case "defer":
+		return &job.PartlySent{Left: []job.Unsent{{Index: 1, Recipient: alerts[1].Recipient}}, Cause: job.Errorf(job.ErrUnavailable, "greylisted")}
+	case "crash":
+		go panic("out of reach")
+		select {}
+	}
 	return nil
 }
 

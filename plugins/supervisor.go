@@ -175,5 +175,8 @@ func call[Request, Reply any](
 	if failure := wire.Failure(err); failure != nil || err == nil {
 		return reply, failure
 	}
-	return nil, job.Errorf(job.ErrUnavailable, "plugin %s did not answer: %s", s.cfg.Name, status.Convert(err).Message())
+	return nil, job.Errorf(errNoAnswer, "plugin %s did not answer: %s", s.cfg.Name, status.Convert(err).Message())
 }
+
+// errNoAnswer is the kind of error for a call that the plugin was given, and did not answer.
+var errNoAnswer = fmt.Errorf("%w", job.ErrUnavailable)

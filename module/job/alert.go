@@ -1,9 +1,6 @@
 package job
 
-import (
-	"context"
-	"time"
-)
+import "time"
 
 // AlertKind says what has happened.
 type AlertKind string
@@ -74,11 +71,6 @@ type Alert struct {
 	LastAt  time.Time `json:"last_at"`
 	// Emails are those of the job's rules.
 	Emails []string `json:"emails,omitempty"`
-}
-
-// Channel tells people of alerts.
-type Channel interface {
-	// Send gets up to 50 alerts and 30 seconds, and should make one message of them.
-	// After an error they are sent again, for a day, so one may arrive twice.
-	Send(ctx context.Context, alerts []Alert) error
+	// Recipient, if set, is the only one to send it to: an earlier call named them in [PartlySent].
+	Recipient string `json:"recipient,omitempty"`
 }

@@ -19,7 +19,7 @@ type PluginInfo struct {
 	Problem string `json:"problem,omitempty"`
 	// Restarts counts those of its process, if it has one.
 	Restarts int64 `json:"restarts,omitempty"`
-	// Dropped counts the events that a sink has lost.
+	// Dropped counts the events that a sink has lost, or the alerts that a channel did not take within a day.
 	Dropped int64 `json:"dropped,omitempty"`
 }
 

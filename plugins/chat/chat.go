@@ -50,6 +50,8 @@ type service interface {
 	encode(d digest, now time.Time) (r outbound.Request, fits bool)
 	// accepted reads a reply of status 200, which is how most of them report errors too.
 	accepted(reply []byte) bool
+	// busy reports whether such a reply asks for fewer requests.
+	busy(reply []byte) bool
 }
 
 // New checks the configuration. It makes no call.
@@ -76,33 +78,41 @@ func New(cfg Config) (*Channel, error) {
 	return &Channel{client: client, service: service}, nil
 }
 
-// Send posts one message, the fullest that the service accepts, since robots may
-// post only a few a minute. Only if not even the titles fit does it post more.
+// Send posts one message, the fullest that the service accepts, since robots may post only
+// a few a minute. If not even the titles fit, it returns [job.PartlySent] with the rest.
 func (c *Channel) Send(ctx context.Context, alerts []job.Alert) error {
-	for alerts = defused(alerts); len(alerts) > 0; {
-		told, err := c.postFirst(ctx, alerts)
-		if err != nil {
-			return err
-		}
-		alerts = alerts[told:]
+	if len(alerts) == 0 {
+		return nil
 	}
-	return nil
-}
-
-// postFirst posts as many of the alerts as fit into a message.
-func (c *Channel) postFirst(ctx context.Context, alerts []job.Alert) (told int, _ error) {
-	for d := range digests(alerts) {
+	for d := range digests(defused(alerts)) {
 		r, fits := c.service.encode(d, time.Now())
 		if !fits {
 			continue
 		}
-		reply, err := c.client.Do(ctx, r)
-		if err == nil && !c.service.accepted(reply.Body) {
-			err = c.client.Refusal(string(reply.Body))
+		err := c.post(ctx, r)
+		if err != nil || len(d.entries) == len(alerts) {
+			return err
 		}
-		return len(d.entries), err
+		rest := new(job.PartlySent)
+		for i := len(d.entries); i < len(alerts); i++ {
+			rest.Left = append(rest.Left, job.Unsent{Index: i})
+		}
+		return rest
 	}
-	return 0, fmt.Errorf("no message about %d alerts is short enough", len(alerts))
+	return fmt.Errorf("no message about %d alerts is short enough", len(alerts))
+}
+
+func (c *Channel) post(ctx context.Context, r outbound.Request) error {
+	reply, err := c.client.Do(ctx, r)
+	switch {
+	case err != nil:
+		return outbound.MarkUnavailable(err)
+	case c.service.accepted(reply.Body):
+		return nil
+	case c.service.busy(reply.Body):
+		return fmt.Errorf("%w: %w", job.ErrUnavailable, c.client.Refusal(string(reply.Body)))
+	}
+	return c.client.Refusal(string(reply.Body))
 }
 
 // Close ends the idle connections.

@@ -120,7 +120,18 @@ func send(t *testing.T, format Format, refusal string, alerts ...job.Alert) (str
 		t.Fatal(err)
 	}
 	defer channel.Close()
-	err = channel.Send(t.Context(), alerts)
+	for len(alerts) > 0 {
+		before := len(messages)
+		err = channel.Send(t.Context(), alerts)
+		if len(messages) != before+1 {
+			t.Errorf("one call posted %d messages", len(messages)-before)
+		}
+		rest, partly := errors.AsType[*job.PartlySent](err)
+		if !partly {
+			break
+		}
+		alerts = alerts[rest.Left[0].Index:]
+	}
 	var shown []string
 	for len(messages) > 0 {
 		shown = append(shown, <-messages)
@@ -175,7 +186,6 @@ func TestEveryAlertOfABatchIsTold(t *testing.T) {
 						t.Errorf("%s, %d alerts of %q: number %d is not told", format, count, filler, i)
 					}
 				}
-				// WeCom takes 20 messages a minute.
 				messages := strings.Count(shown, nextMessage) + 1
 				if err != nil || messages >= 20 || filler == "" && messages > 1 || strings.ContainsRune(shown, utf8.RuneError) || count == 1 && !strings.Contains(shown, alerts[0].URL) {
 					t.Errorf("%s, %d alerts of %q: %v\n%s", format, count, filler, err, shown)
@@ -196,6 +206,18 @@ func TestErrorsInsideA200(t *testing.T) {
 			if _, err := send(t, format, reply, job.Alert{Title: "t"}); !strings.HasSuffix(fmt.Sprint(err), strings.ReplaceAll(reply, "robot-token", "***")) {
 				t.Errorf("%s answering %s: %v", format, reply, err)
 			}
+		}
+	}
+}
+
+func TestARateLimitIsNotTheAlertsFault(t *testing.T) {
+	for format, replies := range map[Format][2]string{
+		DingTalk: {`{"errcode":410100}`, `{"errcode":430102}`}, WeCom: {`{"errcode":45009}`, `{"errcode":40058}`}, Feishu: {`{"code":11232}`, `{"code":9499}`},
+	} {
+		_, limited := send(t, format, replies[0], job.Alert{Title: "t"})
+		_, refused := send(t, format, replies[1], job.Alert{Title: "t"})
+		if !errors.Is(limited, job.ErrUnavailable) || refused == nil || errors.Is(refused, job.ErrUnavailable) {
+			t.Errorf("%s: got %v and %v", format, limited, refused)
 		}
 	}
 }

@@ -60,6 +60,9 @@ func (slack) encode(d digest, _ time.Time) (outbound.Request, bool) {
 
 func (slack) accepted(reply []byte) bool { return string(bytes.TrimSpace(reply)) == "ok" }
 
+// busy is false, as Slack says so with status 429.
+func (slack) busy([]byte) bool { return false }
+
 // textMessage is the same for DingTalk and WeCom.
 type textMessage struct {
 	Type string `json:"msgtype"`
@@ -74,9 +77,12 @@ func textBody(content string) []byte {
 	return marshal(m)
 }
 
-func zeroErrcode(reply []byte) bool {
-	var said struct{ Errcode json.Number }
-	return json.Unmarshal(reply, &said) == nil && said.Errcode == "0"
+// codes are those of a reply. Feishu has the first, and DingTalk and WeCom the second. One that is missing is empty.
+type codes struct{ Code, Errcode json.Number }
+
+func codesIn(reply []byte) (said codes) {
+	_ = json.Unmarshal(reply, &said) // what is no JSON has no code
+	return said
 }
 
 type weCom struct{}
@@ -86,7 +92,9 @@ func (weCom) encode(d digest, _ time.Time) (outbound.Request, bool) {
 	return outbound.Request{Body: textBody(content)}, len(content) <= 2048
 }
 
-func (weCom) accepted(reply []byte) bool { return zeroErrcode(reply) }
+func (weCom) accepted(reply []byte) bool { return codesIn(reply).Errcode == "0" }
+
+func (weCom) busy(reply []byte) bool { return codesIn(reply).Errcode == "45009" }
 
 type dingTalk struct{ secret string }
 
@@ -99,7 +107,9 @@ func (s dingTalk) encode(d digest, now time.Time) (outbound.Request, bool) {
 	return r, len(r.Body) <= 20_000
 }
 
-func (dingTalk) accepted(reply []byte) bool { return zeroErrcode(reply) }
+func (dingTalk) accepted(reply []byte) bool { return codesIn(reply).Errcode == "0" }
+
+func (dingTalk) busy(reply []byte) bool { return codesIn(reply).Errcode == "410100" }
 
 type feishu struct{ secret string }
 
@@ -124,10 +134,9 @@ func (s feishu) encode(d digest, now time.Time) (outbound.Request, bool) {
 	return outbound.Request{Body: body}, len(body) <= 20_000
 }
 
-func (feishu) accepted(reply []byte) bool {
-	var said struct{ Code json.Number }
-	return json.Unmarshal(reply, &said) == nil && said.Code == "0"
-}
+func (feishu) accepted(reply []byte) bool { return codesIn(reply).Code == "0" }
+
+func (feishu) busy(reply []byte) bool { return codesIn(reply).Code == "11232" }
 
 func sign(key, text string) string {
 	mac := hmac.New(sha256.New, []byte(key))

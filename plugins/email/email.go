@@ -6,11 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/mail"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/sirupsen/logrus"
@@ -18,8 +15,8 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// patience is how long a configured recipient whom the server defers may hold up a batch.
-const patience = 15 * time.Minute
+// replyRoom is kept free before a call's deadline, to report who has the mail.
+const replyRoom = 2 * time.Second
 
 // TLSMode says how the connection is encrypted.
 type TLSMode string
@@ -57,30 +54,20 @@ type Config struct {
 	Logger logrus.FieldLogger `json:"-"`
 }
 
-// Channel is a [job.Channel]. Close it after the scheduler has stopped.
+// Channel is a [job.Channel]. It keeps nothing between calls.
 type Channel struct {
-	server  server
-	from    *mail.Address
-	to      []string
-	prefix  string
-	log     logrus.FieldLogger
-	backlog backlog
-
-	mu sync.Mutex
-	// delivered spares those who have an alert its retries.
-	delivered map[delivery]time.Time
-	// deferredSince has the recipients whom the server has put off ever since.
-	deferredSince map[string]time.Time
+	server server
+	from   *mail.Address
+	to     []string
+	prefix string
+	log    logrus.FieldLogger
 }
 
 var _ job.Channel = (*Channel)(nil)
 
 // New checks the configuration. It makes no call.
 func New(cfg Config) (*Channel, error) {
-	c := &Channel{
-		to: slices.Clone(cfg.To), prefix: cmp.Or(cfg.SubjectPrefix, "[Belfry]"), log: cfg.Logger,
-		delivered: map[delivery]time.Time{}, deferredSince: map[string]time.Time{},
-	}
+	c := &Channel{to: slices.Clone(cfg.To), prefix: cmp.Or(cfg.SubjectPrefix, "[Belfry]"), log: cfg.Logger}
 	if c.log == nil {
 		c.log = logrus.New()
 	}
@@ -99,94 +86,83 @@ func New(cfg Config) (*Channel, error) {
 			return nil, job.Invalid(fmt.Sprintf("to[%d]", i), "%q is not one e-mail address", to)
 		}
 	}
-	c.backlog.retryEvery = time.Minute
-	c.backlog.ctx, c.backlog.cancel = context.WithCancel(context.Background())
 	return c, nil
 }
 
-// Send mails each recipient a message of their own. It fails, to be called again, while no configured
-// recipient has the alerts, and for 15 minutes while the server defers one. After that, and for an alert's
-// own addresses, the channel itself tries again every minute for a day. A test fails at any refusal.
+// Send mails each recipient a message of their own, and returns [job.PartlySent] with those who are to be tried again.
+// One whom the server rejects is passed over, unless no configured recipient has the mail. A test fails at any refusal.
 func (c *Channel) Send(ctx context.Context, alerts []job.Alert) error {
-	if len(alerts) == 0 {
+	letters := address(c.to, alerts)
+	if len(letters) == 0 {
 		return nil
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	maps.DeleteFunc(c.delivered, func(_ delivery, at time.Time) bool { return time.Since(at) > giveUpAfter })
-	session, err := c.server.dial(ctx)
+	err := c.post(ctx, letters)
+	if err != nil {
+		return fmt.Errorf("%w: %w", job.ErrUnavailable, err)
+	}
+	reached := slices.ContainsFunc(letters, func(l *letter) bool { return l.configured && l.failure == nil })
+	var left []job.Unsent
+	var failures []error
+	for _, l := range letters {
+		switch {
+		case l.failure == nil:
+		case errors.Is(l.failure, errRejected) && (reached || !l.configured) && alerts[0].Kind != job.AlertTest:
+			c.log.WithField("error", l.failure.Error()).Warn("an alert's mail did not reach all of its recipients")
+		default:
+			failures = append(failures, l.failure)
+			for _, i := range l.indexes {
+				left = append(left, job.Unsent{Index: i, Recipient: l.mailbox})
+			}
+		}
+	}
+	if len(failures) == 0 {
+		return nil
+	}
+	cause := errors.Join(failures...)
+	if len(failures) == len(letters) && !errors.Is(cause, job.ErrUnavailable) { // the alerts may be at fault, and nobody has them
+		return cause
+	}
+	return &job.PartlySent{Left: left, Cause: cause}
+}
+
+// post notes each letter's failure. Its own error says that the server could not be reached at all.
+func (c *Channel) post(ctx context.Context, letters []*letter) error {
+	deadline, limited := ctx.Deadline()
+	if limited && time.Until(deadline) > 2*replyRoom {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-replyRoom))
+		defer cancel()
+	}
+	open, err := c.server.dial(ctx)
 	if err != nil {
 		return err
 	}
-	defer session.close()
-
-	letters := address(c.to, alerts)
-	failures := make([]error, len(letters))
-	reached, retry := false, false
-	for i, l := range letters {
-		err := c.deliver(session, l)
-		refused, ok := errors.AsType[*refusal](err)
-		switch {
-		case err == nil:
-			reached = reached || l.configured
-			delete(c.deferredSince, l.mailbox)
-			continue
-		case !l.configured: // One job's address must not hold up everyone's mail.
-		case !ok:
-			return err
-		case refused.temporary:
-			c.deferredSince[l.mailbox] = cmp.Or(c.deferredSince[l.mailbox], time.Now())
-			retry = retry || time.Since(c.deferredSince[l.mailbox]) < patience
+	for _, l := range letters {
+		if err == nil && open.broken {
+			open.hangUp()
+			open, err = c.server.dial(ctx)
 		}
-		failures[i] = l.failure(err)
-	}
-	isTest := alerts[0].Kind == job.AlertTest
-	if !isTest && (retry || !reached) {
-		return errors.Join(failures...)
-	}
-	for i, l := range letters {
-		due := c.due(l)
-		for _, a := range l.alerts {
-			delete(c.delivered, l.delivery(a))
+		failure := err
+		if err == nil {
+			failure = c.deliver(open, l)
 		}
-		if l.alerts = due; !isTest && failures[i] != nil && mayPass(failures[i]) && c.keepTrying(l) {
-			failures[i] = nil
+		if failure != nil {
+			l.failure = fmt.Errorf("mail to %q: %w", l.mailbox, failure)
 		}
 	}
-	if err = errors.Join(failures...); err != nil && !isTest {
-		c.passOver(err)
-		return nil
-	}
-	return err
-}
-
-func (c *Channel) passOver(err error) {
-	c.log.WithField("error", strings.ReplaceAll(err.Error(), "\n", "; ")).Warn("an alert's mail did not reach all of its recipients")
-}
-
-// due returns the alerts of a letter that its recipient does not have yet.
-func (c *Channel) due(l *letter) []job.Alert {
-	return slices.DeleteFunc(slices.Clone(l.alerts), func(a job.Alert) bool { return !c.delivered[l.delivery(a)].IsZero() })
-}
-
-func (c *Channel) deliver(session *session, l *letter) error {
-	due := c.due(l)
-	if len(due) == 0 {
-		return nil
-	}
-	if err := c.post(session, l.to, due); err != nil {
-		return err
-	}
-	for _, a := range due {
-		c.delivered[l.delivery(a)] = time.Now()
+	if err == nil {
+		open.close()
 	}
 	return nil
 }
 
-func (c *Channel) post(session *session, to string, alerts []job.Alert) error {
-	message, err := c.compose(to, alerts)
+func (c *Channel) deliver(open *session, l *letter) error {
+	message, err := c.compose(l.to, l.alerts)
 	if err != nil {
-		return &refusal{error: err}
+		return fmt.Errorf("%w: %w", errRejected, err)
 	}
-	return session.send(message)
+	return open.send(message)
 }
+
+// Close does nothing, as no connection is kept.
+func (c *Channel) Close() error { return nil }

@@ -86,7 +86,7 @@ func TestRejectedRecipientIsPassedOverAndLogged(t *testing.T) {
 	send(t, c, "", alert("one", "not an address", bob))
 	m.want(t, ops, "one")
 	m.want(t, bob, "one")
-	if logged := fmt.Sprint(hook.LastEntry().Data); !strings.Contains(logged, "no such user") || !strings.Contains(logged, "not an address") {
+	if logged := fmt.Sprint(hook.Entries[0].Data, hook.Entries[1].Data); !strings.Contains(logged, "no such user") || !strings.Contains(logged, "not an address") {
 		t.Errorf("logged %s", logged)
 	}
 	for range 2 {
@@ -95,58 +95,44 @@ func TestRejectedRecipientIsPassedOverAndLogged(t *testing.T) {
 	m.want(t, ops, "one", "test", "test")
 }
 
+// left sends alerts, and returns what a scheduler would send next.
+func left(t *testing.T, c *Channel, alerts ...job.Alert) (again []job.Alert) {
+	t.Helper()
+	err := c.Send(t.Context(), alerts)
+	partly, ok := errors.AsType[*job.PartlySent](err)
+	if !ok || !errors.Is(err, job.ErrUnavailable) {
+		t.Fatalf("got %v", err)
+	}
+	for _, unsent := range partly.Left {
+		a := alerts[unsent.Index]
+		a.Recipient = unsent.Recipient
+		again = append(again, a)
+	}
+	return again
+}
+
 func TestAlertWaitsWhileNoConfiguredRecipientHasIt(t *testing.T) {
 	m, cfg := newMock(t, ops)
-	c := must(New(cfg))
 	m.refuse(ops, "554 relay denied")
-	send(t, c, "relay denied", alert("one", bob))
+	again := left(t, must(New(cfg)), alert("one", bob))
+	again = left(t, must(New(cfg)), again...)
 	m.refuse(ops, "")
-	send(t, c, "", alert("one", bob))
+	send(t, must(New(cfg)), "", again...)
 	m.want(t, ops, "one")
 	m.want(t, bob, "one")
 }
 
-func TestDeferredRecipientIsRetriedAloneAndNotForEver(t *testing.T) {
+func TestOnlyDeferredRecipientsAreLeft(t *testing.T) {
 	m, cfg := newMock(t, ann, ops)
-	c := must(New(cfg))
 	m.refuse(ann, "451 greylisted")
-	send(t, c, "greylisted", alert("one"))
-	send(t, c, "greylisted", alert("one"), alert("two"))
+	m.refuse(bob, "452 mailbox full")
+	again := left(t, must(New(cfg)), alert("one"), alert("two", bob))
 	m.refuse(ann, "")
-	send(t, c, "", alert("one"), alert("two"))
-	m.want(t, ops, "one", "two")
+	m.refuse(bob, "")
+	send(t, must(New(cfg)), "", again...)
+	m.want(t, ops, "one, and 1 more")
 	m.want(t, ann, "one, and 1 more")
-
-	m.refuse(ann, "452 mailbox full")
-	send(t, c, "mailbox full", alert("three"))
-	c.deferredSince[ann] = time.Now().Add(-patience)
-	send(t, c, "", alert("three"))
-	send(t, c, "", alert("four"))
-	m.want(t, ops, "one", "two", "three", "four")
-	if len(c.delivered) != 0 {
-		t.Errorf("%d deliveries are still remembered", len(c.delivered))
-	}
-	if err := c.Close(); !strings.HasPrefix(fmt.Sprint(err), "2 messages") {
-		t.Errorf("closing with mail for %s left gave %v", ann, err)
-	}
-}
-
-func TestDeferredAddressOfAnAlertHoldsNobodyUpAndGetsItLater(t *testing.T) {
-	m, cfg := newMock(t, ops)
-	c := must(New(cfg))
-	c.backlog.retryEvery = time.Millisecond
-	for _, want := range [][]string{{"one"}, {"one", "two"}} {
-		m.refuse(ann, "450 try later")
-		send(t, c, "", alert(want[len(want)-1], ann, bob))
-		m.want(t, ops, want...)
-		m.want(t, bob, want...)
-		m.refuse(ann, "")
-		c.backlog.working.Wait()
-		m.want(t, ann, want...)
-	}
-	if err := c.Close(); err != nil {
-		t.Error(err)
-	}
+	m.want(t, bob, "two")
 }
 
 func TestDeferredMailThatIsThenRejectedIsLogged(t *testing.T) {
@@ -154,11 +140,10 @@ func TestDeferredMailThatIsThenRejectedIsLogged(t *testing.T) {
 	log, hook := test.NewNullLogger()
 	cfg.Logger = log
 	c := must(New(cfg))
-	c.backlog.retryEvery = time.Millisecond
 	m.refuse(ann, "450 try later")
-	send(t, c, "", alert("one", ann))
+	again := left(t, c, alert("one", ann))
 	m.refuse(ann, "550 no such user")
-	c.backlog.working.Wait()
+	send(t, c, "", again...)
 	if logged := fmt.Sprint(hook.LastEntry().Data); !strings.Contains(logged, "no such user") {
 		t.Errorf("logged %s", logged)
 	}

@@ -1,11 +1,10 @@
 package email
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"net/mail"
+	"slices"
 	"strings"
-	"time"
 
 	gomail "github.com/wneessen/go-mail"
 
@@ -20,17 +19,9 @@ type letter struct {
 	mailbox    string
 	configured bool
 	alerts     []job.Alert
-	// giveUpAt is set once it is in the backlog.
-	giveUpAt time.Time
-}
-
-func (l *letter) failure(err error) error { return fmt.Errorf("mail to %q: %w", l.mailbox, err) }
-
-// delivery is one alert for one recipient.
-type delivery [sha256.Size]byte
-
-func (l *letter) delivery(a job.Alert) delivery {
-	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %d %d %d", l.mailbox, a.Kind, a.Executor, a.Job, a.Title, a.Run, a.Count, a.LastAt.UnixNano()))
+	// indexes has the alerts' places in the batch.
+	indexes []int
+	failure error
 }
 
 // address shares out the alerts. The configured recipients come first.
@@ -48,18 +39,18 @@ func address(configured []string, alerts []job.Alert) (letters []*letter) {
 		return byMailbox[mailbox]
 	}
 	for _, to := range configured {
-		l := letterTo(to)
-		l.configured, l.alerts = true, alerts
+		letterTo(to).configured = true
 	}
-	for _, a := range alerts {
-		has := map[*letter]bool{}
-		for _, to := range a.Emails {
-			if l := letterTo(to); !l.configured && !has[l] {
-				l.alerts, has[l] = append(l.alerts, a), true
+	for i, a := range alerts {
+		for _, to := range slices.Concat(configured, a.Emails) {
+			l := letterTo(to)
+			if (a.Recipient == "" || a.Recipient == l.mailbox) && !slices.Contains(l.indexes, i) {
+				l.alerts = append(l.alerts, a)
+				l.indexes = append(l.indexes, i)
 			}
 		}
 	}
-	return letters
+	return slices.DeleteFunc(letters, func(l *letter) bool { return len(l.alerts) == 0 })
 }
 
 func (c *Channel) compose(to string, alerts []job.Alert) (*gomail.Msg, error) {

@@ -61,6 +61,8 @@ type session struct {
 	client *gomail.Client
 	smtp   *smtp.Client
 	hangUp func()
+	// broken is set after a failure that concerns more than one message.
+	broken bool
 }
 
 // dial makes the connection itself, since the library heeds a context only
@@ -105,27 +107,24 @@ func (s server) options(conn net.Conn) []gomail.Option {
 	return append(options, gomail.WithUsername(s.username), gomail.WithPassword(s.password), gomail.WithOpportunisticSMTPAuth(methods...))
 }
 
-// refusal concerns one message, so the session can go on with the next.
-type refusal struct {
-	error
-	temporary bool
-}
-
-// mayPass reports whether a later try may go better.
-func mayPass(err error) bool {
-	refused, ok := errors.AsType[*refusal](err)
-	return !ok || refused.temporary
-}
+// errRejected is about a recipient who cannot get mail. Like a deferral, it is not the alerts' fault.
+var errRejected = job.Errorf(job.ErrUnavailable, "rejected")
 
 func (s *session) send(message *gomail.Msg) error {
 	err := s.client.SendWithSMTPClient(s.smtp, message)
 	if err == nil || message.IsDelivered() {
 		return nil
 	}
-	if e, ok := errors.AsType[*gomail.SendError](err); ok && e.ErrorCode() >= 400 && (e.Reason == gomail.ErrSMTPRcptTo || e.Reason == gomail.ErrSMTPDataClose) {
-		return &refusal{error: s.failed(err), temporary: e.IsTemp()}
+	e, ok := errors.AsType[*gomail.SendError](err)
+	refused := ok && e.ErrorCode() >= 400
+	s.broken = !refused || e.Reason != gomail.ErrSMTPRcptTo && e.Reason != gomail.ErrSMTPDataClose
+	switch {
+	case !refused || e.Reason == gomail.ErrSMTPDataClose: // the server may have seen the text
+		return s.failed(err)
+	case e.Reason == gomail.ErrSMTPRcptTo && !e.IsTemp():
+		return fmt.Errorf("%w: %w", errRejected, s.failed(err))
 	}
-	return s.failed(err)
+	return fmt.Errorf("%w: %w", job.ErrUnavailable, s.failed(err))
 }
 
 // failed leaves out the password, should the server have repeated it.

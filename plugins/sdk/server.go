@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -178,7 +179,12 @@ func (s *server[T]) Withdraw(ctx context.Context, r *pb.WithdrawRequest) (*pb.Wi
 }
 
 func (s *server[T]) Send(ctx context.Context, r *pb.SendRequest) (*pb.SendResponse, error) {
-	return &pb.SendResponse{}, use(s, func(c job.Channel) error {
+	err := use(s, func(c job.Channel) error {
 		return c.Send(ctx, wire.Each(r.Alerts, wire.DecodeAlert))
 	})
+	partly, ok := errors.AsType[*job.PartlySent](err)
+	if ok {
+		return wire.EncodePartlySent(partly), nil
+	}
+	return &pb.SendResponse{}, err
 }

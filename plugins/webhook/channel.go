@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/belfryhq/belfry/module/job"
+	"github.com/belfryhq/belfry/plugins/internal/outbound"
 )
 
 // Channel is a [job.Channel] that posts each batch as one message of type "alerts".
@@ -35,5 +36,5 @@ func (c *Channel) Send(ctx context.Context, alerts []job.Alert) error {
 			m.Timestamp = a.LastAt
 		}
 	}
-	return post(ctx, c.endpoint, m)
+	return outbound.MarkUnavailable(post(ctx, c.endpoint, m))
 }

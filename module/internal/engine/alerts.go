@@ -55,17 +55,31 @@ func (e *Engine) alerting() bool { return e.Alerting || e.lastPulse.Load().Alert
 type alertKey struct {
 	jobID int64
 	kind  job.AlertKind
+	// recoveries counts the job's earlier ones in the batch. Alerts on either side of one are kept apart.
+	recoveries int
+}
+
+func (b *Batch) alertKey(jobID int64, kind job.AlertKind) alertKey {
+	n := 0
+	for b.raised[alertKey{jobID, job.AlertRecovered, n}] != nil {
+		n++
+	}
+	return alertKey{jobID, kind, n}
 }
 
 // alert has an alert committed with the batch, if the job's rules ask for it.
+// A recovery is committed in any case, since it makes the next failure news again.
 func (b *Batch) alert(j *jobState, kind job.AlertKind, runID, times int64, text string) {
-	if !Wants(&j.plan.Alerts, kind) || j.Halt&store.Deleted != 0 || !b.engine.alerting() {
+	if !Wants(&j.plan.Alerts, kind) {
+		times = 0
+	}
+	if times == 0 && kind != job.AlertRecovered || j.Halt&store.Deleted != 0 || !b.engine.alerting() {
 		return
 	}
 	if kind != job.AlertRecovered {
 		j.Alerted |= store.AlertedAtAll
 	}
-	row := b.raised[alertKey{j.JobID, kind}]
+	row := b.raised[b.alertKey(j.JobID, kind)]
 	if row == nil {
 		row = b.Raise(j.plan.executorID, j.JobID, j.plan.ref, kind, &j.plan.Alerts)
 	}
@@ -82,7 +96,7 @@ func (b *Batch) Raise(executorID, jobID int64, ref job.Ref, kind job.AlertKind, 
 	if b.raised == nil {
 		b.raised = map[alertKey]*store.Raised{}
 	}
-	b.raised[alertKey{cmp.Or(jobID, -executorID), kind}] = row
+	b.raised[b.alertKey(cmp.Or(jobID, -executorID), kind)] = row
 	return row
 }
 

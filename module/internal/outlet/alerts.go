@@ -1,11 +1,15 @@
 package outlet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/sirupsen/logrus"
 
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -23,6 +27,9 @@ const (
 	sendLimit        = 30 * time.Second
 	giveUpAfter      = 24 * time.Hour
 	raisedPerFold    = 900
+	// With the pace of alerts, tests keep a channel within 20 messages a minute, the lowest limit of a chat service.
+	testsAtOnce = 3
+	testEvery   = 30 * time.Second
 )
 
 // Alerts sends alerts.
@@ -39,6 +46,13 @@ type channel struct {
 	// due has a signal when there may be alerts to send.
 	due      chan struct{}
 	failures int
+	// sentNew says that the latest batch had never failed. Such batches take turns with the others.
+	sentNew bool
+
+	mu sync.Mutex
+	// unsent has alerts from memory that a recipient still lacks, until they can be stored.
+	unsent    []job.Alert
+	retriedAt time.Time
 }
 
 // NewAlerts returns Alerts that do nothing until Start.
@@ -68,6 +82,7 @@ func (a *Alerts) Start() {
 	a.engine.Every("look for executors without instances", time.Second, nil, new(fleetWatch{Alerts: a, emptySince: map[int64]int64{}}).step)
 	for _, c := range a.channels {
 		a.engine.Every("send alerts to "+c.name, time.Hour, c.due, func(ctx context.Context) error { return a.send(ctx, c) })
+		a.engine.Every("store the alerts that "+c.name+" has deferred", time.Second, nil, func(ctx context.Context) error { return a.storeUnsent(ctx, c) })
 		a.engine.Every("tell of problems", time.Second, nil, newProblemWatch(a, c).step)
 	}
 }
@@ -82,14 +97,28 @@ func (a *Alerts) Names() (names []string) {
 
 // Test sends a test alert through one of the channels that Names returns.
 func (a *Alerts) Test(ctx context.Context, name, by string) error {
+	err := a.locked(ctx, func(db *store.Conn) error { return countTest(db, name, a.engine.Now()) })
+	if err != nil {
+		return err
+	}
 	now := time.UnixMilli(a.engine.Now()).UTC()
-	return a.channels[slices.Index(a.Names(), name)].tell(ctx, job.Alert{
-		Kind: job.AlertTest, Title: "A test from Belfry", Text: "It was sent by " + by + ".", Count: 1, FirstAt: now, LastAt: now,
-	})
+	test := job.Alert{Kind: job.AlertTest, Title: "A test from Belfry", Text: "It was sent by " + by + ".", Count: 1, FirstAt: now, LastAt: now}
+	c := a.channels[slices.Index(a.Names(), name)]
+	return c.call(ctx, sendLimit, func(ctx context.Context) error { return c.to.Send(ctx, []job.Alert{test}) })
 }
 
-func (c *channel) tell(ctx context.Context, alerts ...job.Alert) error {
-	return c.call(ctx, sendLimit, func(ctx context.Context) error { return c.to.Send(ctx, alerts) })
+// countTest refuses a test that comes too soon after the others, whichever nodes sent them.
+func countTest(db *store.Conn, channel string, now int64) error {
+	counter := store.Counter("tested:" + store.Digest(channel))
+	busyUntil, err := db.Count(counter)
+	if err != nil {
+		return err
+	}
+	wait := time.Duration(busyUntil-now)*time.Millisecond - (testsAtOnce-1)*testEvery
+	if wait > 0 {
+		return job.Errorf(job.ErrRefused, "too many tests would use up its rate limit; try again in %s", max(time.Second, wait.Round(time.Second)))
+	}
+	return db.SetCount(counter, max(busyUntil, now)+testEvery.Milliseconds())
 }
 
 // locked runs fn while no other node changes the alerts.
@@ -102,15 +131,23 @@ func (a *Alerts) locked(ctx context.Context, fn func(*store.Conn) error) error {
 	})
 }
 
+func (a *Alerts) lockedBriefly(ctx context.Context, fn func(*store.Conn) error) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	return a.locked(ctx, fn)
+}
+
 func (a *Alerts) gather(ctx context.Context) error {
 	due, err := store.Get(ctx, a.engine.Store, func(db *store.Conn) (bool, error) { return db.AlertsDue(a.engine.Now()) })
 	if !due {
 		return err
 	}
 	return engine.Gently(ctx, func() (more bool, err error) {
-		err = a.locked(ctx, func(db *store.Conn) error {
+		var expired []*store.Alert
+		err = a.locked(ctx, func(db *store.Conn) (err error) {
 			now := a.engine.Now()
-			if err := db.DropAlerts(now, now-giveUpAfter.Milliseconds()); err != nil {
+			expired, err = db.DropAlerts(now, now-giveUpAfter.Milliseconds())
+			if err != nil {
 				return err
 			}
 			raised, err := db.TakeRaised(raisedPerFold)
@@ -119,6 +156,9 @@ func (a *Alerts) gather(ctx context.Context) error {
 			}
 			return a.fold(db, raised)
 		})
+		if err == nil {
+			a.reportExpired(expired)
+		}
 		for _, c := range a.channels {
 			select {
 			case c.due <- struct{}{}:
@@ -129,6 +169,17 @@ func (a *Alerts) gather(ctx context.Context) error {
 	})
 }
 
+func (a *Alerts) reportExpired(expired []*store.Alert) {
+	for _, row := range expired {
+		a.engine.Log.WithFields(logrus.Fields{"channel": row.Channel, "recipient": row.Recipient, "alert": a.describe(row).Title, "run": row.RunID}).
+			Error("an alert could not be sent for a day, and is dropped")
+		i := slices.Index(a.Names(), row.Channel)
+		if i >= 0 {
+			a.channels[i].dropped.Add(1)
+		}
+	}
+}
+
 // chosen returns the named channels, or all if none of those exists, so that no alert goes nowhere.
 func (a *Alerts) chosen(names []string) []string {
 	if some := slices.DeleteFunc(a.Names(), func(name string) bool { return !slices.Contains(names, name) }); len(some) > 0 {
@@ -137,66 +188,9 @@ func (a *Alerts) chosen(names []string) []string {
 	return a.Names()
 }
 
-// send makes one message of what is due on a channel. A counter holds when the
-// channel may next be used, which paces it and keeps other nodes off it meanwhile.
-func (a *Alerts) send(ctx context.Context, c *channel) error {
-	freeAt := store.Counter("channel:" + store.Digest(c.name))
-	var due []*store.Alert
-	err := a.locked(ctx, func(db *store.Conn) error {
-		due = nil
-		now := a.engine.Now()
-		free, err := db.Count(freeAt)
-		if err != nil || free > now {
-			return err
-		}
-		if due, err = db.AlertsFor(c.name, now, alertsPerMessage); len(due) == 0 {
-			return err
-		}
-		return db.SetCount(freeAt, now+2*sendLimit.Milliseconds())
-	})
-	if err != nil || len(due) == 0 {
-		return err
-	}
-	alerts, ids := make([]job.Alert, len(due)), make([]int64, len(due))
-	for i, row := range due {
-		alerts[i], ids[i] = a.describe(row), row.ID
-	}
-	if c.tell(ctx, alerts...) == nil {
-		c.failures = 0
-	} else {
-		c.failures, ids = min(c.failures+1, 6), nil
-	}
-	// What was sent is noted even during a stop, or it would be sent again.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 3*time.Second)
-	defer cancel()
-	return a.locked(ctx, func(db *store.Conn) error {
-		l, err := readLedger(db, ids)
-		if err != nil {
-			return err
-		}
-		now := a.engine.Now()
-		for _, told := range due {
-			row := l.rows[told.ID]
-			if row == nil {
-				continue
-			}
-			if row.FirstAt, row.SendAt = row.LastAt, now+quietFor.Milliseconds(); row.Kind != job.AlertRecovered || row.LastAt == told.LastAt {
-				row.Times = max(0, row.Times-told.Times)
-			}
-			if row.Kind == job.AlertRecovered { // the next failure is news again
-				l.hurry(row.ID, now)
-			}
-		}
-		if err := db.WriteAlerts(nil, l.changed); err != nil {
-			return err
-		}
-		return db.SetCount(freeAt, now+(paceEvery<<c.failures).Milliseconds())
-	})
-}
-
 func (a *Alerts) describe(row *store.Alert) job.Alert {
 	alert := job.Alert{
-		Kind: row.Kind, Text: row.Text, Executor: row.Executor, Job: row.Job, Run: row.RunID, Count: row.Times,
+		Kind: row.Kind, Text: row.Text, Executor: row.Executor, Job: row.Job, Run: row.RunID, Count: row.Times, Recipient: row.Recipient,
 		FirstAt: time.UnixMilli(row.FirstAt).UTC(), LastAt: time.UnixMilli(row.LastAt).UTC(),
 	}
 	subject := row.Executor + "/" + row.Job
@@ -208,6 +202,7 @@ func (a *Alerts) describe(row *store.Alert) job.Alert {
 		job.AlertQueueFull: "had a full queue", job.AlertSlow: "is taking too long", job.AlertNoSuccess: "has not succeeded for too long",
 		job.AlertItems: "had too few or failed items", job.AlertNoInstance: "has no instance", job.AlertRecovered: "has recovered",
 	}[row.Kind]
+	alert.Title = cmp.Or(row.Title, alert.Title)
 	if row.Times > 1 {
 		alert.Title += fmt.Sprintf(" (%d times)", row.Times)
 	}

@@ -65,7 +65,7 @@ func (w *problemWatch) step(ctx context.Context) error {
 	if len(alerts) == 0 {
 		return nil
 	}
-	err := w.tell(ctx, alerts...)
+	err := w.tell(ctx, w.channel, alerts)
 	if err != nil {
 		sleep(ctx, 10*time.Second)
 		return engine.ErrIdle // the channel has logged why

@@ -64,8 +64,9 @@ func (w *fleetWatch) note(ctx context.Context, x *engine.Executor, empty bool) e
 		if err != nil || was == value {
 			return err
 		}
+		raised := b.Raise(x.ID, 0, job.Ref{Executor: x.Name}, kind, &x.Settings.Alerts)
 		if engine.Wants(&x.Settings.Alerts, kind) {
-			b.Raise(x.ID, 0, job.Ref{Executor: x.Name}, kind, &x.Settings.Alerts).Times = 1
+			raised.Times = 1
 		}
 		return b.SetCount(flag, value)
 	})

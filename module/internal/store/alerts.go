@@ -10,18 +10,23 @@ type Raised struct {
 	Kind              job.AlertKind
 	RunID             int64
 	Text              string
-	Times             int64
-	RaisedAt          int64
-	ExpiresAt         int64
+	// Times is zero for a recovery of which nobody is to be told.
+	Times     int64
+	RaisedAt  int64
+	ExpiresAt int64
 	// Rules is the job.Alerts in force, as JSON.
 	Rules string
 }
 
 // Alert is a row of the alerts table: what one channel has yet to be told of one kind of alert for one job.
 type Alert struct {
-	// ID follows from the channel, the job and the kind.
-	ID            int64
-	Channel       string
+	// ID follows from the channel, the recipient, the job and the kind.
+	ID      int64
+	Channel string
+	// Recipient is set if the channel's other recipients have the alert.
+	Recipient string
+	// Title is set only for an alert that was first sent from memory.
+	Title         string
 	Executor, Job string
 	Kind          job.AlertKind
 	RunID         int64
@@ -32,6 +37,12 @@ type Alert struct {
 	Times           int64
 	FirstAt, LastAt int64
 	SendAt          int64
+	// Streak counts the times since the job last recovered.
+	Streak int64
+	// BusyUntil moves on each time that the alert is sent, and limits how often a new streak is told at once.
+	BusyUntil int64
+	// Tries counts the failed sends that the alert may have caused.
+	Tries int64
 }
 
 // Raise stores alerts. It takes no lock that anything else needs.
@@ -61,9 +72,20 @@ func (c *Conn) Alerts(ids []int64) ([]*Alert, error) {
 	return allIn[*Alert](c, "SELECT * FROM ~alerts WHERE {id}", ids)
 }
 
-// AlertsFor returns those that are due on a channel, oldest first.
-func (c *Conn) AlertsFor(channel string, now int64, limit int) ([]*Alert, error) {
-	return all[*Alert](c, "SELECT * FROM ~alerts WHERE send_at <= ? AND channel = ? AND times > 0 ORDER BY send_at, last_at LIMIT ?", now, channel, limit)
+// AlertsFor returns those that are due on a channel for one recipient, or for all if that is empty, oldest first.
+func (c *Conn) AlertsFor(channel, recipient string, now int64, limit int) ([]*Alert, error) {
+	return all[*Alert](c, "SELECT * FROM ~alerts WHERE send_at <= ? AND channel = ? AND recipient = ? AND times > 0 ORDER BY send_at, last_at, id LIMIT ?",
+		now, channel, recipient, limit)
+}
+
+// NextRecipient returns the one whose deferred alerts have been due the longest, or an empty text.
+func (c *Conn) NextRecipient(channel string, now int64) (string, error) {
+	return one[string](c, "SELECT recipient FROM ~alerts WHERE send_at <= ? AND channel = ? AND recipient <> '' AND times > 0 ORDER BY send_at LIMIT 1", now, channel)
+}
+
+// DeferredAlerts returns the ids and recipients of a channel's alerts that wait for one recipient.
+func (c *Conn) DeferredAlerts(channel string) ([]*Alert, error) {
+	return all[*Alert](c, "SELECT id, recipient FROM ~alerts WHERE channel = ? AND recipient <> '' AND times > 0", channel)
 }
 
 // WriteAlerts stores new and changed alerts.
@@ -74,7 +96,12 @@ func (c *Conn) WriteAlerts(added []*Alert, changed []Edit[Alert]) error {
 	return insertRows(c, c.alerts, added, false)
 }
 
-// DropAlerts removes those that keep nothing back any more, and those that last happened before a time.
-func (c *Conn) DropAlerts(now, before int64) error {
-	return c.do("DELETE FROM ~alerts WHERE send_at <= ? AND (times = 0 OR last_at < ?)", now, before)
+// DropAlerts removes those that keep nothing back any more, and those that last happened before a time. It returns the latter.
+func (c *Conn) DropAlerts(now, before int64) ([]*Alert, error) {
+	unsent, err := all[*Alert](c, "SELECT id, channel, recipient, title, executor, job, kind, run_id, times FROM ~alerts "+
+		"WHERE send_at <= ? AND times > 0 AND last_at < ?", now, before)
+	if err != nil {
+		return nil, err
+	}
+	return unsent, c.do("DELETE FROM ~alerts WHERE send_at <= ? AND (times = 0 OR last_at < ?)", now, before)
 }

@@ -103,13 +103,29 @@ func DecodeRegistration(r *pb.Registration) job.Registration {
 func EncodeAlert(a job.Alert) *pb.Alert {
 	return &pb.Alert{
 		Kind: string(a.Kind), Title: a.Title, Text: a.Text, Executor: a.Executor, Job: a.Job, Run: a.Run, Url: a.URL,
-		Count: a.Count, FirstAt: encodeTime(a.FirstAt), LastAt: encodeTime(a.LastAt), Emails: a.Emails,
+		Count: a.Count, FirstAt: encodeTime(a.FirstAt), LastAt: encodeTime(a.LastAt), Emails: a.Emails, Recipient: a.Recipient,
 	}
 }
 
 func DecodeAlert(a *pb.Alert) job.Alert {
 	return job.Alert{
 		Kind: job.AlertKind(a.Kind), Title: a.Title, Text: a.Text, Executor: a.Executor, Job: a.Job, Run: a.Run, URL: a.Url,
-		Count: a.Count, FirstAt: decodeTime(a.FirstAt), LastAt: decodeTime(a.LastAt), Emails: a.Emails,
+		Count: a.Count, FirstAt: decodeTime(a.FirstAt), LastAt: decodeTime(a.LastAt), Emails: a.Emails, Recipient: a.Recipient,
 	}
+}
+
+func EncodePartlySent(e *job.PartlySent) *pb.SendResponse {
+	reply := &pb.SendResponse{Left: Each(e.Left, func(u job.Unsent) *pb.Unsent { return &pb.Unsent{Index: int64(u.Index), Recipient: u.Recipient} })}
+	if e.Cause != nil {
+		reply.Cause = failureOf(e.Cause)
+	}
+	return reply
+}
+
+func DecodePartlySent(reply *pb.SendResponse) *job.PartlySent {
+	e := &job.PartlySent{Left: Each(reply.Left, func(u *pb.Unsent) job.Unsent { return job.Unsent{Index: int(u.Index), Recipient: u.Recipient} })}
+	if reply.Cause != nil {
+		e.Cause = rebuild(reply.Cause)
+	}
+	return e
 }

@@ -58,6 +58,14 @@ func Status(err error) error {
 	if err == nil {
 		return nil
 	}
+	detailed, err := status.New(codes.Unknown, "the plugin failed").WithDetails(failureOf(err))
+	if err != nil {
+		return err
+	}
+	return detailed.Err()
+}
+
+func failureOf(err error) *pb.Failure {
 	failure, kinded := &pb.Failure{Text: clip(err.Error())}, err
 	if explained, ok := errors.AsType[*job.Error](err); ok {
 		failure.Explanation, kinded = &pb.Explanation{Field: clip(explained.Field), Message: clip(explained.Message)}, explained
@@ -67,11 +75,7 @@ func Status(err error) error {
 			failure.Kind = kind.Error()
 		}
 	}
-	detailed, err := status.New(codes.Unknown, "the plugin failed").WithDetails(failure)
-	if err != nil {
-		return err
-	}
-	return detailed.Err()
+	return failure
 }
 
 // clip keeps a status small, since it travels in a header.

@@ -1587,6 +1587,7 @@ type Alert struct {
 	FirstAt       *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=first_at,json=firstAt" json:"first_at,omitempty"`
 	LastAt        *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=last_at,json=lastAt" json:"last_at,omitempty"`
 	Emails        []string               `protobuf:"bytes,11,rep,name=emails" json:"emails,omitempty"`
+	Recipient     string                 `protobuf:"bytes,12,opt,name=recipient" json:"recipient,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1698,6 +1699,13 @@ func (x *Alert) GetEmails() []string {
 	return nil
 }
 
+func (x *Alert) GetRecipient() string {
+	if x != nil {
+		return x.Recipient
+	}
+	return ""
+}
+
 type SendRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Alerts        []*Alert               `protobuf:"bytes,1,rep,name=alerts" json:"alerts,omitempty"`
@@ -1742,8 +1750,11 @@ func (x *SendRequest) GetAlerts() []*Alert {
 	return nil
 }
 
+// It is empty if all was sent. A list of what is left would not fit into a status.
 type SendResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Left          []*Unsent              `protobuf:"bytes,1,rep,name=left" json:"left,omitempty"`
+	Cause         *Failure               `protobuf:"bytes,2,opt,name=cause" json:"cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1776,6 +1787,72 @@ func (x *SendResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use SendResponse.ProtoReflect.Descriptor instead.
 func (*SendResponse) Descriptor() ([]byte, []int) {
 	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *SendResponse) GetLeft() []*Unsent {
+	if x != nil {
+		return x.Left
+	}
+	return nil
+}
+
+func (x *SendResponse) GetCause() *Failure {
+	if x != nil {
+		return x.Cause
+	}
+	return nil
+}
+
+type Unsent struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Index         int64                  `protobuf:"varint,1,opt,name=index" json:"index,omitempty"`
+	Recipient     string                 `protobuf:"bytes,2,opt,name=recipient" json:"recipient,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Unsent) Reset() {
+	*x = Unsent{}
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Unsent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Unsent) ProtoMessage() {}
+
+func (x *Unsent) ProtoReflect() protoreflect.Message {
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Unsent.ProtoReflect.Descriptor instead.
+func (*Unsent) Descriptor() ([]byte, []int) {
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *Unsent) GetIndex() int64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Unsent) GetRecipient() string {
+	if x != nil {
+		return x.Recipient
+	}
+	return ""
 }
 
 var File_belfry_plugin_v1_plugin_proto protoreflect.FileDescriptor
@@ -1885,7 +1962,7 @@ const file_belfry_plugin_v1_plugin_proto_rawDesc = "" +
 	"\x10RegisterResponse\"U\n" +
 	"\x0fWithdrawRequest\x12B\n" +
 	"\fregistration\x18\x01 \x01(\v2\x1e.belfry.plugin.v1.RegistrationR\fregistration\"\x12\n" +
-	"\x10WithdrawResponse\"\xb1\x02\n" +
+	"\x10WithdrawResponse\"\xcf\x02\n" +
 	"\x05Alert\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x14\n" +
 	"\x05title\x18\x02 \x01(\tR\x05title\x12\x12\n" +
@@ -1898,10 +1975,16 @@ const file_belfry_plugin_v1_plugin_proto_rawDesc = "" +
 	"\bfirst_at\x18\t \x01(\v2\x1a.google.protobuf.TimestampR\afirstAt\x123\n" +
 	"\alast_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\x06lastAt\x12\x16\n" +
-	"\x06emails\x18\v \x03(\tR\x06emails\">\n" +
+	"\x06emails\x18\v \x03(\tR\x06emails\x12\x1c\n" +
+	"\trecipient\x18\f \x01(\tR\trecipient\">\n" +
 	"\vSendRequest\x12/\n" +
-	"\x06alerts\x18\x01 \x03(\v2\x17.belfry.plugin.v1.AlertR\x06alerts\"\x0e\n" +
-	"\fSendResponse2\x91\a\n" +
+	"\x06alerts\x18\x01 \x03(\v2\x17.belfry.plugin.v1.AlertR\x06alerts\"m\n" +
+	"\fSendResponse\x12,\n" +
+	"\x04left\x18\x01 \x03(\v2\x18.belfry.plugin.v1.UnsentR\x04left\x12/\n" +
+	"\x05cause\x18\x02 \x01(\v2\x19.belfry.plugin.v1.FailureR\x05cause\"<\n" +
+	"\x06Unsent\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x03R\x05index\x12\x1c\n" +
+	"\trecipient\x18\x02 \x01(\tR\trecipient2\x91\a\n" +
 	"\rPluginService\x12H\n" +
 	"\x05Start\x12\x1e.belfry.plugin.v1.StartRequest\x1a\x1f.belfry.plugin.v1.StartResponse\x12E\n" +
 	"\x04Ping\x12\x1d.belfry.plugin.v1.PingRequest\x1a\x1e.belfry.plugin.v1.PingResponse\x12E\n" +
@@ -1928,7 +2011,7 @@ func file_belfry_plugin_v1_plugin_proto_rawDescGZIP() []byte {
 	return file_belfry_plugin_v1_plugin_proto_rawDescData
 }
 
-var file_belfry_plugin_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_belfry_plugin_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_belfry_plugin_v1_plugin_proto_goTypes = []any{
 	(*Failure)(nil),               // 0: belfry.plugin.v1.Failure
 	(*Explanation)(nil),           // 1: belfry.plugin.v1.Explanation
@@ -1961,7 +2044,8 @@ var file_belfry_plugin_v1_plugin_proto_goTypes = []any{
 	(*Alert)(nil),                 // 28: belfry.plugin.v1.Alert
 	(*SendRequest)(nil),           // 29: belfry.plugin.v1.SendRequest
 	(*SendResponse)(nil),          // 30: belfry.plugin.v1.SendResponse
-	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
+	(*Unsent)(nil),                // 31: belfry.plugin.v1.Unsent
+	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
 }
 var file_belfry_plugin_v1_plugin_proto_depIdxs = []int32{
 	1,  // 0: belfry.plugin.v1.Failure.explanation:type_name -> belfry.plugin.v1.Explanation
@@ -1969,44 +2053,46 @@ var file_belfry_plugin_v1_plugin_proto_depIdxs = []int32{
 	8,  // 2: belfry.plugin.v1.AuthenticateResponse.user:type_name -> belfry.plugin.v1.User
 	9,  // 3: belfry.plugin.v1.FinishSignInRequest.query:type_name -> belfry.plugin.v1.Parameter
 	8,  // 4: belfry.plugin.v1.FinishSignInResponse.user:type_name -> belfry.plugin.v1.User
-	31, // 5: belfry.plugin.v1.Event.at:type_name -> google.protobuf.Timestamp
-	31, // 6: belfry.plugin.v1.Event.scheduled_at:type_name -> google.protobuf.Timestamp
+	32, // 5: belfry.plugin.v1.Event.at:type_name -> google.protobuf.Timestamp
+	32, // 6: belfry.plugin.v1.Event.scheduled_at:type_name -> google.protobuf.Timestamp
 	19, // 7: belfry.plugin.v1.Event.audit:type_name -> belfry.plugin.v1.AuditEntry
-	31, // 8: belfry.plugin.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
+	32, // 8: belfry.plugin.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
 	18, // 9: belfry.plugin.v1.WriteRequest.events:type_name -> belfry.plugin.v1.Event
 	23, // 10: belfry.plugin.v1.Registration.routes:type_name -> belfry.plugin.v1.Route
 	22, // 11: belfry.plugin.v1.RegisterRequest.registration:type_name -> belfry.plugin.v1.Registration
 	22, // 12: belfry.plugin.v1.WithdrawRequest.registration:type_name -> belfry.plugin.v1.Registration
-	31, // 13: belfry.plugin.v1.Alert.first_at:type_name -> google.protobuf.Timestamp
-	31, // 14: belfry.plugin.v1.Alert.last_at:type_name -> google.protobuf.Timestamp
+	32, // 13: belfry.plugin.v1.Alert.first_at:type_name -> google.protobuf.Timestamp
+	32, // 14: belfry.plugin.v1.Alert.last_at:type_name -> google.protobuf.Timestamp
 	28, // 15: belfry.plugin.v1.SendRequest.alerts:type_name -> belfry.plugin.v1.Alert
-	2,  // 16: belfry.plugin.v1.PluginService.Start:input_type -> belfry.plugin.v1.StartRequest
-	4,  // 17: belfry.plugin.v1.PluginService.Ping:input_type -> belfry.plugin.v1.PingRequest
-	6,  // 18: belfry.plugin.v1.PluginService.Stop:input_type -> belfry.plugin.v1.StopRequest
-	10, // 19: belfry.plugin.v1.PluginService.Authenticate:input_type -> belfry.plugin.v1.AuthenticateRequest
-	12, // 20: belfry.plugin.v1.PluginService.BeginSignIn:input_type -> belfry.plugin.v1.BeginSignInRequest
-	14, // 21: belfry.plugin.v1.PluginService.FinishSignIn:input_type -> belfry.plugin.v1.FinishSignInRequest
-	16, // 22: belfry.plugin.v1.PluginService.SignOutURL:input_type -> belfry.plugin.v1.SignOutURLRequest
-	20, // 23: belfry.plugin.v1.PluginService.Write:input_type -> belfry.plugin.v1.WriteRequest
-	24, // 24: belfry.plugin.v1.PluginService.Register:input_type -> belfry.plugin.v1.RegisterRequest
-	26, // 25: belfry.plugin.v1.PluginService.Withdraw:input_type -> belfry.plugin.v1.WithdrawRequest
-	29, // 26: belfry.plugin.v1.PluginService.Send:input_type -> belfry.plugin.v1.SendRequest
-	3,  // 27: belfry.plugin.v1.PluginService.Start:output_type -> belfry.plugin.v1.StartResponse
-	5,  // 28: belfry.plugin.v1.PluginService.Ping:output_type -> belfry.plugin.v1.PingResponse
-	7,  // 29: belfry.plugin.v1.PluginService.Stop:output_type -> belfry.plugin.v1.StopResponse
-	11, // 30: belfry.plugin.v1.PluginService.Authenticate:output_type -> belfry.plugin.v1.AuthenticateResponse
-	13, // 31: belfry.plugin.v1.PluginService.BeginSignIn:output_type -> belfry.plugin.v1.BeginSignInResponse
-	15, // 32: belfry.plugin.v1.PluginService.FinishSignIn:output_type -> belfry.plugin.v1.FinishSignInResponse
-	17, // 33: belfry.plugin.v1.PluginService.SignOutURL:output_type -> belfry.plugin.v1.SignOutURLResponse
-	21, // 34: belfry.plugin.v1.PluginService.Write:output_type -> belfry.plugin.v1.WriteResponse
-	25, // 35: belfry.plugin.v1.PluginService.Register:output_type -> belfry.plugin.v1.RegisterResponse
-	27, // 36: belfry.plugin.v1.PluginService.Withdraw:output_type -> belfry.plugin.v1.WithdrawResponse
-	30, // 37: belfry.plugin.v1.PluginService.Send:output_type -> belfry.plugin.v1.SendResponse
-	27, // [27:38] is the sub-list for method output_type
-	16, // [16:27] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	31, // 16: belfry.plugin.v1.SendResponse.left:type_name -> belfry.plugin.v1.Unsent
+	0,  // 17: belfry.plugin.v1.SendResponse.cause:type_name -> belfry.plugin.v1.Failure
+	2,  // 18: belfry.plugin.v1.PluginService.Start:input_type -> belfry.plugin.v1.StartRequest
+	4,  // 19: belfry.plugin.v1.PluginService.Ping:input_type -> belfry.plugin.v1.PingRequest
+	6,  // 20: belfry.plugin.v1.PluginService.Stop:input_type -> belfry.plugin.v1.StopRequest
+	10, // 21: belfry.plugin.v1.PluginService.Authenticate:input_type -> belfry.plugin.v1.AuthenticateRequest
+	12, // 22: belfry.plugin.v1.PluginService.BeginSignIn:input_type -> belfry.plugin.v1.BeginSignInRequest
+	14, // 23: belfry.plugin.v1.PluginService.FinishSignIn:input_type -> belfry.plugin.v1.FinishSignInRequest
+	16, // 24: belfry.plugin.v1.PluginService.SignOutURL:input_type -> belfry.plugin.v1.SignOutURLRequest
+	20, // 25: belfry.plugin.v1.PluginService.Write:input_type -> belfry.plugin.v1.WriteRequest
+	24, // 26: belfry.plugin.v1.PluginService.Register:input_type -> belfry.plugin.v1.RegisterRequest
+	26, // 27: belfry.plugin.v1.PluginService.Withdraw:input_type -> belfry.plugin.v1.WithdrawRequest
+	29, // 28: belfry.plugin.v1.PluginService.Send:input_type -> belfry.plugin.v1.SendRequest
+	3,  // 29: belfry.plugin.v1.PluginService.Start:output_type -> belfry.plugin.v1.StartResponse
+	5,  // 30: belfry.plugin.v1.PluginService.Ping:output_type -> belfry.plugin.v1.PingResponse
+	7,  // 31: belfry.plugin.v1.PluginService.Stop:output_type -> belfry.plugin.v1.StopResponse
+	11, // 32: belfry.plugin.v1.PluginService.Authenticate:output_type -> belfry.plugin.v1.AuthenticateResponse
+	13, // 33: belfry.plugin.v1.PluginService.BeginSignIn:output_type -> belfry.plugin.v1.BeginSignInResponse
+	15, // 34: belfry.plugin.v1.PluginService.FinishSignIn:output_type -> belfry.plugin.v1.FinishSignInResponse
+	17, // 35: belfry.plugin.v1.PluginService.SignOutURL:output_type -> belfry.plugin.v1.SignOutURLResponse
+	21, // 36: belfry.plugin.v1.PluginService.Write:output_type -> belfry.plugin.v1.WriteResponse
+	25, // 37: belfry.plugin.v1.PluginService.Register:output_type -> belfry.plugin.v1.RegisterResponse
+	27, // 38: belfry.plugin.v1.PluginService.Withdraw:output_type -> belfry.plugin.v1.WithdrawResponse
+	30, // 39: belfry.plugin.v1.PluginService.Send:output_type -> belfry.plugin.v1.SendResponse
+	29, // [29:40] is the sub-list for method output_type
+	18, // [18:29] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_belfry_plugin_v1_plugin_proto_init() }
@@ -2020,7 +2106,7 @@ func file_belfry_plugin_v1_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belfry_plugin_v1_plugin_proto_rawDesc), len(file_belfry_plugin_v1_plugin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   31,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
