@@ -204,7 +204,8 @@ func TestARetiredJobKeepsItsTriggersForItsReturn(t *testing.T) {
 	onSQLite(t).quickly(func(s site) {
 		s.stopClock()
 		s.ok(s.deployed(job.Declare("kept"), job.Declare("old", job.Every(time.Hour))).Stop(s.Context()))
-		n := s.deployed(job.Declare("kept"))
+		s.ok(s.deployed(job.Declare("kept")).Stop(s.Context()))
+		n := s.deployed() // with the whole executor down, due times wait
 		s.advance(time.Hour)
 		s.eventually("a due time waits", func() bool { return len(n.runs("old")) == 1 })
 		scheduled, queued := n.runs("old")[0].ID, n.trigger("old")

@@ -59,6 +59,10 @@ func (b *Batch) fire(j *jobState, dues int64) error {
 		if t.Delay > 0 && c.due != ended {
 			c.due = afterRun
 		}
+		if b.droppedFromCode(j.plan) {
+			b.missUndeclared(j, t, c, due)
+			continue
+		}
 		if err := b.supersede(j); err != nil {
 			return err
 		}
@@ -75,7 +79,7 @@ func (b *Batch) fire(j *jobState, dues int64) error {
 			c.skipped = 0
 			continue
 		}
-		if record := b.runs[c.skipped]; record != nil {
+		if record := b.runs[c.skipped]; record != nil && record.State == job.Skipped {
 			record.Dues, record.EndedAt = record.Dues+1, b.now
 		} else {
 			c.skipped = b.record(j, t.Slot, due, 1, job.Skipped, refusal)

@@ -19,7 +19,7 @@ func (e *Engine) parcel(p *plan, whole, r *store.Run) delivery.Parcel {
 			AttemptID: r.AttemptID, RunID: whole.ID, JobID: r.JobID, Job: p.ref,
 			ScheduledAt: time.UnixMilli(r.ScheduledAt).In(zone), Zone: zone.String(),
 			Attempt: int(r.Number), Shard: int(r.Shard), Shards: int(max(1, r.Shards)),
-			Params: whole.Params, Timeout: time.Duration(p.Timeout), Handler: p.Handler, Script: p.Script, Trace: decodeTrace(whole.Trace),
+			Params: whole.Params, Timeout: time.Duration(p.Timeout), Handler: p.handlerOn(e.Fleet().Instance(r.InstanceID)), Script: p.Script, Trace: decodeTrace(whole.Trace),
 		},
 		Stamp: r.Stamp, NodeID: r.NodeID, AssignedAt: r.AttemptAt, ScriptAt: p.scriptAt, CheckFirst: p.Routing == job.RouteFailover,
 	}

@@ -29,6 +29,10 @@ type plan struct {
 	tables     []*timetable.Table
 	// then and stepJobs are the ids of the jobs that Then and Steps name.
 	then, stepJobs []int64
+	// formerHandlers are what instances from before a rename call the handler.
+	formerHandlers []string
+	// undeclared says that it is a code job which no live instance declares.
+	undeclared bool
 	// host is that of an HTTP job's URL.
 	host string
 	// fault says why this node cannot work on the job. It then leaves the job to others.
@@ -70,7 +74,10 @@ func (r *reader) plansOf(gates []*store.Gate, cache bool) (map[int64]*plan, erro
 func (r *reader) compile(row *store.Job, edition int64) *plan {
 	p := &plan{
 		Definition: &job.Definition{}, edition: edition, ref: job.Ref{Executor: row.ExecutorName, Job: row.Name},
-		executorID: row.ExecutorID, scriptAt: row.ScriptAt,
+		executorID: row.ExecutorID, scriptAt: row.ScriptAt, undeclared: row.UndeclaredAt != 0,
+	}
+	if row.FormerHandlers != "" {
+		p.formerHandlers = strings.Split(row.FormerHandlers, "\n")
 	}
 	p.fault = contain(func() error { return r.fill(p, row) })
 	if row.Deleted { // its runs must end on any node
@@ -233,6 +240,21 @@ func (p *plan) suits(i *Instance) bool {
 	case p.Script != nil:
 		return slices.Contains(i.Announced.Languages, p.Script.Language)
 	}
-	_, has := slices.BinarySearchFunc(i.Announced.Handlers, p.Handler, strings.Compare)
+	return i.offers(p.handlerOn(i))
+}
+
+// handlerOn returns the name by which an instance knows the job's handler. The instance may be nil.
+func (p *plan) handlerOn(i *Instance) string {
+	if len(p.formerHandlers) == 0 || p.Handler == "" || i == nil || i.offers(p.Handler) {
+		return p.Handler
+	}
+	if n := slices.IndexFunc(p.formerHandlers, i.offers); n >= 0 {
+		return p.formerHandlers[n]
+	}
+	return p.Handler
+}
+
+func (i *Instance) offers(handler string) bool {
+	_, has := slices.BinarySearch(i.Announced.Handlers, handler)
 	return has
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/runlog"
 	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -19,6 +20,7 @@ func describeRun(r *store.Run, ref job.Ref, gate *store.Gate) job.RunInfo {
 		Params: r.Params, Result: engine.ShownResult(r.Result), Progress: engine.DecodeProgress(r.Progress), Shards: int(r.Shards),
 		ScheduledAt: instant(r.ScheduledAt), StartedAt: instant(r.StartedAt),
 	}
+	info.CutReason = work.WhyCut(r.Result)
 	if r.Flow {
 		info.Shards = 0
 	}
@@ -113,7 +115,8 @@ func describeInFull(db *store.Conn, run *store.Run) (job.RunInfo, error) {
 		p := engine.DecodeProgress(a.Progress)
 		info.Attempts = append(info.Attempts, job.AttemptInfo{
 			ID: a.ID, Shard: int(a.Shard), Number: int(a.Number), State: a.Outcome, Instance: a.Address,
-			Result: a.Result, LateResult: a.LateResult, Progress: p, StartedAt: instant(a.AttemptAt), EndedAt: instant(a.EndedAt),
+			Result: a.Result, CutReason: work.WhyCut(a.Result), LateResult: a.LateResult, Progress: p,
+			StartedAt: instant(a.AttemptAt), EndedAt: instant(a.EndedAt),
 		})
 		if latest := i == len(attempts)-1 || attempts[i+1].Shard != a.Shard; latest && run.Shards > 0 {
 			sum := &info.Progress
@@ -128,6 +131,7 @@ func stepsOf(db *store.Conn, run *store.Run) (steps []job.StepInfo, err error) {
 	for _, row := range rows {
 		step := engine.StepOf(row)
 		info := job.StepInfo{Name: step.Name, Job: step.Job, After: step.After, State: row.State, Result: engine.ShownResult(row.Result)}
+		info.CutReason = work.WhyCut(row.Result)
 		if row.StartedAt != 0 {
 			info.RunID = row.AttemptID
 		}

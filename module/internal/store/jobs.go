@@ -2,6 +2,7 @@ package store
 
 import (
 	"database/sql"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -62,8 +63,20 @@ func (c *Conn) JobNames(ids []int64) ([]*Job, error) {
 }
 
 // FindJobs reads only the names and handlers of an executor's jobs with the given keys.
+// A renamed job is found by its aliases too, and then has the key that found it.
 func (c *Conn) FindJobs(executorKey string, keys []string) ([]*Job, error) {
-	return allNamed[*Job](c, jobNames+" WHERE executor_key = ? AND name_key IN ?", keys, executorKey)
+	rows, err := allNamed[*Job](c, jobNames+" WHERE executor_key = ? AND name_key IN ?", keys, executorKey)
+	if err != nil || len(rows) == len(keys) {
+		return rows, err
+	}
+	aliased, err := allNamed[*Job](c, "SELECT j.id, j.executor_id, j.executor_name, j.executor_key, j.name, a.name_key, j.handler, j.sole_handler, j.baseline, j.deleted "+
+		"FROM ~aliases a JOIN ~jobs j ON j.id = a.job_id WHERE a.executor_key = ? AND a.name_key IN ?", keys, executorKey)
+	for _, row := range aliased {
+		if !slices.ContainsFunc(rows, func(found *Job) bool { return found.NameKey == row.NameKey }) {
+			rows = append(rows, row)
+		}
+	}
+	return rows, err
 }
 
 // JobsWithin reads only the names and handlers of the jobs in some scopes, highest id first.

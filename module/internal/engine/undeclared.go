@@ -1,0 +1,35 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/belfryhq/belfry/module/internal/timetable"
+	"github.com/belfryhq/belfry/module/job"
+)
+
+const undeclaredReason = "no running instance declares the job or has its handler"
+
+// droppedFromCode tells a job that a deploy has removed from one whose executor is merely down.
+func (b *Batch) droppedFromCode(p *plan) bool {
+	if !p.undeclared {
+		return false
+	}
+	x := b.fleet.Executor(p.executorID)
+	if x == nil {
+		return false
+	}
+	staying := func(i *Instance) bool { return !i.Stopping }
+	return slices.ContainsFunc(x.Instances, staying) && !slices.ContainsFunc(x.Instances, p.suits)
+}
+
+// missUndeclared records a due time of such a job, which would otherwise run at a rollback. Only the first in a row alerts.
+func (b *Batch) missUndeclared(j *jobState, t *timetable.Table, c *cursor, due int64) {
+	record := b.runs[c.skipped]
+	if record != nil && record.Result == undeclaredReason {
+		record.Dues, record.EndedAt = record.Dues+1, b.now
+	} else {
+		c.skipped = b.record(j, t.Slot, due, 1, job.Missed, undeclaredReason)
+		b.alert(j, job.AlertMissed, c.skipped, 1, undeclaredReason)
+	}
+	b.rearm(j, t.Slot)
+}

@@ -1,0 +1,40 @@
+package module_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/belfryhq/belfry/module/job"
+)
+
+func TestAJobThatNothingDeclaresPilesUpNoDueTimes(t *testing.T) {
+	onEachDB(t, func(s site) {
+		s.stopClock()
+		kept, dropped := job.Declare("kept"), job.Declare("dropped", job.Every(time.Second))
+		s.ok(s.deployed(kept, dropped).Stop(s.Context()))
+		n := s.deployed(kept)
+		accepted := n.trigger("dropped")
+		s.advance(time.Second)
+		n.hasRuns("dropped", "0s waiting", "1s missed")
+		for count := 2; count <= 12; count++ {
+			s.advance(time.Second)
+			n.hasRuns("dropped", "0s waiting", fmt.Sprint("1s missed x", count))
+		}
+		s.wantText("the reason", n.runs("dropped")[1].Reason, "declares")
+
+		s.deployed(kept, dropped)
+		n.reaches(accepted, job.Succeeded)
+		s.advance(time.Second)
+		n.hasRuns("dropped", "0s succeeded", "1s missed x12", "13s succeeded")
+	})
+}
+
+func TestAJobOnItsWayIntoAFileGoesOnFiring(t *testing.T) {
+	s := onSQLite(t)
+	s.stopClock()
+	s.ok(s.deployed(job.Declare("report", job.Every(time.Second))).Stop(s.Context()))
+	n := s.deployed(job.Declare("report", job.HandlerOnly()))
+	s.advance(time.Second)
+	n.hasRuns("report", "1s succeeded")
+}
