@@ -11,9 +11,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/testkit/testdb"
 	"github.com/belfryhq/belfry/module/job"
 	"github.com/belfryhq/belfry/plugins/chat"
 	"github.com/belfryhq/belfry/plugins/email"
@@ -252,4 +254,29 @@ func TestMailThatIsRefusedForItsTextComesWithoutIt(t *testing.T) {
 	s.awhile(5*time.Minute, "each has what is theirs, once", func() bool {
 		return server.times(opsAddress, "rude failed") == 1 && server.times(opsAddress, "no disk") == 1 && server.times(annAddress) == 1
 	})
+}
+
+func TestDeferredMailAboutTheDatabaseIsStoredOnceThatIsBack(t *testing.T) {
+	t.Parallel()
+	database := testdb.Own(t, testdb.Postgres, testdb.Options{})
+	url, err := database.NewDatabase()
+	s := site{t, url, new(atomic.Int64)}
+	s.ok(err)
+	server := s.mailServer(annAddress)
+	n := s.workNode(succeed, withChannel(server.channel(opsAddress, annAddress)))
+	database.Kill()
+	s.awhile(5*time.Minute, "the other recipient is told", func() bool { return server.times(opsAddress, "cannot use") == 1 })
+	s.ok(database.Restart())
+	s.eventually("they are told of its end", func() bool { return server.times(opsAddress, "database back") == 1 })
+	rows := s.rowCounter()
+	s.eventually("both are stored", func() bool { return rows("belfry_alerts WHERE title LIKE '%database%' AND times > 0") == 2 })
+	s.ok(n.Stop(s.Context()))
+
+	server.relent()
+	s.advance(time.Minute)
+	s.workNode(succeed, withChannel(server.channel(opsAddress, annAddress)))
+	s.awhile(3*time.Minute, "the deferred recipient has both", func() bool {
+		return server.times(annAddress, "cannot use") == 1 && server.times(annAddress, "database back") == 1
+	})
+	wantSame(s, "times that the other was told", server.times(opsAddress, "cannot use"), 1)
 }
