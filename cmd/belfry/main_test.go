@@ -133,7 +133,10 @@ func TestScriptExecutor(t *testing.T) {
 	s.match(s.run("executors"), `draining +go .* \d/2 +zone=eu`)
 	s.run("drain", instanceID, "--undo")
 	s.match(s.run("executors"), `active +go`)
+	s.run("drain", instanceID)
 	s.stop(instance)
+	s.match(s.run("executors"), instanceID+` +draining,absent`)
+	s.run("drain", instanceID, "--undo")
 	s.stop(node)
 }
 

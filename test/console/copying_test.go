@@ -34,3 +34,16 @@ func TestACopyOfAPausedJobIsPaused(t *testing.T) {
 		wantEqual(t, "whether the YAML of "+name+" is paused", isPaused(name), want)
 	}
 }
+
+func TestADuplicateDoesNotTakeTheEarlierNameOfItsOriginal(t *testing.T) {
+	s := newPlainSite(t)
+	must(s.Apply(t.Context(), job.Manifest{Executors: []job.Executor{{Name: "shop", Jobs: []job.Definition{working("renamed", "", job.RenamedFrom("plain"))}}}}))
+	p := s.signedIn("sam", rbac.Admin)
+	p.goTo("/job?name=shop/renamed")
+	p.Click("Duplicate")
+	p.Fill("name", "copy")
+	p.Click("Create job")
+	p.Sees("Saved")
+	wantEqual(t, "the earlier name of the copy", s.definition("copy").RenamedFrom, "")
+	wantEqual(t, "the original", s.definition("plain").Name, "renamed")
+}
