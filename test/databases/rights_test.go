@@ -3,14 +3,18 @@ package databases_test
 import (
 	"crypto/rand"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"gorm.io/gorm"
 
+	"github.com/belfryhq/belfry/internal/testkit/fakexxl"
 	"github.com/belfryhq/belfry/internal/testkit/testdb"
 	"github.com/belfryhq/belfry/module"
+	"github.com/belfryhq/belfry/module/job"
 )
 
 // account is a database user who may read and write Belfry's tables, and nothing more.
@@ -70,5 +74,46 @@ func TestAMissingRightIsRefusedAtStartByName(t *testing.T) {
 		}
 		a.revoke("INSERT, UPDATE, DELETE", "belfry_migrations")
 		startNode(t, a.url, skipMigrations).works()
+	})
+}
+
+func TestARightThatIsRevokedLaterIsReported(t *testing.T) {
+	t.Parallel()
+	onEachServer(t, func(t *testing.T, kind testdb.Kind) {
+		const token = "token-of-the-billing-executor"
+		a := newAccount(t, testdb.URL(t, kind))
+		n := startNode(t, a.url, skipMigrations)
+		_, err := n.Apply(t.Context(), job.Manifest{Executors: []job.Executor{{Name: "billing", Token: token, Jobs: []job.Definition{
+			{Name: "tick", Handler: "tick", Overlap: job.OverlapAllow, Schedules: []job.Schedule{job.Every(500 * time.Millisecond)}},
+		}}}})
+		ok(t, err)
+		x, err := fakexxl.Start(fakexxl.Config{Centres: []string{n.url}, AppName: "billing", Token: token, Heartbeat: time.Hour})
+		ok(t, err)
+		t.Cleanup(x.Crash)
+		eventually(t, "the instance gets runs", func() bool { return x.Triggers() > 0 })
+		register := func(call string) {
+			body := fmt.Sprintf(`{"registryGroup":"EXECUTOR","registryKey":"billing","registryValue":%q}`, x.Address())
+			n.send(http.MethodPost, "/api/"+call, body, "XXL-JOB-ACCESS-TOKEN", token)
+		}
+
+		a.revoke("DELETE", "belfry_instances")
+		register("registryRemove")
+		time.Sleep(2 * time.Second) // for triggers that were on their way
+		before := x.Triggers()
+		if body := n.answersReadiness(http.StatusServiceUnavailable, "right"); strings.Contains(body, "belfry_") {
+			t.Errorf("anyone can read %q", body)
+		}
+		n.shows("DELETE on belfry_instances")
+		n.alerts("problem", "DELETE on belfry_instances")
+		time.Sleep(15 * time.Second) // in which nothing needs the right
+		n.answersReadiness(http.StatusServiceUnavailable, "right")
+		if more := x.Triggers() - before; more > 0 {
+			t.Errorf("the instance got %d runs after its goodbye", more)
+		}
+
+		a.grant("DELETE", "belfry_instances")
+		n.answersReadiness(http.StatusOK, "ok")
+		register("registry")
+		eventually(t, "the instance gets runs again", func() bool { return x.Triggers() > before })
 	})
 }

@@ -88,6 +88,8 @@ func (s *Service) Start(ctx context.Context) error {
 	s.engine.Loop(s.registrations.Run)
 	s.engine.Loop(s.policyReloads.Run)
 	s.engine.Every("follow the jobs declared in code", time.Second, s.engine.FleetChanged, new(codeWatch{Service: s}).step)
+	s.engine.Every("check the database user's rights", 2*time.Second, nil, new(rightsWatch{Engine: s.engine}).step)
+	s.engine.Every("watch the channels", time.Second, nil, s.Alerts.WatchChannels())
 	s.open.Store(true)
 	return nil
 }
