@@ -10,6 +10,7 @@ import (
 )
 
 func TestBehindPgBouncer(t *testing.T) {
+	t.Parallel()
 	for name, open := range map[string]func(*testing.T, string) *gorm.DB{
 		"a URL": func(t *testing.T, url string) *gorm.DB {
 			db := testdb.Open(t, url)

@@ -102,6 +102,7 @@ func openOwn(t *testing.T, dialector gorm.Dialector, cfg gorm.Config) *gorm.DB {
 }
 
 func TestEachSettingWorksOrIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	for _, kind := range testdb.Kinds(t) {
 		for _, s := range settingsOf(kind) {
 			t.Run(string(kind)+"/"+cmp.Or(s.refusal, s.params), func(t *testing.T) {

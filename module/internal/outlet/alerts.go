@@ -81,8 +81,8 @@ func (a *Alerts) Start() {
 	a.engine.Every("gather alerts", time.Second, nil, a.gather)
 	a.engine.Every("look for executors without instances", time.Second, nil, new(fleetWatch{Alerts: a, emptySince: map[int64]int64{}}).step)
 	for _, c := range a.channels {
-		a.engine.Every("send alerts to "+c.name, time.Hour, c.due, func(ctx context.Context) error { return a.send(ctx, c) })
-		a.engine.Every("store the alerts that "+c.name+" has deferred", time.Second, nil, func(ctx context.Context) error { return a.storeUnsent(ctx, c) })
+		a.engine.Every("send alerts", time.Hour, c.due, func(ctx context.Context) error { return a.send(ctx, c) })
+		a.engine.Every("store deferred alerts", time.Second, nil, func(ctx context.Context) error { return a.storeUnsent(ctx, c) })
 		a.engine.Every("tell of problems", time.Second, nil, newProblemWatch(a, c).step)
 	}
 }
@@ -140,7 +140,7 @@ func (a *Alerts) lockedBriefly(ctx context.Context, fn func(*store.Conn) error) 
 func (a *Alerts) gather(ctx context.Context) error {
 	due, err := store.Get(ctx, a.engine.Store, func(db *store.Conn) (bool, error) { return db.AlertsDue(a.engine.Now()) })
 	if !due {
-		return err
+		return cmp.Or(err, engine.ErrIdle)
 	}
 	return engine.Gently(ctx, func() (more bool, err error) {
 		var expired []*store.Alert

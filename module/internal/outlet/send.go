@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -40,7 +41,15 @@ type result struct {
 
 // send makes one message of what is due in each queue.
 func (a *Alerts) send(ctx context.Context, c *channel) error {
-	return errors.Join(a.sendNext(ctx, c, forAll), a.sendNext(ctx, c, deferred))
+	first := a.sendNext(ctx, c, forAll)
+	second := a.sendNext(ctx, c, deferred)
+	switch {
+	case errors.Is(first, engine.ErrIdle):
+		return second
+	case errors.Is(second, engine.ErrIdle):
+		return first
+	}
+	return errors.Join(first, second)
 }
 
 // sendNext takes a queue's turn, if that has come.
@@ -62,7 +71,7 @@ func (a *Alerts) sendNext(ctx context.Context, c *channel, q queue) error {
 		return db.SetCount(freeAt, now+2*sendLimit.Milliseconds())
 	})
 	if err != nil || len(batch) == 0 {
-		return err
+		return cmp.Or(err, engine.ErrIdle)
 	}
 	alerts := make([]job.Alert, len(batch))
 	for i, row := range batch {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -60,7 +61,7 @@ func (a *Alerts) storeUnsent(ctx context.Context, c *channel) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.unsent) == 0 {
-		return nil
+		return engine.ErrIdle
 	}
 	var rows []*store.Alert
 	for _, alert := range c.unsent {

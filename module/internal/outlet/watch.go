@@ -34,6 +34,7 @@ func (w *fleetWatch) step(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	outcome := engine.ErrIdle
 	for _, x := range w.engine.Fleet().Executors {
 		// An executor may need no instance, so by default only one with work for it counts.
 		since, empty := w.emptySince[x.ID], x.LiveInstances() == 0 && (x.Settings.Alerts.On != nil || slices.Contains(starved, x.ID))
@@ -46,12 +47,14 @@ func (w *fleetWatch) step(ctx context.Context) error {
 			if err := w.note(ctx, x, empty); err != nil {
 				return err
 			}
-			if w.emptySince[x.ID] = knownFull; empty {
+			outcome = nil
+			w.emptySince[x.ID] = knownFull
+			if empty {
 				w.emptySince[x.ID] = knownEmpty
 			}
 		}
 	}
-	return nil
+	return outcome
 }
 
 func (w *fleetWatch) note(ctx context.Context, x *engine.Executor, empty bool) error {
