@@ -139,8 +139,17 @@ func (j *jobState) isClosed() error {
 
 // withParams gives a run that brings no parameters the stored ones.
 func (b *Batch) withParams(j *jobState, row store.Run, stored string) store.Run {
-	if !row.Verbatim {
-		row.Params = expand(stored, runVariables(row.ID, time.UnixMilli(row.ScheduledAt).In(b.engine.zoneOf(j.plan, &row))))
+	if row.Verbatim {
+		return row
+	}
+	return b.fillParams(j, row, stored, j.plan.VerbatimParams)
+}
+
+func (b *Batch) fillParams(j *jobState, row store.Run, stored string, verbatim bool) store.Run {
+	row.Params, row.Verbatim = stored, verbatim
+	if !verbatim {
+		scheduled := time.UnixMilli(row.ScheduledAt).In(b.engine.zoneOf(j.plan, &row))
+		row.Params, row.Verbatim = expandForRun(stored, runVariables(row.ID, scheduled))
 	}
 	return row
 }

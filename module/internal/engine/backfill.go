@@ -29,7 +29,9 @@ type span struct {
 	// First is its first due time there, and Until the instant after the range.
 	First int64 `json:"first"`
 	Until int64 `json:"until"`
-	table *timetable.Table
+	// Verbatim is for the schedule's own parameters, as the job had it then.
+	Verbatim bool `json:"verbatim,omitempty"`
+	table    *timetable.Table
 }
 
 // backfill is a row of the backfills table in a batch.
@@ -75,7 +77,7 @@ func (b *Batch) planBackfill(jobID int64, request job.Backfill, by job.Cause) (*
 		}
 	}
 	if len(times) == 0 {
-		return nil, nil, job.Invalid("from", "job %s has no due time in the range; only cron, every and at schedules have any, within their start and end", j.plan.ref)
+		return nil, nil, job.Invalid("from", "job %s has no due time in the range; only cron, every and at schedules have any, within their start, end and times", j.plan.ref)
 	}
 	return f, times, nil
 }
@@ -99,9 +101,13 @@ func (b *Batch) spansOf(j *jobState, request job.Backfill) (spans []span, err er
 		case !from.Before(to):
 			return nil, job.Invalid("to", "it must be later than from, and is itself left out")
 		}
-		// A fixed rate keeps the beat that it has now.
-		if first := t.Resume(max(0, j.cursors[i].due), max(0, from.UnixMilli()-1)); t.Delay == 0 && first != 0 {
-			spans = append(spans, span{Schedule: d.Schedules[i], First: first, Until: to.UnixMilli(), table: t})
+		c, until := j.cursors[i], to.UnixMilli()
+		if c.spent(t) && c.last > 0 {
+			until = min(until, c.last+1)
+		}
+		first := t.Resume(c.beat(), max(0, from.UnixMilli()-1))
+		if t.Delay == 0 && first != 0 {
+			spans = append(spans, span{Schedule: d.Schedules[i], First: first, Until: until, Verbatim: d.VerbatimParams, table: t})
 		}
 	}
 	return spans, err
@@ -184,7 +190,12 @@ func (b *Batch) fill(f *backfill) {
 		f.Made, f.MadeAt, f.MadeOf = f.Made+1, due, of
 		s := f.spans[of]
 		row := store.Run{ID: b.newID(), ScheduledAt: due, Zone: s.table.Zone.String(), Cause: job.CauseBackfill, Actor: f.Actor, OriginID: f.ID, Yields: true}
-		b.enqueue(b.add(j, b.withParams(j, row, *cmp.Or(s.Params, &j.plan.params))), backOfLine+due)
+		if s.Params == nil {
+			row = b.withParams(j, row, j.plan.params)
+		} else {
+			row = b.fillParams(j, row, *s.Params, s.Verbatim)
+		}
+		b.enqueue(b.add(j, row), backOfLine+due)
 	}
 	switch {
 	case f.Succeeded == f.Total:

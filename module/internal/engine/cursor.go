@@ -17,6 +17,8 @@ type cursor struct {
 	fired int64
 	// skipped is the record of the latest due time, if that was skipped. Those that follow it are added to it.
 	skipped int64
+	// last is kept for a schedule that has ended. No due time came after it, and it is on the beat of a fixed rate.
+	last int64
 }
 
 const (
@@ -29,7 +31,7 @@ const (
 func parseCursors(text string) (cursors []cursor) {
 	for part := range strings.FieldsSeq(text) {
 		var c cursor
-		for _, field := range []*int64{&c.due, &c.fired, &c.skipped} {
+		for _, field := range []*int64{&c.due, &c.fired, &c.skipped, &c.last} {
 			number, rest, more := strings.Cut(part, ":")
 			value, err := strconv.ParseInt(number, 10, 64)
 			if err != nil || value < afterRun {
@@ -51,7 +53,11 @@ func formatCursors(cursors []cursor) string {
 		if i > 0 {
 			text = append(text, ' ')
 		}
-		if text = strconv.AppendInt(text, c.due, 10); c.fired != 0 || c.skipped != 0 {
+		text = strconv.AppendInt(text, c.due, 10)
+		switch {
+		case c.due == ended && c.last != 0:
+			text = fmt.Appendf(text, ":%d:%d:%d", c.fired, c.skipped, c.last)
+		case c.fired != 0 || c.skipped != 0:
 			text = fmt.Appendf(text, ":%d:%d", c.fired, c.skipped)
 		}
 	}
@@ -103,9 +109,38 @@ func (j *jobState) pass(t *timetable.Table, c *cursor, last, n int64) {
 }
 
 func (c *cursor) moveTo(t *timetable.Table, due, passed int64) {
-	if c.due = due; t.Times > 0 {
-		if c.fired += passed; c.fired >= t.Times {
-			c.due = ended
-		}
+	if t.Times > 0 {
+		c.fired += passed
 	}
+	if due == ended || c.spent(t) {
+		c.last = t.Last(c.due, passed)
+		due = ended
+	}
+	c.due = due
+}
+
+// follow fits the cursor to its schedule's new bounds.
+func (c *cursor) follow(t *timetable.Table, now int64) {
+	due := c.due
+	switch {
+	case c.spent(t):
+		due = ended
+	case c.due == ended || c.due > now:
+		due = t.Resume(c.beat(), now)
+	}
+	if due == ended && c.due > 0 {
+		c.last = t.Before(c.due)
+	}
+	c.due = due
+}
+
+// spent reports whether the schedule has had all its times.
+func (c *cursor) spent(t *timetable.Table) bool { return t.Times > 0 && c.fired >= t.Times }
+
+// beat returns a time from which a fixed rate is counted, or zero.
+func (c *cursor) beat() int64 {
+	if c.due > 0 {
+		return c.due
+	}
+	return c.last
 }

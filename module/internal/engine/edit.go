@@ -51,11 +51,15 @@ func (b *Batch) Redefine(added []*store.Job, changed []store.Edit[store.Job]) er
 
 func (b *Batch) replan(j *jobState, p *plan) {
 	cursors := make([]cursor, len(p.tables))
-	for i, t := range j.plan.tables {
-		c := &j.cursors[i]
-		n := p.schedule(t.Slot)
-		if n < 0 || c.due > 0 && !p.tables[n].Holds(c.due) {
+	for i, n := range timetable.Successors(j.plan.tables, p.tables) {
+		t, c := j.plan.tables[i], &j.cursors[i]
+		// In another slot, a past due time may have been taken, and no run's end would be heard of.
+		moved := n < 0 || p.tables[n].Slot != t.Slot
+		if moved || c.due > 0 && !p.tables[n].Holds(c.due) {
 			b.skipOverdue(j, t, c, "its schedule was changed before it fired")
+		}
+		if moved && c.due == afterRun {
+			c.due = ended
 		}
 		if n >= 0 {
 			cursors[n] = *c
@@ -64,12 +68,7 @@ func (b *Batch) replan(j *jobState, p *plan) {
 	// No due time may come twice, even if this node's clock is a little behind the last one's.
 	now := max(b.now, j.FiredAt)
 	for i, t := range p.tables {
-		switch c := &cursors[i]; {
-		case t.Times > 0 && c.fired >= t.Times:
-			c.due = ended
-		case c.due == ended || c.due > now:
-			c.due = t.Resume(c.due, now)
-		}
+		cursors[i].follow(t, now)
 	}
 	if j.Holding > 0 && p.Alerts.SlowAfter != j.plan.Alerts.SlowAfter {
 		j.SlowAt = 1 // so that every live run is looked at again

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,11 +15,15 @@ func FuzzVariables(f *testing.F) {
 	f.Add("${belfry.shard_param}${belfry.shard_param}", "${belfry.run_id}")
 	f.Add("${belfry.${belfry.date}} ${belfry.nothing} ${belfry.", "}")
 	f.Add("${belfry.shard_param}${belfry.", "")
+	f.Add("${belfry..date} ${belfry.shard} ${belfry..${belfry.date}} ${belfry..", "")
 	variable := regexp.MustCompile(`\$\{belfry\.([^}]*)\}`)
 	f.Fuzz(func(t *testing.T, text, shardParam string) {
 		values := taskVariables(&work.Task{RunID: 7, Shard: 3, ShardParam: shardParam, ScheduledAt: time.Unix(1_800_000_000, 0).UTC()})
 		allKnown := true
 		want := variable.ReplaceAllStringFunc(text, func(written string) string {
+			if strings.HasPrefix(written, "${belfry..") {
+				return strings.Replace(written, "..", ".", 1)
+			}
 			value, known := values(variable.FindStringSubmatch(written)[1])
 			if !known {
 				allKnown = false
@@ -28,6 +33,9 @@ func FuzzVariables(f *testing.F) {
 		})
 		if got := expand(text, values); got != want {
 			t.Fatalf("got %q, want %q", got, want)
+		}
+		if got := expand(job.Escape(text), values); got != text {
+			t.Fatalf("escaped, it comes back as %q", got)
 		}
 		if CheckVariables(text, shardParam) == nil && (!allKnown || len(want) > job.MaxParamsBytes) {
 			t.Fatal("it passed the check")

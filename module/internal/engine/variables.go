@@ -6,13 +6,49 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// expand replaces each ${belfry.NAME} for which value has an answer. It never looks into what it has put in.
+const opening = "${belfry."
+
+// expand is substitute for a text's last use: it also turns each escaped ${belfry..NAME} into ${belfry.NAME}.
 func expand(text string, value func(name string) (string, bool)) string {
-	const opening = "${belfry."
+	return substitute(text, func(name string) (string, bool) {
+		literal, escaped := strings.CutPrefix(name, ".")
+		if escaped {
+			return opening + literal + "}", true
+		}
+		return value(name)
+	})
+}
+
+// expandForRun fills in what is known when a run is made. If that leaves the
+// variables of a shard, the text is not final and keeps its escapes for them.
+func expandForRun(text string, variables func(name string) (string, bool)) (_ string, final bool) {
+	final = true
+	whole := expand(text, func(name string) (string, bool) {
+		value, known := variables(name)
+		final = final && known
+		return value, known
+	})
+	if final {
+		return whole, true
+	}
+	return substitute(text, variables), false
+}
+
+// textOf returns a run's parameters without their escapes.
+func textOf(r *store.Run) string {
+	if r.Verbatim {
+		return r.Params
+	}
+	return expand(r.Params, func(string) (string, bool) { return "", false })
+}
+
+// substitute replaces each ${belfry.NAME} for which value has an answer. It never looks into what it has put in.
+func substitute(text string, value func(name string) (string, bool)) string {
 	var out strings.Builder
 	for {
 		before, rest, _ := strings.Cut(text, opening)
@@ -79,7 +115,8 @@ func StepsUsed(params string) (names []string, err error) {
 			names = append(names, step)
 		} else if !known && strings.TrimSuffix(variable, "_json") != "params" && err == nil {
 			err = job.Invalid("", "${belfry.%.40s} is not a variable of a step; there are scheduled, scheduled_ms, date, "+
-				"run_id, params, params_json, steps.NAME.result, steps.NAME.message, steps.NAME.state and each of those three with _json", variable)
+				"run_id, params, params_json, steps.NAME.result, steps.NAME.message, steps.NAME.state and each of those three with _json. "+
+				"For that text itself write ${belfry..%.40s}", variable, variable)
 		}
 		return "", true
 	})
@@ -93,7 +130,8 @@ func CheckVariables(text, longestShardParam string) (err error) {
 	expand(text, func(name string) (string, bool) {
 		value, known := sample(name)
 		if !known && err == nil {
-			err = job.Invalid("", "${belfry.%.40s} is not a variable; there are scheduled, scheduled_ms, date, run_id, shard and shard_param", name)
+			err = job.Invalid("", "${belfry.%.40s} is not a variable; there are scheduled, scheduled_ms, date, run_id, shard and shard_param. "+
+				"For that text itself write ${belfry..%.40s}, or set verbatim_params", name, name)
 		}
 		size += len(value) - len("${belfry.}") - len(name)
 		return "", true

@@ -196,7 +196,7 @@ func (b *Batch) stepParams(whole *run, step Step) (params string, err error) {
 		switch {
 		case err != nil || size > job.MaxParamsBytes: // the step fails, so the text need not grow
 		case plain == "params":
-			value = whole.Params
+			value = textOf(&whole.Run)
 		case ofStep:
 			value, err = readStep(b.runs[step.Uses[store.Key(name)]], name, field, step.When)
 		default:

@@ -93,7 +93,7 @@ type Run struct {
 	// Dues is the number of due times that a skipped or missed run stands for.
 	Dues   int64
 	Params string
-	// Verbatim parameters came from a caller, and are never expanded.
+	// Verbatim parameters are final: they came from a caller, or have no variable left to fill in.
 	Verbatim bool
 	Shard    int64
 	Shards   int64

@@ -215,7 +215,10 @@ func (t *Table) jitterRoom(due int64) int64 {
 }
 
 // Before returns an instant before a due time, and not before the one that precedes it. It is on the beat of a fixed rate.
-func (t *Table) Before(due int64) int64 { return due - max(1, t.every) }
+func (t *Table) Before(due int64) int64 { return max(0, due-max(1, t.every)) }
+
+// Last returns the last of n due times, of which the first is given.
+func (t *Table) Last(first, n int64) int64 { return t.Skip(first, max(0, n-1), t.end) }
 
 // Successors returns, for each of a job's former schedules, the index of the one that
 // carries on from it, or -1. That has the same rhythm and, if there are several, the same settings.
