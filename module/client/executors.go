@@ -53,6 +53,6 @@ func (c *Client) SendTestAlert(ctx context.Context, channel string) error {
 
 // AcceptClock implements [job.API].
 func (c *Client) AcceptClock(ctx context.Context) (time.Duration, error) {
-	res, err := call(ctx, c, once, (*node).AcceptClock, &belfryv1.AcceptClockRequest{})
+	res, err := call(ctx, c, repeatable, (*node).AcceptClock, &belfryv1.AcceptClockRequest{})
 	return res.GetLeap().AsDuration(), err
 }

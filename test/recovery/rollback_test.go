@@ -2,6 +2,7 @@ package recovery_test
 
 import (
 	"bytes"
+	"context"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -242,5 +243,26 @@ func TestABackfillDoesNotRepeatWhatARollbackHasLost(t *testing.T) {
 		if starts := s.startsOf("daily"); len(starts) != 3 {
 			s.Errorf("want a run for each of three days, got %+v", starts)
 		}
+	})
+}
+
+func TestACancelledRunWhoseStopTheDatabaseHasLostFreesItsPlace(t *testing.T) {
+	onEachRollback(t, func(s *site, db rollback) {
+		released := make(chan struct{})
+		n := s.startNode(func(sched *module.Scheduler) {
+			s.ok(sched.Handle("stubborn", func(_ context.Context, run *job.Run) error { return s.until(released)(s.Context(), run) }))
+		})
+		id := n.trigger("app", "stubborn")
+		s.await("its start", func() bool { return len(s.startsOf("stubborn")) > 0 })
+		_, err := n.CancelRun(s.Context(), id)
+		s.ok(err)
+
+		db.mark()
+		close(released)
+		n.awaitState(n.trigger("app", "stubborn"), job.Succeeded)
+		db.undo()
+
+		s.awaitAlert("rolled back")
+		n.awaitState(n.trigger("app", "stubborn"), job.Succeeded)
 	})
 }

@@ -51,6 +51,7 @@ const (
 )
 
 type session struct {
+	began  time.Time
 	orders work.Orders
 	wake   chan struct{}
 	end    context.CancelCauseFunc
@@ -97,6 +98,13 @@ func (l *Ledger) Attached() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.session != nil
+}
+
+// AttachedWithin reports whether the instance has attached to this node less than d ago, and still is.
+func (l *Ledger) AttachedWithin(d time.Duration) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.session != nil && time.Since(l.session.began) < d
 }
 
 // Reserve implements Port.
@@ -168,7 +176,7 @@ func (l *Ledger) Mark() {
 }
 
 // Sync squares the account with the database, in which open maps the instance's
-// open attempts to whether they should stop. It returns those that must be sent.
+// open attempts to whether they should stop. It returns those that the instance does not have.
 func (l *Ledger) Sync(open map[int64]bool) (unsent []int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -190,13 +198,13 @@ func (l *Ledger) Sync(open map[int64]bool) (unsent []int64) {
 		if l.entries[id].standing == absent {
 			l.set(id, assigned)
 		}
-		switch now := l.entries[id].standing; {
-		case l.session == nil:
-		case stopping && (now == assigned || now == sent):
+		now := l.entries[id].standing
+		if l.session != nil && now == assigned {
+			unsent = append(unsent, id)
+		}
+		if l.session != nil && stopping && (now == assigned || now == sent) {
 			l.set(id, stopSent)
 			stop(id)
-		case now == assigned:
-			unsent = append(unsent, id)
 		}
 	}
 	return unsent
@@ -219,7 +227,7 @@ func (l *Ledger) Detach() {
 // while, until ctx ends or receive fails. attached is called once orders can be taken.
 func (l *Ledger) Attach(ctx context.Context, held []int64, attached func(), receive func(work.Orders) error) error {
 	ctx, end := context.WithCancelCause(ctx)
-	s := &session{wake: make(chan struct{}, 1), end: end}
+	s := &session{began: time.Now(), wake: make(chan struct{}, 1), end: end}
 	l.open(s, held)
 	defer l.close(s)
 	attached()
@@ -251,14 +259,15 @@ func (l *Ledger) open(s *session, held []int64) {
 	l.session = s
 	// What went into an earlier attachment counts as sent only if the instance says so.
 	for id, e := range l.entries {
-		if e.standing == sent || e.standing == stopSent {
+		switch e.standing {
+		case sent, stopSent:
 			l.set(id, assigned)
+		case settled: // the database may have lost the result
+			l.set(id, absent)
 		}
 	}
 	for _, id := range held {
-		if l.entries[id].standing != settled {
-			l.set(id, sent)
-		}
+		l.set(id, sent)
 	}
 }
 

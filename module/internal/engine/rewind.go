@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"github.com/belfryhq/belfry/module/internal/store"
-	"github.com/belfryhq/belfry/module/job"
-)
+import "github.com/belfryhq/belfry/module/internal/store"
 
 // rewind puts every job's schedules and timers back along with the clock, or they would wait until it had caught up.
 func (b *Batch) rewind(leap int64) error {
@@ -33,15 +30,32 @@ func (b *Batch) rewind(leap int64) error {
 		return err
 	}
 	for _, j := range b.locked {
-		if j.plan.fault != nil {
-			return job.Errorf(job.ErrRefused, "this node cannot put back the schedules of job %s; ask another, or mend the job first: %v", j.plan.ref, j.plan.fault)
-		}
 		b.rewindJob(j, leap)
 	}
 	return nil
 }
 
 func (b *Batch) rewindJob(j *jobState, leap int64) {
+	for _, at := range []*int64{&j.FiredAt, &j.WakeAt, &j.TimerAt, &j.DeadlineAt, &j.StalledAt} {
+		*at = min(*at, b.now)
+	}
+	times := []*int64{&j.SlowAt, &j.SucceededAt, &j.NoInstanceSince}
+	for _, r := range j.runs {
+		times = append(times, &r.EligibleAt, &r.StartedAt, &r.AttemptAt, &r.EndedAt, &r.RetryAt, &r.DueAt)
+	}
+	for _, at := range times {
+		if *at > -leap && *at != store.Never {
+			*at += leap
+		}
+	}
+	b.rewindSchedules(j)
+}
+
+// rewindSchedules has the schedules go on from now, unless the job is set aside.
+func (b *Batch) rewindSchedules(j *jobState) {
+	if j.plan.fault != nil {
+		return
+	}
 	for i, t := range j.plan.tables {
 		c := &j.cursors[i]
 		c.skipped = 0
@@ -49,17 +63,17 @@ func (b *Batch) rewindJob(j *jobState, leap int64) {
 			c.due = min(c.due, t.First(b.now))
 		}
 	}
-	j.FiredAt = min(j.FiredAt, b.now)
 	b.replan(j, j.plan)
+}
 
-	j.TimerAt, j.StalledAt = min(j.TimerAt, b.now), min(j.StalledAt, b.now)
-	times := []*int64{&j.SlowAt, &j.SucceededAt}
-	for _, r := range j.runs {
-		times = append(times, &r.StartedAt, &r.AttemptAt, &r.EndedAt, &r.RetryAt, &r.DueAt)
+// rewindRecovered is for the jobs that may have been set aside when the clock went back.
+func (b *Batch) rewindRecovered() {
+	if b.now >= b.engine.lastPulse.Load().RewoundFrom {
+		return
 	}
-	for _, at := range times {
-		if *at > -leap && *at != store.Never {
-			*at += leap
+	for _, j := range b.locked {
+		if j.was.Stall >= store.Unreadable {
+			b.rewindSchedules(j)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/delivery"
 	"github.com/belfryhq/belfry/module/internal/store"
 )
 
@@ -144,6 +145,10 @@ func (e *Engine) tellForgotten(o store.Open) {
 
 // maySend reports whether an open attempt that its instance does not have can be sent to it. If it may have run, it is ended instead.
 func (e *Engine) maySend(o store.Open) bool {
+	if o.Phase == store.Stopping {
+		e.freeIfAbsent(o)
+		return false
+	}
 	if e.mayRepeat() {
 		return false
 	}
@@ -152,4 +157,14 @@ func (e *Engine) maySend(o store.Open) bool {
 		return false
 	}
 	return true
+}
+
+// freeIfAbsent frees the place of a stopping attempt that its instance did not have when it
+// attached. The instance may have reported the stop already, and would not do so again.
+func (e *Engine) freeIfAbsent(o store.Open) {
+	i := e.Fleet().Instance(o.InstanceID)
+	age := time.Duration(e.Now()-o.AttemptAt) * time.Millisecond
+	if i != nil && i.Ledger.AttachedWithin(age) {
+		e.Tell(newsOf(o, delivery.Undelivered))
+	}
 }
