@@ -20,6 +20,7 @@ const (
 
 // fireAll fires what is due. On a node that is behind, each job gets one due time in its turn, so that its runs do not queue behind one another.
 func (b *Batch) fireAll() error {
+	b.rewindRecovered()
 	dues := store.Never
 	if b.engine.behind() {
 		if dues = 1; !b.claiming {
