@@ -42,6 +42,7 @@ func TestMakeStoredDatabases(t *testing.T) {
 // makeStored uses a scheduler, and writes out its tables as a crash would leave them. It returns the folder of their version.
 func (s site) makeStored(parent string) string {
 	secrets := s.makeHistory()
+	s.countLogs()
 	var db *gorm.DB
 	n := s.makeLiveWork(lendsDB(&db))
 	tx := db.Begin()
@@ -90,6 +91,16 @@ func (s site) makeHistory() string {
 	secrets := fmt.Sprintf("-- token: %s\n-- cookie: %s\n", n.newToken(n, "deploy", "starter", "shop"), n.signIn("alice", goodPassword)[1])
 	s.ok(n.Stop(ctx))
 	return "-- Made by " + remakeCommand + "\n" + secrets
+}
+
+// countLogs runs a node whose log budget is just full, since only then is each job's share of it stored.
+func (s site) countLogs() {
+	var used int64
+	s.ok(testdb.Open(s, s.url).Raw("SELECT SUM(value) FROM belfry_counters WHERE name LIKE 'log_bytes:%'").Scan(&used).Error)
+	n, _ := s.crewNode(storedConfig, withLogBudget(used))
+	rows := s.rowCounter()
+	s.eventually("the logs are counted", func() bool { return rows("belfry_log_usage") > 0 })
+	s.ok(n.Stop(s.Context()))
 }
 
 // makeLiveWork starts a node without channels, so that what it raises stays where it is.
