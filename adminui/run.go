@@ -53,6 +53,10 @@ func showRun(v *view) error {
 }
 
 func cancelRun(v *view) error {
+	if v.param("force") != "" {
+		_, err := v.API.ForceCancelRun(v.ctx, v.runID())
+		return v.done(err, "", v.T("Its place is free"))
+	}
 	_, err := v.API.CancelRun(v.ctx, v.runID())
 	return v.done(err, "", v.T("Cancelled"))
 }

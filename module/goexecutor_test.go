@@ -98,7 +98,7 @@ func TestAGoExecutorDrainsWhenItStops(t *testing.T) {
 	stop = instance("hasty", heldUntil(nil), time.Millisecond)
 	n.awaitLogged(second, "at work")
 	s.ok(stop())
-	if run := n.run(second); run.State != job.Lost || len(run.Attempts) != 1 || run.Attempts[0].Instance != "hasty" {
+	if run := n.run(second); run.State != job.Failed || len(run.Attempts) != 1 || run.Attempts[0].Instance != "hasty" {
 		s.Fatalf("the run is %+v", run)
 	}
 }

@@ -169,7 +169,7 @@ func TestStopCancelsHandlersAtItsDeadline(t *testing.T) {
 		defer cancel()
 		s.ok(n.Stop(ctx))
 
-		for i, want := range []job.State{job.Lost, job.Succeeded, job.Lost} {
+		for i, want := range []job.State{job.Failed, job.Succeeded, job.Lost} {
 			run := onlooker.run(ids[i])
 			wantEqual(s, run.Job, run.State, want)
 		}

@@ -117,7 +117,7 @@ func TestARerunKeepsTheOrderOfStepsAcrossOneThatSucceeded(t *testing.T) {
 	id := n.reaches(n.trigger("flow"), job.Failed).ID
 	c.fail()
 	wantSame(s, "the result", n.reaches(n.rerun(id, job.RerunFailed), job.Succeeded).Result, "got a done")
-	c.hasDone("a tidy report a report")
+	c.hasDone("a tidy a report")
 }
 
 func TestARerunBeforeItsScheduledTimeDoesNotStopHalfway(t *testing.T) {

@@ -67,6 +67,12 @@ func (c *Client) CancelRuns(ctx context.Context, q job.CancelQuery) (int64, erro
 	return res.GetCount(), err
 }
 
+// ForceCancelRun implements [job.API].
+func (c *Client) ForceCancelRun(ctx context.Context, id int64) (job.RunInfo, error) {
+	res, err := call(ctx, c, repeatable, (*node).CancelRun, &belfryv1.CancelRunRequest{Id: id, Force: true})
+	return convert.RunFromProto(res.GetRun()), err
+}
+
 // ReadLog implements [job.API].
 func (c *Client) ReadLog(ctx context.Context, q job.LogQuery) (job.LogPage, error) {
 	res, err := call(ctx, c, repeatable, (*node).ReadLog, convert.LogQueryToProto(q))

@@ -13,6 +13,8 @@ const (
 	AlertMissed   AlertKind = "missed"
 	// AlertQueueFull says that a due time was skipped, or a trigger refused, for want of room.
 	AlertQueueFull AlertKind = "queue_full"
+	// AlertStuck says that an attempt is still at work 30 seconds after it was told to stop. It needs no place in Alerts.On.
+	AlertStuck AlertKind = "stuck"
 	// AlertNoInstance says that an executor has had no instance for a minute.
 	AlertNoInstance AlertKind = "no_instance"
 	// AlertRecovered follows another alert once a run has succeeded, an instance has joined, the database is back, or a problem has ended.

@@ -48,7 +48,7 @@ type API interface {
 	GetJob(ctx context.Context, ref Ref) (Info, error)
 	// ListJobs returns a page of jobs in name order, and the next page's token if there is one.
 	ListJobs(ctx context.Context, q Query) (jobs []Info, next string, err error)
-	// PauseJob stops a job's schedules. Triggers and existing runs go on.
+	// PauseJob stops a job's schedules, and skips its due times that wait to start. Other runs go on.
 	PauseJob(ctx context.Context, ref Ref) error
 	// ResumeJob starts a job's schedules again from now.
 	ResumeJob(ctx context.Context, ref Ref) error
@@ -74,6 +74,8 @@ type API interface {
 	ListRuns(ctx context.Context, q RunQuery) (runs []RunInfo, next string, err error)
 	// CancelRun ends a waiting or running run for good. It leaves an ended run as it is.
 	CancelRun(ctx context.Context, id int64) (RunInfo, error)
+	// ForceCancelRun is CancelRun that also frees the run's place, even if its work has not stopped. The next run may then overlap it.
+	ForceCancelRun(ctx context.Context, id int64) (RunInfo, error)
 	// CancelRuns cancels the unfinished runs that a job has now, delayed ones too, and returns their number.
 	// It commits them in batches, so after an error some may have been cancelled.
 	CancelRuns(ctx context.Context, q CancelQuery) (int64, error)

@@ -69,8 +69,10 @@ type RunInfo struct {
 	State State   `json:"state"`
 	// Origin is the id of the run that it follows or is a step of, or of its backfill.
 	Origin int64 `json:"origin,omitempty"`
-	// Reason says why a run is waiting, or was skipped or missed.
+	// Reason says why a run is waiting, was skipped or missed, or does not stop.
 	Reason string `json:"reason,omitempty"`
+	// Stopping says that its work has been told to stop and may still go on, so that it keeps its place.
+	Stopping bool `json:"stopping,omitempty"`
 	// Count is the number of due times that a skipped or missed run stands for, from ScheduledAt on.
 	Count  int64  `json:"count,omitempty"`
 	Params string `json:"params,omitempty"`

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"errors"
+	"time"
 
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -82,9 +83,13 @@ func (b *Batch) mend(j *jobState) {
 
 // leaveAside is conclude for a job that has a fault.
 func (b *Batch) leaveAside(j *jobState) {
+	if len(parseCursors(j.Cursors)) == len(j.cursors) { // a restore may have moved them
+		j.Cursors = formatCursors(j.cursors)
+	}
 	j.StalledOn, j.Stall = 0, store.SetAside
 	if !errors.Is(j.plan.fault, errSetAside) {
 		j.Stall = store.Unreadable
+		b.engine.metUnreadableAt.Store(b.now)
 		b.engine.note(stepKey{stepReadJob, j.plan.ref}, 0, j.plan.fault)
 	}
 	switch {
@@ -104,4 +109,12 @@ func (b *Batch) noteRecovery(j *jobState) {
 		e.note(stepKey{stepReadJob, ref}, 0, nil)
 		e.note(stepKey{stepRunJob, ref}, 0, nil)
 	})
+}
+
+// unreadableBy returns by when an unreadable job must have been due for this node to claim it.
+func (b *Batch) unreadableBy() int64 {
+	if b.now-b.engine.metUnreadableAt.Load() < time.Minute.Milliseconds() {
+		return b.now - headStart
+	}
+	return b.now
 }

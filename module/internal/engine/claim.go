@@ -90,9 +90,9 @@ func (e *Engine) claimDue(ctx context.Context, wakeAt int64) (claimed int, err e
 			mark = &bookmark{store.Place{WakeAt: wakeAt}, time.Now().Add(pulseEvery)}
 		}
 		limit := max(gatesPerBatch>>b.losses, 10) // a large batch can lose to small ones for ever
-		gates, err := b.ClaimDue(b.now, mark.Place, share, limit)
+		gates, err := b.ClaimDue(b.now, b.unreadableBy(), mark.Place, share, limit)
 		if err == nil && len(gates) == 0 && share.Of > 1 {
-			gates, err = b.ClaimDue(b.now-shareWait, mark.Place, store.Share{}, limit)
+			gates, err = b.ClaimDue(b.now-shareWait, b.unreadableBy(), mark.Place, store.Share{}, limit)
 		}
 		if err := b.hold(gates, err); err != nil {
 			return err
@@ -110,8 +110,9 @@ func (e *Engine) claimDue(ctx context.Context, wakeAt int64) (claimed int, err e
 	})
 	if err != nil {
 		e.bookmark.Store(nil)
-		return 0, err
+		return 0, e.advanceApart(ctx, err)
 	}
+	last.offerTries()
 	if claimed == gatesPerBatch {
 		e.letDrain(last.floods(), 2)
 	}
@@ -171,7 +172,7 @@ func (b *Batch) advance(triggers []*Trigger) error {
 func (b *Batch) callNextInLine() error {
 	for id, opened := range b.opened {
 		x := b.fleet.Executor(id)
-		if b.nodeID == 0 || opened >= 0 || x == nil || x.Settings.MaxRunning == 0 && !b.engine.alarm.crowded(id) {
+		if b.nodeID == 0 || b.alone || opened >= 0 || x == nil || x.Settings.MaxRunning == 0 && !b.engine.alarm.crowded(id) {
 			continue
 		}
 		wanted := int(-opened)
@@ -211,7 +212,7 @@ func (e *Engine) revisit(ctx context.Context) error {
 			more = full && (len(b.parcels) > 0 || v.thorough && b.allowance(x) > 0 && e.room(x, b.now) > 0)
 			return err
 		})
-		if err != nil {
+		if err := e.advanceApart(ctx, err); err != nil {
 			return err
 		}
 		if more {

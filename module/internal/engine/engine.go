@@ -89,6 +89,10 @@ type Engine struct {
 	bookmark             atomic.Pointer[bookmark]
 
 	firing, stopping atomic.Bool
+	// metUnreadableAt is when the node last could not read a job.
+	metUnreadableAt atomic.Int64
+	// tries has jobs that are set aside and due for another try.
+	tries chan []int64
 	// firedAt is when the node last claimed a job, or began to fire.
 	firedAt atomic.Int64
 	// sending ends the calls to instances and HTTP targets; running ends the loops.
@@ -101,6 +105,7 @@ type Engine struct {
 // New returns an engine that does nothing until Start.
 func New(cfg Config) *Engine {
 	e := &Engine{Config: cfg, plans: newPlanCache(), FleetChanged: newSignal(), watchNow: newSignal(), mail: newSignal(), rush: newSignal()}
+	e.tries = make(chan []int64, 1)
 	e.ids.refill = make(chan struct{}, 1)
 	e.tallies.rows, e.Observers = map[tallyKey]*tally{}, []Observer{e.tallies.observe}
 	e.sending, e.stopSending = context.WithCancel(context.Background())
@@ -155,6 +160,7 @@ func (e *Engine) Fire() {
 		e.firing.Store(true)
 		e.Loop(e.claim)
 		e.Loop(e.helpClaim)
+		e.Loop(e.tryAside)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/belfryhq/belfry/module/internal/delivery"
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -23,13 +24,15 @@ type Fleet struct {
 	byKey     map[string]*Executor
 	byToken   map[string][]*Executor
 	instances map[int64]*Instance
+	// revoked has the instances whose token has ended, by its hash.
+	revoked map[string][]*Instance
 }
 
 // Executor is an executor with its instances.
 type Executor struct {
 	store.Executor
 	Settings job.Executor
-	// Instances are in routing order, and leave out those that have gone.
+	// Instances are in routing order, and leave out those that have gone or whose token has ended.
 	Instances       []*Instance
 	byIdentity      map[string]*Instance
 	token, oldToken string
@@ -46,6 +49,9 @@ type Instance struct {
 	Ledger *delivery.Ledger
 	lane   *delivery.Lane
 	ring   func() []uint32
+	// revokedAt is when this node saw that its token has ended, or zero.
+	revokedAt  time.Time
+	endedToken string
 }
 
 // Fleet returns the latest picture.
@@ -73,11 +79,15 @@ func (x *Executor) Instance(identity string) *Instance {
 
 // Target returns what a call to one of the executor's XXL-JOB addresses needs.
 func (x *Executor) Target(address string) xxljob.Target {
-	var row store.Instance
-	if i := x.Instance(AddressIdentity(address)); i != nil {
-		row = i.Instance
+	i := x.Instance(AddressIdentity(address))
+	if i == nil {
+		return x.target(address, &store.Instance{})
 	}
-	return x.target(address, &row)
+	target := x.target(address, &i.Instance)
+	if !i.revokedAt.IsZero() {
+		target.Token = i.endedToken
+	}
+	return target
 }
 
 func (x *Executor) target(address string, i *store.Instance) xxljob.Target {
@@ -182,7 +192,7 @@ func (e *Engine) Refresh(ctx context.Context) error {
 func (e *Engine) buildFleet(old *Fleet, executors []store.Executor, instances []store.Instance) *Fleet {
 	f := &Fleet{
 		byID: map[int64]*Executor{}, byKey: map[string]*Executor{},
-		byToken: map[string][]*Executor{}, instances: map[int64]*Instance{},
+		byToken: map[string][]*Executor{}, instances: map[int64]*Instance{}, revoked: map[string][]*Instance{},
 	}
 	for _, row := range executors {
 		x := &Executor{Executor: row, byIdentity: map[string]*Instance{}}
@@ -215,9 +225,17 @@ func (e *Engine) buildFleet(old *Fleet, executors []store.Executor, instances []
 			x.fault = err
 			continue
 		}
-		if f.instances[i.ID] = i; !i.Gone {
-			x.Instances, x.byIdentity[i.Identity] = append(x.Instances, i), i
+		f.instances[i.ID] = i
+		if i.Gone {
+			continue
 		}
+		x.byIdentity[i.Identity] = i
+		if i.TokenHash == "" || x.Accepts(i.TokenHash) {
+			x.Instances = append(x.Instances, i)
+			continue
+		}
+		e.markRevoked(i, old.instances[i.ID])
+		f.revoked[i.TokenHash] = append(f.revoked[i.TokenHash], i)
 	}
 	return f
 }

@@ -100,21 +100,26 @@ func (e *Engine) readInbox(ctx context.Context) {
 
 // Receive acts on a batch of the jobs' messages, and returns how many there were.
 func (e *Engine) Receive(ctx context.Context, jobIDs ...int64) (taken int, err error) {
-	err = e.transact(ctx, func(b *Batch) error {
-		if err := b.lock(jobIDs...); err != nil {
-			return err
-		}
-		readable := slices.DeleteFunc(slices.Clone(jobIDs), func(id int64) bool { return b.jobs[id] != nil && b.jobs[id].plan.fault != nil })
-		messages, err := b.TakeMessages(readable, messagesPerBatch)
-		if taken = len(messages); err != nil {
-			return err
-		}
-		if err := b.receive(messages); err != nil {
-			return err
-		}
-		return b.advance(nil)
+	err = e.transact(ctx, func(b *Batch) (err error) {
+		taken, err = b.receiveFor(jobIDs)
+		return err
 	})
-	return taken, err
+	return taken, e.advanceApart(ctx, err)
+}
+
+func (b *Batch) receiveFor(jobIDs []int64) (taken int, _ error) {
+	if err := b.lock(jobIDs...); err != nil {
+		return 0, err
+	}
+	readable := slices.DeleteFunc(slices.Clone(jobIDs), func(id int64) bool { return b.jobs[id] != nil && b.jobs[id].plan.fault != nil })
+	messages, err := b.TakeMessages(readable, messagesPerBatch)
+	if err != nil {
+		return 0, err
+	}
+	if err := b.receive(messages); err != nil {
+		return 0, err
+	}
+	return len(messages), b.advance(nil)
 }
 
 func (b *Batch) receive(messages []*store.Message) error {

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/belfryhq/belfry/module/internal/delivery"
@@ -15,6 +16,7 @@ type report struct {
 	delivery.News
 	// from is nil for this node's own news.
 	from              *Witness
+	jobID             int64
 	foreign, decisive bool
 }
 
@@ -61,8 +63,26 @@ func (e *Engine) Progress(ctx context.Context, from Witness, updates []work.Upda
 }
 
 func (e *Engine) storeNews(ctx context.Context, reports []*report) error {
-	_, err := e.insist(ctx, "store results", func(b *Batch) error { return b.hearAll(reports) })
-	return err
+	err := e.insist(ctx, func(b *Batch) error { return b.hearAll(reports) })
+	if failed, ok := errors.AsType[*batchError](err); ok {
+		err = e.storeNewsApart(ctx, reports, failed.jobIDs)
+	}
+	return e.noteStored(ctx, "store results", err)
+}
+
+func (e *Engine) storeNewsApart(ctx context.Context, reports []*report, jobIDs []int64) error {
+	storeFor := func(jobIDs []int64) error {
+		theirs := slices.DeleteFunc(slices.Clone(reports), func(r *report) bool { return !slices.Contains(jobIDs, r.jobID) })
+		return e.transact(ctx, func(b *Batch) error {
+			b.alone = true
+			return b.hearAll(theirs)
+		})
+	}
+	aside, err := e.isolate(ctx, jobIDs, storeFor)
+	if err != nil || len(aside) == 0 {
+		return err
+	}
+	return storeFor(aside) // now with nothing but the results
 }
 
 func (b *Batch) hearAll(reports []*report) error {
@@ -76,6 +96,7 @@ func (b *Batch) hearAll(reports []*report) error {
 	}
 	var jobIDs, runIDs []int64
 	for _, n := range reports {
+		n.jobID = homes[n.Result.AttemptID].JobID
 		// An executor that gets no answer in time sends its whole backlog again, so repeats must be cheap.
 		if home, known := homes[n.Result.AttemptID]; known && (!home.Settled || n.isForeignTo(home.ExecutorID)) {
 			jobIDs, runIDs = append(jobIDs, home.JobID), append(runIDs, home.RunID)

@@ -96,6 +96,9 @@ func (r *reader) fill(p *plan, row *store.Job) error {
 	if row.Deleted { // it has let go of the jobs that it names
 		p.Then, p.Steps = nil, nil
 	}
+	if p.perInstance() && p.Routing == job.RouteBusyover && p.Overlap == job.OverlapReplace {
+		p.Overlap = job.OverlapSkip // it never takes a busy instance, and so replaces nothing
+	}
 	var defaults job.Alerts
 	badDefaults := DecodeWhole(cmp.Or(row.DefaultAlerts, "{}"), &defaults)
 	p.Alerts = withDefaults(p.Alerts, defaults)

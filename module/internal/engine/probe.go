@@ -176,7 +176,7 @@ func (e *Engine) judge(q question, idle, answered bool) {
 		}
 	case q.failingSince == 0:
 		q.failingSince = now
-	case q.instance == nil || q.instance.Position > 0 && now > q.failingSince+silentLimit || now > q.failingSince+deafLimit:
+	case q.instance == nil || q.instance.ExpiresAt == store.Never && now > q.failingSince+silentLimit || now > q.failingSince+deafLimit:
 		e.Tell(vanished(q.Open, true, "instance "+q.Address+" cannot be reached"))
 	}
 }

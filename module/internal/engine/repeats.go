@@ -63,7 +63,7 @@ func (b *Batch) skipFired(j *jobState, by int64, reason string) (skipped bool) {
 func (b *Batch) skipThrough(j *jobState, schedule int, until int64, reason string) bool {
 	t, c := j.plan.tables[schedule], &j.cursors[schedule]
 	n := c.count(t, until)
-	if n <= 0 || j.Halt != 0 {
+	if n <= 0 || j.Halt != 0 || j.plan.fault != nil {
 		return false
 	}
 	first := c.due

@@ -78,7 +78,7 @@ func (b *Batch) endGrace(r *run) {
 	r.Awaits |= store.Overstayed
 	runID := r.whole().ID
 	text := OverstayReason(runID, r.Address)
-	b.alert(r.job, job.AlertSlow, runID, 1, text)
+	b.alert(r.job, job.AlertStuck, runID, 1, text)
 	log := b.engine.jobLog(r.job.plan).WithField("run", runID)
 	b.OnCommit(func() { log.Warn(text) })
 }

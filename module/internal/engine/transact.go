@@ -51,27 +51,30 @@ func (e *Engine) transact(ctx context.Context, fn func(*Batch) error) error {
 			b.deliver(func(*delivery.Parcel) bool { return false })
 			idsWanted += 2 * (int64(b.added+len(b.posted)) + b.missingIDs)
 		}
-		return err
+		return b.blame(err)
 	})
 }
 
 // insist is transact for what can safely be repeated, so a broken connection or an
-// unanswered commit gets a few more tries. It returns the batch that committed.
-func (e *Engine) insist(ctx context.Context, what string, fn func(*Batch) error) (last *Batch, err error) {
+// unanswered commit gets a few more tries. A batchError gets its own from isolate.
+func (e *Engine) insist(ctx context.Context, fn func(*Batch) error) error {
 	tries := 0
-	err = retry(ctx, func(error) bool { tries++; return tries < 4 }, func() error {
-		return e.transact(ctx, func(b *Batch) error {
-			last = b
-			return fn(b)
-		})
-	})
+	worthRetrying := func(err error) bool {
+		tries++
+		return tries < 4 && !isBatchError(err)
+	}
+	return retry(ctx, worthRetrying, func() error { return e.transact(ctx, fn) })
+}
+
+// noteStored takes note of how storing what callers wait for has gone, and returns err.
+func (e *Engine) noteStored(ctx context.Context, what string, err error) error {
 	if ctx.Err() == nil {
 		e.Note(what, err)
 	}
 	if err != nil {
 		e.stumble()
 	}
-	return last, err
+	return err
 }
 
 // Tx runs a transaction that touches no gate, again if it loses to another.

@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"time"
 
@@ -45,28 +47,74 @@ func (e *Engine) triggerStorer() func(context.Context, []*Trigger) error {
 		if len(triggers) >= flood {
 			e.letDrain(sent, 1)
 		}
-		b, err := e.insist(ctx, "store triggers", func(b *Batch) error {
-			jobIDs, err := b.findJobs(triggers)
-			if err != nil {
-				return err
-			}
-			if err := b.lock(jobIDs...); err != nil {
-				return err
-			}
-			return b.advance(triggers)
-		})
-		if sent = nil; err != nil {
+		var err error
+		sent, err = e.storeTriggers(ctx, triggers, false)
+		if isBatchError(err) {
+			err = e.storeTriggersApart(ctx, triggers, err)
+		}
+		return e.noteStored(ctx, "store triggers", err)
+	}
+}
+
+func (e *Engine) storeTriggers(ctx context.Context, triggers []*Trigger, alone bool) (floods, error) {
+	var last *Batch
+	err := e.insist(ctx, func(b *Batch) error {
+		last, b.alone = b, alone
+		jobIDs, err := b.findJobs(triggers)
+		if err != nil {
 			return err
 		}
-		for _, t := range triggers {
-			if t.Err == nil {
-				r := b.runs[t.runID]
-				t.Run, t.Gate, t.Ref = r.Run, r.job.Gate, r.job.plan.ref
-			}
+		if err := b.lock(jobIDs...); err != nil {
+			return err
 		}
-		sent = b.floods()
+		return b.advance(triggers)
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range triggers {
+		if t.Err == nil {
+			r := last.runs[t.runID]
+			t.Run, t.Gate, t.Ref = r.Run, r.job.Gate, r.job.plan.ref
+		}
+	}
+	return last.floods(), nil
+}
+
+// storeTriggersApart follows a batch that has failed with cause. Once some triggers are stored, each of the others gets an error of its own.
+func (e *Engine) storeTriggersApart(ctx context.Context, triggers []*Trigger, cause error) error {
+	unstored := map[int64][]*Trigger{}
+	for _, t := range triggers {
+		unstored[t.jobID] = append(unstored[t.jobID], t)
+	}
+	all := slices.Sorted(maps.Keys(unstored))
+	storeFor := func(jobIDs []int64) error {
+		var theirs []*Trigger
+		for _, id := range jobIDs {
+			theirs = append(theirs, unstored[id]...)
+		}
+		_, err := e.storeTriggers(ctx, theirs, true)
+		if err != nil {
+			return err
+		}
+		for _, id := range jobIDs {
+			delete(unstored, id)
+		}
 		return nil
 	}
+	aside, err := e.isolate(ctx, all, storeFor)
+	if err == nil && len(aside) > 0 {
+		_ = storeFor(aside) // which refuses them, or leaves them to what follows
+	}
+	if len(unstored) == len(all) {
+		return cause
+	}
+	for _, theirs := range unstored {
+		for _, t := range theirs {
+			t.Err = job.Errorf(job.ErrUnavailable, "the scheduler's database failed; the scheduler's log says how")
+		}
+	}
+	return nil
 }
 
 // findJobs resolves the triggers' names.

@@ -61,6 +61,9 @@ func (e *Engine) watch(ctx context.Context) error {
 		_, nodeLives := nodes[o.NodeID]
 		switch i, running := fleet.Instance(o.InstanceID), o.Phase == store.Running; {
 		case o.Via == store.ViaLink && i != nil && !i.Gone:
+			if o.Awaits&store.Overstayed != 0 {
+				i.Ledger.Vacate(o.AttemptID)
+			}
 			if held[i.ID] == nil {
 				held[i.ID] = map[int64]bool{}
 			}
@@ -81,6 +84,9 @@ func (e *Engine) watch(ctx context.Context) error {
 		e.probe(fleet, onXXL)
 	}
 	if err := e.syncLedgers(ctx, fleet, held, byAttempt); err != nil {
+		return err
+	}
+	if err := e.removeRevoked(ctx, fleet, open, began); err != nil {
 		return err
 	}
 	if err := e.findStalled(ctx); err != nil {

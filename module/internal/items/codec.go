@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/belfryhq/belfry/module/internal/budget"
+	"github.com/belfryhq/belfry/module/job"
 )
 
 // Limits has a server hold each method's messages to a size, before and after
@@ -47,14 +48,17 @@ func (c codec) UnmarshalRead(ctx context.Context, src io.Reader, into any) error
 	if err != nil {
 		return err
 	}
-	var count int
+	var found census
 	if c.Name() == connect.CodecNameJSON {
-		count = countJSON(buffer.Bytes())
+		found.items = countJSON(buffer.Bytes())
 	} else if message, ok := into.(proto.Message); ok {
-		count = countProto(buffer.Bytes(), message.ProtoReflect().Descriptor(), 0)
+		found.take(buffer.Bytes(), message.ProtoReflect().Descriptor())
 	}
-	if err := check(ctx, count); err != nil {
+	if err := check(ctx, found.items); err != nil {
 		return err
+	}
+	if found.unknown != nil { // it would not be obeyed, and another node may know it
+		return job.Errorf(job.ErrUnavailable, "the request's %s has a field that this node does not know; upgrade the node", found.unknown.Name())
 	}
 	return c.Codec.UnmarshalRead(ctx, buffer, into)
 }

@@ -64,9 +64,16 @@ func countJSON(data []byte) (count int) {
 	return count
 }
 
-// countProto adds the items of a message's lists and maps to count.
-func countProto(data []byte, message protoreflect.MessageDescriptor, count int) int {
-	for len(data) > 0 && count <= job.MaxRequestItems {
+// census is what a binary message holds.
+type census struct {
+	// items counts those of its lists and maps.
+	items int
+	// unknown is a message in it that has a field which this version lacks.
+	unknown protoreflect.MessageDescriptor
+}
+
+func (c *census) take(data []byte, message protoreflect.MessageDescriptor) {
+	for len(data) > 0 && c.items <= job.MaxRequestItems {
 		number, kind, size := protowire.ConsumeField(data)
 		if size < 0 {
 			break
@@ -79,17 +86,17 @@ func countProto(data []byte, message protoreflect.MessageDescriptor, count int) 
 		field := message.Fields().ByNumber(number)
 		switch {
 		case field == nil:
+			c.unknown = message
 			continue
 		case field.IsPacked() && kind == protowire.BytesType:
-			count += countVarints(content)
+			c.items += countVarints(content)
 		case field.Cardinality() == protoreflect.Repeated:
-			count++
+			c.items++
 		}
 		if field.Message() != nil {
-			count = countProto(content, field.Message(), count)
+			c.take(content, field.Message())
 		}
 	}
-	return count
 }
 
 func tagSize(field []byte) int {

@@ -71,15 +71,21 @@ func FuzzCountProto(f *testing.F) {
 	}}
 	descriptor := seed.ProtoReflect().Descriptor()
 	data, err := proto.Marshal(seed)
-	if got := countProto(data, descriptor, 0); err != nil || got != 9 {
+	if got := countProto(data, descriptor); err != nil || got != 9 {
 		f.Fatalf("counted %d of 9: %v", got, err)
 	}
 	f.Add(data)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var decoded belfryv1.CreateJobRequest
 		// A repeated key or a field of the wrong type is counted, and then not decoded as an item.
-		if got := countProto(data, descriptor, 0); proto.Unmarshal(data, &decoded) == nil && got < decodedItems(decoded.ProtoReflect()) {
+		if got := countProto(data, descriptor); proto.Unmarshal(data, &decoded) == nil && got < decodedItems(decoded.ProtoReflect()) {
 			t.Fatalf("counted only %d in %v", got, &decoded)
 		}
 	})
+}
+
+func countProto(data []byte, message protoreflect.MessageDescriptor) int {
+	var found census
+	found.take(data, message)
+	return found.items
 }

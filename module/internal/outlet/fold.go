@@ -16,7 +16,7 @@ import (
 func kinds() []job.AlertKind {
 	return []job.AlertKind{
 		job.AlertRecovered, job.AlertFailed, job.AlertTimedOut, job.AlertLost, job.AlertMissed, job.AlertQueueFull,
-		job.AlertNoInstance, job.AlertSlow, job.AlertNoSuccess, job.AlertItems,
+		job.AlertNoInstance, job.AlertSlow, job.AlertNoSuccess, job.AlertItems, job.AlertStuck,
 	}
 }
 

@@ -47,7 +47,11 @@ func (runs) ListRuns(ctx context.Context, req *belfryv1.ListRunsRequest) (*belfr
 }
 
 func (runs) CancelRun(ctx context.Context, req *belfryv1.CancelRunRequest) (*belfryv1.CancelRunResponse, error) {
-	run, err := api(ctx).CancelRun(ctx, req.GetId())
+	cancel := api(ctx).CancelRun
+	if req.GetForce() {
+		cancel = api(ctx).ForceCancelRun
+	}
+	run, err := cancel(ctx, req.GetId())
 	return &belfryv1.CancelRunResponse{Run: convert.RunToProto(run)}, err
 }
 

@@ -140,6 +140,10 @@ func (a api) CancelRun(ctx context.Context, id int64) (job.RunInfo, error) {
 	return get(ctx, a, func(c *call) (job.RunInfo, error) { return c.cancelRun(ctx, id) })
 }
 
+func (a api) ForceCancelRun(ctx context.Context, id int64) (job.RunInfo, error) {
+	return get(ctx, a, func(c *call) (job.RunInfo, error) { return c.forceCancelRun(ctx, id) })
+}
+
 func (a api) ReadLog(ctx context.Context, q job.LogQuery) (job.LogPage, error) {
 	return get(ctx, a, func(c *call) (job.LogPage, error) { return c.readLog(ctx, q) })
 }

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -37,6 +36,10 @@ type version struct {
 // rollback the old version is back as soon as the last new replica has gone.
 func (e *edit) declare(x store.Executor) error {
 	versions, err := e.declaredVersions(x)
+	if errors.Is(err, errLaterDeclaration) { // saving what this node can read of it would drop the rest
+		e.c.engine.Log.WithError(err).WithField("executor", x.Name).Warn("this node leaves the executor's jobs as they are")
+		return nil
+	}
 	if err != nil {
 		return err
 	}
@@ -72,6 +75,8 @@ func (e *edit) declare(x store.Executor) error {
 	return e.saveJobs(x, drafts, codeMayTake)
 }
 
+var errLaterDeclaration = errors.New("an instance declares what only a later version can read")
+
 // declaredVersions returns those of older instances first.
 func (e *edit) declaredVersions(x store.Executor) (versions []version, _ error) {
 	instances, err := e.liveInstances(x.ID)
@@ -82,8 +87,8 @@ func (e *edit) declaredVersions(x store.Executor) (versions []version, _ error) 
 		}
 		seen[i.Declared] = true
 		var declared []job.Definition
-		if err := json.Unmarshal([]byte(i.Declared), &declared); err != nil {
-			return nil, err
+		if err := engine.DecodeWhole(i.Declared, &declared); err != nil {
+			return nil, fmt.Errorf("%w: %w", errLaterDeclaration, err)
 		}
 		for _, d := range declared {
 			versions = append(versions, version{Definition: d, digest: store.Digest(encode(d)), author: authorOfInstance(x, i.Kind), instanceID: i.ID})

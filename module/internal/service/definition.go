@@ -169,7 +169,6 @@ func checkOverlapPerInstance(d job.Definition) error {
 		refuseIf(d.Overlap == job.OverlapAllow, field, "with overlap: allow there is no rule to hold; leave one out"),
 		refuseIf(d.Shards.Count > 0, field, "several of a count of shards may go to one instance; use shards: {per_instance: true}"),
 		refuseIf(d.Routing.KeepsToOne(), field, "the job's routing keeps it on one instance; leave overlap_per out"),
-		refuseIf(d.Routing == job.RouteBusyover && d.Overlap == job.OverlapReplace, field, "busyover never takes a busy instance, so there is nothing to replace"),
 	)
 }
 

@@ -172,7 +172,7 @@ func (e *edit) noteJob(was, now *store.Job) error {
 		}
 		return encode(d), err
 	}
-	before, badBefore := show(was)
+	before, _ := show(was) // a damaged job can be replaced or deleted
 	after, badAfter := show(now)
 	ref := refOf(cmp.Or(now, was))
 	e.note("job", ref.String(), job.Scope(ref), before, after)
@@ -180,7 +180,7 @@ func (e *edit) noteJob(was, now *store.Job) error {
 		d, _ := shownDefinition(now) // show has read it
 		e.changes[len(e.changes)-1].SchedulesInWords = wording.Schedules(d.Schedules...)
 	}
-	return cmp.Or(badBefore, badAfter)
+	return badAfter
 }
 
 // dropJobs frees the jobs' names at once. Retention removes the rest.

@@ -133,7 +133,7 @@ func (e *edit) saveExecutor(x *store.Executor, d executorDraft, source job.Sourc
 	if was.TokenHash != x.TokenHash {
 		e.Audit(e.c.entry("executor.set_token", x.Name, executorScope(x.Name), "", ""))
 	}
-	if err := e.writeExecutor(x); err != nil {
+	if err := e.writeExecutor(&was, x); err != nil {
 		return err
 	}
 	return e.enterAddresses(x.ID, d.settings.Addresses)
@@ -194,14 +194,14 @@ func (e *edit) needForExecutor(was, now store.Executor) error {
 	return e.c.need(e.ctx, executorScope(cmp.Or(was.Name, now.Name)), permissions...)
 }
 
-func (e *edit) writeExecutor(x *store.Executor) error {
+func (e *edit) writeExecutor(was, x *store.Executor) error {
 	if err := e.changeFleet(); err != nil {
 		return err
 	}
 	if err := e.SaveExecutor(x); err != nil {
 		return err
 	}
-	return e.DeleteInstancesWithoutToken(x)
+	return e.endTokens(was, x)
 }
 
 func (s *Service) tokenHash(token string) string { return s.engine.Box.Sign("executor token", token) }

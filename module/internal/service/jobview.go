@@ -45,9 +45,7 @@ func describeJobs(db *store.Conn, rows []*store.Job, recentRuns int) ([]job.Info
 		for _, r := range recent[row.ID] {
 			infos[i].Recent = append(infos[i].Recent, outcomeOf(r))
 		}
-		if infos[i].Definition, err = shownDefinition(row); err != nil {
-			return nil, err
-		}
+		infos[i].Definition, _ = shownDefinition(row) // a damaged job must not hide the others, and the overview reports it
 		infos[i].SchedulesInWords = wording.Schedules(infos[i].Definition.Schedules...)
 		if gate.Halt == store.StartedThere {
 			infos[i].PauseReason = "imported, and waiting for the move to end"
@@ -59,10 +57,10 @@ func describeJobs(db *store.Conn, rows []*store.Job, recentRuns int) ([]job.Info
 	return infos, nil
 }
 
-// shownDefinition decodes a stored job, with its secrets hidden.
+// shownDefinition decodes a stored job, with its secrets hidden. One that is damaged comes with an error, and only its names.
 func shownDefinition(row *store.Job) (d job.Definition, err error) {
 	if err := json.Unmarshal([]byte(row.Spec), &d); err != nil {
-		return d, err
+		return job.Definition{Name: row.Name, Handler: row.Handler}, err
 	}
 	d.Schedules = withDialects(d.Schedules)
 	return httpjob.MapSecrets(d, func(_, _ string) (string, error) { return job.Hidden, nil })

@@ -22,6 +22,8 @@ type link struct {
 	kind job.InstanceKind
 	// tokenHash is empty in process.
 	tokenHash string
+	// owed is set if the token has ended.
+	owed owed
 }
 
 // InProcess returns the link of the host's own handlers.
@@ -29,13 +31,22 @@ func (s *Service) InProcess() work.Link { return link{s: s, kind: job.InstanceIn
 
 // Link returns the link of the Go executors that hold a token.
 func (s *Service) Link(ctx context.Context, token string) (work.Link, error) {
-	return link{s: s, kind: job.InstanceGo, tokenHash: s.tokenHash(token)}, s.serve(ctx, func() error {
-		executors, err := s.tokenHolders(ctx, token)
-		if len(executors) == 0 || token == "" { // only XXL-JOB instances may have been allowed to go without
-			return cmp.Or(err, job.Errorf(job.ErrUnauthenticated, "the token is not that of any executor; give the executor its token with Apply, belfry apply or the console"))
+	l := link{s: s, kind: job.InstanceGo, tokenHash: s.tokenHash(token)}
+	err := s.serve(ctx, func() error {
+		if token == "" { // only XXL-JOB instances may have been allowed to go without
+			return errUnknownToken()
 		}
-		return nil
+		executors, err := s.tokenHolders(ctx, token)
+		if err != nil || len(executors) > 0 {
+			return err
+		}
+		l.owed, err = s.engine.Owed(ctx, l.tokenHash)
+		if len(l.owed) == 0 {
+			return cmp.Or(err, errUnknownToken())
+		}
+		return err
 	})
+	return l, err
 }
 
 // tokenHolders returns the executors that have a token. A fleet that has moved from XXL-JOB may share one.
@@ -55,11 +66,16 @@ func errNotItsToken(executor string) error {
 	return job.Errorf(job.ErrDenied, "the token is not that of executor %.128q", executor)
 }
 
+func (l link) speaksFor(x *engine.Executor) bool {
+	owes := slices.ContainsFunc(l.owed, func(o store.Open) bool { return o.ExecutorID == x.ID })
+	return l.kind == job.InstanceInProcess || x.Accepts(l.tokenHash) || owes
+}
+
 // executor returns the executor that an instance names, if it may speak for it.
 func (l link) executor(ctx context.Context, name string) (*engine.Executor, error) {
 	key := store.Key(name)
 	x, err := find(ctx, l.s, func(f *engine.Fleet) *engine.Executor {
-		if x := f.Named(key); x != nil && (l.kind == job.InstanceInProcess || x.Accepts(l.tokenHash)) {
+		if x := f.Named(key); x != nil && l.speaksFor(x) {
 			return x
 		}
 		return nil
@@ -82,7 +98,11 @@ func (l link) Attach(ctx context.Context, offer work.Offer, held []int64, receiv
 		}
 	}()
 	err := l.s.serve(ctx, func() (err error) {
-		instance, err = l.join(ctx, offer)
+		if l.owed != nil {
+			instance, err = l.rejoin(ctx, offer.Identity)
+		} else {
+			instance, err = l.join(ctx, offer)
+		}
 		return err
 	})
 	if err != nil {
@@ -126,7 +146,7 @@ func (l link) change(ctx context.Context, who work.Identity, alter func(*store.I
 		}
 		return l.s.changeFleet(ctx, func(db *store.Conn) error {
 			i, err := db.Instance(x.ID, who.Key)
-			if err != nil || i.Kind != l.kind {
+			if err != nil || i.Kind != l.kind || l.owed != nil && i.TokenHash != l.tokenHash {
 				return err
 			}
 			now := i
@@ -177,6 +197,9 @@ func (l link) Report(ctx context.Context, who work.Identity, r work.Report) erro
 			if !slices.Contains([]job.State{job.Succeeded, job.Failed, job.TimedOut, job.Cancelled, job.Interrupted, job.Lost}, result.State) {
 				return job.Invalid("results", "%.40q is not how an attempt can end", result.State)
 			}
+		}
+		if l.owed != nil {
+			r = l.owed.narrow(r)
 		}
 		// Logs go first, so that a run that has ended has all of its log.
 		if err := l.s.logs.Append(ctx, x.ID, r.Logs); err != nil {

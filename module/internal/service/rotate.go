@@ -51,6 +51,6 @@ func (c *call) onTokens(ctx context.Context, executor, action string, change fun
 			return err
 		}
 		e.Audit(c.entry(action, x.Name, executorScope(x.Name), "", ""))
-		return e.writeExecutor(&x)
+		return e.writeExecutor(&was, &x)
 	})
 }

@@ -30,6 +30,7 @@ func describeRun(r *store.Run, ref job.Ref, gate *store.Gate) job.RunInfo {
 	case job.Skipped, job.Missed:
 		info.Reason, info.Result = r.Result, ""
 	}
+	info.Stopping = r.Phase == store.Stopping || r.Phase == store.Joining && r.State.Final()
 	if r.Awaits&store.Overstayed != 0 {
 		info.Reason = engine.OverstayReason(r.ID, r.Address)
 	}

@@ -33,6 +33,11 @@ func (c centre) KnowsToken(ctx context.Context, token string) (known bool, err e
 	err = c.serve(ctx, func() error {
 		executors, err := c.s.tokenHolders(ctx, token)
 		known = len(executors) > 0
+		if known || err != nil {
+			return err
+		}
+		open, err := c.s.engine.Owed(ctx, c.s.tokenHash(token))
+		known = len(open) > 0
 		return err
 	})
 	return known, err
@@ -155,7 +160,7 @@ func register(db *store.Conn, executorID int64, byIdentity map[string]*registrat
 		if was != nil {
 			i = *was
 		}
-		i.Modern, i.TokenHash, i.Stopping = r.Modern, r.tokenHash, false
+		i.Modern, i.TokenHash, i.EndedToken, i.Stopping = r.Modern, r.tokenHash, "", false
 		if i.Position == 0 {
 			i.Address, i.ExpiresAt = r.Address, until
 		}
@@ -197,6 +202,13 @@ func (c centre) Report(ctx context.Context, token string, reported []xxljob.Resu
 			case xxljob.CodeTimeout:
 				results[i].State = job.TimedOut
 			}
+		}
+		if len(executors) == 0 { // the token has ended
+			open, err := c.s.engine.Owed(ctx, c.s.tokenHash(token))
+			if err != nil {
+				return err
+			}
+			from.ExecutorIDs, results = nil, owed(open).narrow(work.Report{Results: results}).Results
 		}
 		_, err = c.s.engine.Settle(ctx, from, results)
 		return err

@@ -264,6 +264,6 @@ func (c *call) changeJob(ctx context.Context, ref job.Ref, change func(*edit, st
 		if err != nil {
 			return err
 		}
-		return e.saveOne(x, d, mustBeAt(job.AnyVersion))
+		return e.saveOne(x, d, mustBeAt(row.Version))
 	})
 }

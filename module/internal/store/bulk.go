@@ -120,6 +120,9 @@ func names(columns []column) string {
 }
 
 func (c *Conn) exec(text string, args []any) (int64, error) {
+	if err := c.checkPacket(text, args); err != nil {
+		return 0, err
+	}
 	result, err := c.db.Statement.ConnPool.ExecContext(c.db.Statement.Context, text, args...)
 	if err != nil {
 		return 0, err
@@ -131,18 +134,21 @@ func (c *Conn) exec(text string, args []any) (int64, error) {
 const (
 	rowsPerStatement  = 900
 	bytesPerStatement = 1 << 20
+	// bytesPerCell is the most that a value takes beside its text.
+	bytesPerCell = 20
 )
 
-// chunk returns how many of the rows fit in one statement.
-func (l *layout) chunk(rows []reflect.Value) int {
-	size := 0
+// chunk returns how many of the rows fit in one statement. Escapes may double their text.
+func (c *Conn) chunk(l *layout, rows []reflect.Value) int {
+	size, limit := 0, min(bytesPerStatement, c.packetLimit()/4)
 	for n, row := range rows {
+		size += bytesPerCell * len(l.columns)
 		for _, col := range l.columns {
 			if col.kind == reflect.String {
 				size += row.Field(col.field).Len()
 			}
 		}
-		if n == rowsPerStatement || n > 0 && size > bytesPerStatement {
+		if n == rowsPerStatement || n > 0 && size > limit {
 			return n
 		}
 	}
@@ -159,7 +165,7 @@ func valuesOf[T any](rows []*T) []reflect.Value {
 
 func insertRows[T any](c *Conn, l *layout, all []*T, ignoreDuplicates bool) error {
 	for rest := valuesOf(all); len(rest) > 0; {
-		rows := rest[:l.chunk(rest)]
+		rows := rest[:c.chunk(l, rest)]
 		rest = rest[len(rows):]
 		// Numbers default to zero, and most are.
 		columns := slices.DeleteFunc(slices.Clone(l.columns), func(col column) bool {

@@ -108,13 +108,13 @@ type Place struct{ WakeAt, JobID int64 }
 
 // ClaimDue locks the gates that most need a node, from after a place on, passing over those that others hold.
 // Unreadable ones must have been due by a time of their own.
-func (c *Conn) ClaimDue(now int64, after Place, share Share, limit int) ([]*Gate, error) {
+func (c *Conn) ClaimDue(now, unreadableBy int64, after Place, share Share, limit int) ([]*Gate, error) {
 	var ours string
 	if share.Of > 1 {
 		ours = fmt.Sprintf(" AND (job_id %% %d = %d OR stall = %d)", share.Of, share.N, Unreadable)
 	}
 	args := []any{after.WakeAt, after.JobID, now}
-	if unreadableBy := now; unreadableBy < now {
+	if unreadableBy < now {
 		ours += fmt.Sprintf(" AND (stall <> %d OR wake_at <= ?)", Unreadable)
 		args = append(args, unreadableBy)
 	}

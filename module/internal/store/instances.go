@@ -80,9 +80,15 @@ func (c *Conn) SaveInstance(was Instance, now *Instance) error {
 	return c.WriteInstances(nil, []Edit[Instance]{{&was, now}})
 }
 
-// DeleteInstancesWithoutToken removes the remote instances that joined with a token which is no longer valid.
-func (c *Conn) DeleteInstancesWithoutToken(e *Executor) error {
-	return c.do("DELETE FROM ~instances WHERE executor_id = ? AND position = 0 AND token_hash NOT IN ('', ?, ?)", e.ID, e.TokenHash, e.OldHash)
+// RemoveRevoked removes an instance if it still has the token that has ended. A hand-entered one only forgets that token.
+func (c *Conn) RemoveRevoked(i *Instance) error {
+	if err := c.Bump(Fleet, 1); err != nil {
+		return err
+	}
+	if i.Position > 0 {
+		return c.do("UPDATE ~instances SET token_hash = '', ended_token = '' WHERE id = ? AND token_hash = ?", i.ID, i.TokenHash)
+	}
+	return c.do("DELETE FROM ~instances WHERE id = ? AND token_hash = ?", i.ID, i.TokenHash)
 }
 
 // DeleteInstances removes instances. The caller has bumped Fleet.

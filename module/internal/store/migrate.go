@@ -45,6 +45,9 @@ func (s *Store) prepare(ctx context.Context, migrate bool, all []migration) erro
 	if err := s.Read(ctx, (*Conn).inspect); err != nil {
 		return err
 	}
+	if err := s.Read(ctx, (*Conn).readPacketLimit); err != nil {
+		return err
+	}
 	known := int64(len(all))
 	version, err := Get(ctx, s, func(c *Conn) (int64, error) { return c.usableVersion(known) })
 	if err != nil || version >= known {

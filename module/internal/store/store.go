@@ -32,6 +32,8 @@ type Store struct {
 	// skipLocked is false where claimers have to wait for one another.
 	skipLocked bool
 	galera     bool
+	// maxPacket is the length of the longest statement, or zero where there is no such limit.
+	maxPacket int
 
 	// slots bounds the connections borrowed for ordinary work.
 	slots chan struct{}

@@ -19,7 +19,7 @@ func updateRows[T any](c *Conn, l *layout, edits []Edit[T], guard *column) error
 		allWas[i], allNow[i] = reflect.ValueOf(e.Was).Elem(), reflect.ValueOf(e.Now).Elem()
 	}
 	for len(allNow) > 0 {
-		n := l.chunk(allNow)
+		n := c.chunk(l, allNow)
 		u := update{layout: l, was: allWas[:n], now: allNow[:n], guard: guard}
 		allWas, allNow = allWas[n:], allNow[n:]
 		for _, col := range l.columns[1:] {

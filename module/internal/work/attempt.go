@@ -18,7 +18,7 @@ type interruption string
 const (
 	errCancelled   interruption = "the run was cancelled"
 	errTimedOut    interruption = "the attempt timed out"
-	errInterrupted interruption = "the instance stopped before the attempt had finished"
+	errInterrupted interruption = "interrupted, as the instance stopped before the attempt had finished"
 )
 
 func (i interruption) Error() string { return string(i) }
@@ -73,7 +73,7 @@ func (a *attempt) interrupt(why interruption) {
 	a.vacateIn(vacateAfter)
 }
 
-// vacateIn gives up on a handler that will not stop. The scheduler frees its place, so the pool must too.
+// vacateIn stops counting a handler that will not stop against the capacity, as the scheduler does, so that it holds up only its own job.
 func (a *attempt) vacateIn(wait time.Duration) {
 	a.timers = append(a.timers, time.AfterFunc(wait, func() { a.pool.vacate(a) }))
 }
@@ -108,7 +108,7 @@ func (a *attempt) call(ctx context.Context) error {
 	}
 	run.ID, run.Job, run.ScheduledAt, run.Params = t.RunID, t.Job, t.ScheduledAt.In(zone), t.Params
 	run.Attempt, run.Shard, run.Shards, run.ShardParam = t.Attempt, t.Shard, t.Shards, t.ShardParam
-	run.Trace = t.Trace
+	run.Trace, run.Stopping = t.Trace, a.pool.stopping
 	run.Log = slog.New(&logHandler{to: a, zone: zone})
 
 	if t.Script != nil {
@@ -130,6 +130,9 @@ func (a *attempt) resultOf(err error) Result {
 		return Result{State: job.Succeeded, Text: text}
 	}
 	result := Result{State: job.Failed, Text: err.Error()}
+	if errors.Is(err, job.ErrInterrupted) && a.pool.isStopping() {
+		result.State = job.Interrupted
+	}
 	if retry, ok := errors.AsType[*job.RetryError](err); ok {
 		result.NoRetry, result.RetryAfter = retry.Never, retry.After
 	}
@@ -145,10 +148,10 @@ func (a *attempt) explain(r Result, cause error) Result {
 	switch {
 	case why == errTimedOut:
 		r.State, text = job.TimedOut, "timed out after "+job.Duration(a.task.Timeout).String()
-	case why == errCancelled && r.State == job.Failed:
+	case why == errCancelled && r.State != job.Succeeded:
 		r.State = job.Cancelled
 	case why == errInterrupted && r.State == job.Failed:
-		r.State = job.Lost
+		r.State = job.Interrupted
 	default:
 		return r
 	}

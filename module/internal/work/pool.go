@@ -17,6 +17,8 @@ type pool struct {
 	zones    sync.Map // name to *time.Location
 	// wake tells the report loop that a result is ready.
 	wake chan struct{}
+	// stopping is closed with the pool.
+	stopping chan struct{}
 	// idle is closed once the pool is closed and nothing runs.
 	idle chan struct{}
 
@@ -37,6 +39,7 @@ func newPool(cfg Config, handlers *sync.Map) *pool {
 		cfg:      cfg,
 		handlers: handlers,
 		wake:     make(chan struct{}, 1),
+		stopping: make(chan struct{}),
 		idle:     make(chan struct{}),
 		attempts: map[int64]*attempt{},
 	}
@@ -63,6 +66,7 @@ func (p *pool) take(orders Orders) {
 		p.admit(Task{AttemptID: id})
 		switch a := p.attempts[id]; {
 		case a == nil:
+			p.disown(Task{AttemptID: id})
 		case a.stage == waiting:
 			p.end(a, Result{State: job.Cancelled, Text: "cancelled before it started"})
 		case a.stage == running:
@@ -72,7 +76,7 @@ func (p *pool) take(orders Orders) {
 	p.dispatch()
 }
 
-// disown answers an order to start an attempt whose result has been acknowledged. If the
+// disown answers an order about an attempt whose result has been acknowledged. If the
 // order was only late, the answer changes nothing. Otherwise the scheduler would wait for ever.
 func (p *pool) disown(task Task) {
 	a := &attempt{pool: p, task: task}
@@ -148,11 +152,21 @@ func (p *pool) end(a *attempt, r Result) {
 func (p *pool) close() (idle <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.closed && p.running == 0 {
-		close(p.idle)
+	if p.closed {
+		return p.idle
 	}
 	p.closed = true
+	close(p.stopping)
+	if p.running == 0 {
+		close(p.idle)
+	}
 	return p.idle
+}
+
+func (p *pool) isStopping() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.closed
 }
 
 // interrupt closes the pool and cancels what runs.

@@ -150,7 +150,7 @@ bash -c 'trap "" TERM; echo $$; exec sleep 600 >/dev/null 2>&1' &
 wait`
 	for state, end := range map[job.State]func(*work.Worker, *scheduler){
 		job.Cancelled: func(_ *work.Worker, s *scheduler) { s.orders <- work.Orders{Stop: []int64{0}} },
-		job.Lost: func(w *work.Worker, _ *scheduler) {
+		job.Interrupted: func(w *work.Worker, _ *scheduler) {
 			ended, cancel := context.WithCancel(context.Background())
 			cancel()
 			_ = w.Stop(ended)

@@ -218,7 +218,7 @@ func TestStop(t *testing.T) {
 		s.run(1, 2, 3)
 		took, err := stopWithin(t, w, 10*time.Second)
 		must(t, err)
-		s.want(1, job.Lost, "stopped")
+		s.want(1, job.Interrupted, "stopped")
 		s.want(2, job.Lost, "had not returned")
 		s.want(3, job.Succeeded, "")
 		if s.result(1).StillRunning || !s.result(2).StillRunning || took != 12*time.Second {

@@ -142,9 +142,6 @@ func (m *mapping) placement() {
 		m.Overlap = job.OverlapAllow
 		m.add(Differs, "Serial jobs that were spread over instances have overlap: allow, and each XXL-JOB instance still takes one run at a time. "+
 			"Set max_running before such a job moves to a Go executor.", "")
-	case m.Routing == job.RouteBusyover && m.Overlap == job.OverlapReplace:
-		m.Overlap, m.OverlapPer = job.OverlapSkip, job.OverlapPerInstance
-		m.add(Differs, "BUSYOVER never takes a busy instance, so COVER_EARLY covered nothing. These jobs have overlap: skip.", "")
 	default:
 		m.OverlapPer = job.OverlapPerInstance
 	}

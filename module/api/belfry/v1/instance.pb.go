@@ -367,8 +367,8 @@ func (x *AttemptProgress) GetProgress() *Progress {
 type AttemptResult struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	AttemptId int64                  `protobuf:"varint,1,opt,name=attempt_id,json=attemptId,proto3" json:"attempt_id,omitempty"`
-	// "succeeded", "failed", "timed_out", "cancelled", or "lost" for an attempt
-	// that its instance's stop cut short.
+	// "succeeded", "failed", "timed_out", "cancelled", "interrupted" for a handler
+	// that gave up as its instance stopped, or "lost" if nobody can know.
 	State    string    `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	Text     string    `protobuf:"bytes,3,opt,name=text,proto3" json:"text,omitempty"`
 	Progress *Progress `protobuf:"bytes,4,opt,name=progress,proto3" json:"progress,omitempty"`

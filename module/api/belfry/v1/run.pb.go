@@ -34,7 +34,7 @@ type Run struct {
 	// "waiting" or "running", and in the end "succeeded", "failed", "timed_out",
 	// "cancelled", "lost", "skipped" or "missed".
 	State string `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`
-	// Why it is waiting, or was skipped or missed.
+	// Why it is waiting, was skipped or missed, or does not stop.
 	Reason string `protobuf:"bytes,6,opt,name=reason,proto3" json:"reason,omitempty"`
 	// The number of due times that a skipped or missed run stands for, from scheduled_at on.
 	Count  int64  `protobuf:"varint,7,opt,name=count,proto3" json:"count,omitempty"`
@@ -56,7 +56,9 @@ type Run struct {
 	// Those of a workflow that has started. Lists of runs leave them out.
 	Steps []*StepInfo `protobuf:"bytes,18,rep,name=steps,proto3" json:"steps,omitempty"`
 	// Why result is not all that the job put out, with the limit. Empty for a whole result.
-	CutReason     string `protobuf:"bytes,19,opt,name=cut_reason,json=cutReason,proto3" json:"cut_reason,omitempty"`
+	CutReason string `protobuf:"bytes,19,opt,name=cut_reason,json=cutReason,proto3" json:"cut_reason,omitempty"`
+	// Its work has been told to stop and may still go on, so it keeps its place.
+	Stopping      bool `protobuf:"varint,20,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -222,6 +224,13 @@ func (x *Run) GetCutReason() string {
 		return x.CutReason
 	}
 	return ""
+}
+
+func (x *Run) GetStopping() bool {
+	if x != nil {
+		return x.Stopping
+	}
+	return false
 }
 
 // StepInfo is where one step of a workflow's run stands.
@@ -1531,8 +1540,11 @@ func (x *ListRunsResponse) GetNextPageToken() string {
 }
 
 type CancelRunRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Also frees the run's place, even if its work has not stopped. The next run
+	// may then overlap it.
+	Force         bool `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1572,6 +1584,13 @@ func (x *CancelRunRequest) GetId() int64 {
 		return x.Id
 	}
 	return 0
+}
+
+func (x *CancelRunRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
 }
 
 type CancelRunResponse struct {
@@ -1940,7 +1959,7 @@ var File_belfry_v1_run_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x13belfry/v1/run.proto\x12\tbelfry.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xef\x04\n" +
+	"\x13belfry/v1/run.proto\x12\tbelfry.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8b\x05\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1a\n" +
 	"\bexecutor\x18\x02 \x01(\tR\bexecutor\x12\x10\n" +
@@ -1963,7 +1982,8 @@ const file_belfry_v1_run_proto_rawDesc = "" +
 	"\x06origin\x18\x11 \x01(\x03R\x06origin\x12)\n" +
 	"\x05steps\x18\x12 \x03(\v2\x13.belfry.v1.StepInfoR\x05steps\x12\x1d\n" +
 	"\n" +
-	"cut_reason\x18\x13 \x01(\tR\tcutReason\"\xaa\x01\n" +
+	"cut_reason\x18\x13 \x01(\tR\tcutReason\x12\x1a\n" +
+	"\bstopping\x18\x14 \x01(\bR\bstopping\"\xaa\x01\n" +
 	"\bStepInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x14\n" +
@@ -2058,9 +2078,10 @@ const file_belfry_v1_run_proto_rawDesc = "" +
 	"\x02to\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x02to\"^\n" +
 	"\x10ListRunsResponse\x12\"\n" +
 	"\x04runs\x18\x01 \x03(\v2\x0e.belfry.v1.RunR\x04runs\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\"\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"8\n" +
 	"\x10CancelRunRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x03R\x02id\"5\n" +
+	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\"5\n" +
 	"\x11CancelRunResponse\x12 \n" +
 	"\x03run\x18\x01 \x01(\v2\x0e.belfry.v1.RunR\x03run\"W\n" +
 	"\x11CancelRunsRequest\x12\x1a\n" +

@@ -1,0 +1,51 @@
+package engine
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/belfryhq/belfry/module/internal/store"
+)
+
+// An instance whose token has ended is given no more work. It stays until the attempts that it
+// has are over, since they keep their places, and must be able to report and to be told to stop.
+
+// revokedFor outlasts the assignments of nodes that have not yet seen the token end.
+const revokedFor = time.Second
+
+func (e *Engine) markRevoked(i, was *Instance) {
+	i.revokedAt = time.Now()
+	if was != nil && !was.revokedAt.IsZero() {
+		i.revokedAt = was.revokedAt
+	}
+	i.endedToken, _ = e.Box.Open(i.EndedToken) // it is empty for an instance that is never called, or that needs none
+}
+
+// Owed returns the open attempts of the instances that have an ended token with that hash. They are all that it is still good for.
+func (e *Engine) Owed(ctx context.Context, tokenHash string) ([]store.Open, error) {
+	instances := e.Fleet().revoked[tokenHash]
+	if len(instances) == 0 {
+		return nil, nil
+	}
+	open, err := store.Get(ctx, e.Store, (*store.Conn).OpenAttempts)
+	return slices.DeleteFunc(open, func(o store.Open) bool {
+		return !slices.ContainsFunc(instances, func(i *Instance) bool { return i.ID == o.InstanceID })
+	}), err
+}
+
+// removeRevoked removes the instances that owed nothing in a reading begun at a time.
+func (e *Engine) removeRevoked(ctx context.Context, fleet *Fleet, open []store.Open, began time.Time) error {
+	for _, instances := range fleet.revoked {
+		for _, i := range instances {
+			owes := slices.ContainsFunc(open, func(o store.Open) bool { return o.InstanceID == i.ID })
+			if owes || began.Sub(i.revokedAt) < revokedFor {
+				continue
+			}
+			if err := e.Tx(ctx, func(c *store.Conn) error { return c.RemoveRevoked(&i.Instance) }); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/belfryhq/belfry/module/internal/store"
+)
+
+// batchError is the failure of a batch that may be the fault of one of its jobs.
+type batchError struct {
+	error
+	jobIDs []int64
+}
+
+func (e *batchError) Unwrap() error { return e.error }
+
+// blame makes a batchError, unless it was the database that did not answer.
+func (b *Batch) blame(err error) error {
+	away := errors.Is(err, store.ErrInDoubt) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+	if err == nil || away || b.editing || len(b.locked) == 0 {
+		return err
+	}
+	failed := &batchError{error: err}
+	for _, j := range b.locked {
+		failed.jobIDs = append(failed.jobIDs, j.JobID)
+	}
+	return failed
+}
+
+func isBatchError(err error) bool {
+	_, is := errors.AsType[*batchError](err)
+	return is
+}
+
+// isolate repeats for each half of the jobs what has failed for all, until a job that fails stands alone. It sets those aside, and returns them.
+func (e *Engine) isolate(ctx context.Context, jobIDs []int64, do func(jobIDs []int64) error) (aside []int64, _ error) {
+	for half := range slices.Chunk(jobIDs, max(1, (len(jobIDs)+1)/2)) {
+		var found []int64
+		err := do(half)
+		switch {
+		case !isBatchError(err):
+		case len(half) > 1:
+			found, err = e.isolate(ctx, half, do)
+		default:
+			found, err = half, e.setAside(ctx, half[0], err)
+		}
+		if err != nil {
+			return aside, err
+		}
+		aside = append(aside, found...)
+	}
+	return aside, nil
+}
+
+func (e *Engine) setAside(ctx context.Context, jobID int64, cause error) error {
+	return e.transact(ctx, func(b *Batch) error {
+		j, err := b.held(jobID)
+		if err != nil {
+			return err
+		}
+		j.plan = j.plan.withFault(errSetAside)
+		b.OnCommit(func() { e.note(stepKey{stepRunJob, j.plan.ref}, 0, cause) })
+		return nil
+	})
+}
+
+// advanceApart follows a batch of due or stalled jobs, or of their messages, that has ended with err. If one of them may have caused that, the others still go on.
+func (e *Engine) advanceApart(ctx context.Context, err error) error {
+	failed, ok := errors.AsType[*batchError](err)
+	if !ok {
+		return err
+	}
+	_, err = e.isolate(ctx, failed.jobIDs, func(jobIDs []int64) error { return e.advanceAlone(ctx, jobIDs) })
+	return err
+}
+
+// advanceAlone does all that is waiting for the jobs, even those that are set aside, and touches no other.
+func (e *Engine) advanceAlone(ctx context.Context, jobIDs []int64) error {
+	return e.transact(ctx, func(b *Batch) error {
+		b.alone, b.trying = true, true
+		_, err := b.receiveFor(jobIDs)
+		return err
+	})
+}
+
+// offerTries passes the claimed jobs that are set aside to tryAside. If that is busy, they come again.
+func (b *Batch) offerTries() {
+	var jobIDs []int64
+	for _, j := range b.locked {
+		if j.Stall == store.SetAside {
+			jobIDs = append(jobIDs, j.JobID)
+		}
+	}
+	if len(jobIDs) > 0 {
+		select {
+		case b.engine.tries <- jobIDs:
+		default:
+		}
+	}
+}
+
+// tryAside has a goroutine of its own, so that no other job waits for these to fail.
+func (e *Engine) tryAside(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case jobIDs := <-e.tries:
+			e.try(ctx, "try jobs that are set aside", func(ctx context.Context) error {
+				_, err := e.isolate(ctx, jobIDs, func(jobIDs []int64) error { return e.advanceAlone(ctx, jobIDs) })
+				return err
+			})
+		}
+	}
+}

@@ -1,0 +1,210 @@
+package module_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/belfryhq/belfry/internal/testkit/testdb"
+	"github.com/belfryhq/belfry/module/job"
+)
+
+// storedJob changes a job's rows behind the scheduler's back.
+type storedJob struct {
+	site
+	id int64
+}
+
+func (n node) stored(name string) storedJob { return storedJob{n.site, n.job(name).ID} }
+
+func (j storedJob) exec(query string, args ...any) {
+	j.Helper()
+	j.ok(testdb.Open(j, j.url).Exec(query, args...).Error)
+}
+
+func (j storedJob) setCursors(text string) {
+	j.exec("UPDATE belfry_gates SET cursors = ? WHERE job_id = ?", text, j.id)
+}
+
+// rewrite edits the definition as a later version might, and returns a way to undo that.
+func (j storedJob) rewrite(old, changed string) (undo func()) {
+	var spec string
+	j.ok(testdb.Open(j, j.url).Raw("SELECT spec FROM belfry_jobs WHERE id = ?", j.id).Scan(&spec).Error)
+	save := func(spec string) {
+		j.exec("UPDATE belfry_jobs SET spec = ? WHERE id = ?", spec, j.id)
+		j.exec("UPDATE belfry_gates SET edition = edition + 1 WHERE job_id = ?", j.id)
+	}
+	save(strings.Replace(spec, old, changed, 1))
+	return func() { save(spec) }
+}
+
+// refuseRuns has the database refuse new runs of the job, and returns a way to end that.
+func (j storedJob) refuseRuns() (undo func()) {
+	if strings.HasPrefix(j.url, "sqlite:") {
+		j.exec(fmt.Sprintf("CREATE TRIGGER no_runs BEFORE INSERT ON belfry_runs WHEN NEW.job_id = %d BEGIN SELECT RAISE(ABORT, 'no_runs'); END", j.id))
+		return func() { j.exec("DROP TRIGGER no_runs") }
+	}
+	j.exec(fmt.Sprintf("ALTER TABLE belfry_runs ADD CONSTRAINT no_runs CHECK (job_id <> %d)", j.id))
+	return func() { j.exec("ALTER TABLE belfry_runs DROP CONSTRAINT no_runs") }
+}
+
+// reportsJob waits until the overview names a job among the problems, and returns the cause.
+func (n node) reportsJob(name string) (cause string) {
+	n.Helper()
+	n.eventually("the overview reports "+name, func() bool {
+		n.advance(100 * time.Millisecond)
+		overview, err := n.GetOverview(n.Context(), job.OverviewQuery{})
+		n.ok(err)
+		i := slices.IndexFunc(overview.Problems, func(p job.Problem) bool { return p.Job == name })
+		if i >= 0 {
+			cause = overview.Problems[i].Cause
+		}
+		return i >= 0
+	})
+	return cause
+}
+
+func TestLargeRunsFitASmallPacketLimit(t *testing.T) {
+	t.Parallel()
+	for _, kind := range testdb.Kinds(t) {
+		if kind != testdb.MariaDB && kind != testdb.MySQL {
+			continue
+		}
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			server := testdb.Own(t, kind, testdb.Options{Args: []string{"--max_allowed_packet=1M"}})
+			url, err := server.NewDatabase()
+			s := site{t, url, new(atomic.Int64)}
+			s.ok(err)
+			n, _ := s.crewNode(mayHaveScripts)
+			params := "[" + strings.Repeat(`"",`, 20_000) + "0]"
+			var jobs []job.Definition
+			for i := range 30 {
+				jobs = append(jobs, workJob(fmt.Sprint(i), job.Every(time.Second), job.Params(params)))
+			}
+			n.save("", jobs...)
+			n.passTo(time.Second)
+			for _, d := range jobs {
+				n.hasRuns(d.Name, "1s succeeded")
+			}
+			script := job.Definition{Name: "big", Script: &job.Script{Language: job.Shell, Source: strings.Repeat("#", job.MaxScriptBytes)}}
+			s.fails(n.trySave(script), job.ErrRefused, "max_allowed_packet")
+
+			s.ok(testdb.Open(s, url).Exec("SET GLOBAL max_allowed_packet = 65536").Error)
+			s.wantText("the refusal of a smaller limit", fmt.Sprint(s.node().Start(s.Context())), "max_allowed_packet")
+		})
+	}
+}
+
+func TestAJobWithDamagedStateIsSetAside(t *testing.T) {
+	onEachDBQuickly(t, func(s site) {
+		n := s.workNode(succeed).unplugged()
+		for _, name := range []string{"blank", "garbled", "sound"} {
+			n.define(name, job.Every(time.Hour))
+		}
+		n.stored("blank").setCursors("")
+		n.stored("garbled").setCursors("soon")
+		n.passTo(time.Hour)
+		n.hasRuns("sound", "1h succeeded")
+		s.wantText("the cause", n.reportsJob("garbled"), "damaged", "pause and resume")
+		n.reportsJob("blank")
+		s.fails(second(n.Trigger(s.Context(), job.Trigger{Job: ref("blank")})), job.ErrUnavailable, "damaged")
+
+		s.ok(n.PauseJob(s.Context(), ref("blank")))
+		s.ok(n.ResumeJob(s.Context(), ref("blank")))
+		n.redefine("garbled", job.Every(time.Hour), job.Describe("saved again"))
+		for _, name := range []string{"blank", "garbled"} {
+			n.reaches(n.trigger(name), job.Succeeded)
+			wantSame(s, name+" has a next due time", n.job(name).NextAt.After(s.now()), true)
+		}
+	})
+}
+
+func TestAJobThatTheDatabaseRefusesIsSetAside(t *testing.T) {
+	onEachDBQuickly(t, func(s site) {
+		n := s.workNode(succeed).unplugged()
+		names := strings.Fields("a b refused c d")
+		for _, name := range names {
+			n.define(name, job.Every(time.Hour), job.OverlapAllow)
+		}
+		n.define("triggered")
+		undo := n.stored("refused").refuseRuns()
+		answers, err := n.TriggerMany(s.Context(), []job.Trigger{{Job: ref("refused")}, {Job: ref("triggered")}})
+		s.ok(err)
+		s.fails(answers[0].Err, job.ErrUnavailable, "set aside")
+		n.reaches(answers[1].Run.ID, job.Succeeded)
+		n.passTo(time.Hour)
+		for _, name := range slices.Delete(names, 2, 3) {
+			n.hasRuns(name, "1h succeeded")
+		}
+		s.wantText("the cause", n.reportsJob("refused"), "no_runs")
+
+		undo()
+		s.advance(time.Minute)
+		n.hasRuns("refused", "1h succeeded")
+	})
+}
+
+func TestANodeLeavesWhatFollowsAResultToOneThatCanReadTheJob(t *testing.T) {
+	later := map[string][2]string{
+		"an unknown field": {`{`, `{"quotas":["mail"],`},
+		"an unknown value": {`"allow"`, `"merge"`},
+		"damage":           {`{`, `[`},
+	}
+	t.Parallel()
+	for what, change := range later {
+		t.Run(what, func(t *testing.T) {
+			onEachDB(t, func(s site) {
+				p := s.puppet()
+				n := s.workNode(p.handle)
+				n.define("child")
+				n.define("parent", job.OverlapAllow, job.Then("child"), job.Retries(1, 0))
+				good, bad, hopeless := p.nextOf(n.trigger("parent")), p.nextOf(n.trigger("parent")), p.nextOf(n.trigger("parent"))
+				undo := n.stored("parent").rewrite(change[0], change[1])
+				good.end(nil)
+				bad.end(errOutOfPaper)
+				hopeless.end(job.NoRetry(errOutOfPaper))
+				n.hasAttempts(good.ID, "succeeded")
+				n.hasAttempts(bad.ID, "failed")
+				n.hasAttempts(hopeless.ID, "failed")
+				s.fails(second(n.Trigger(s.Context(), job.Trigger{Job: ref("parent")})), job.ErrUnavailable, "cannot read")
+				jobs, _, err := n.ListJobs(s.Context(), job.Query{})
+				s.ok(err)
+				wantSame(s, "the jobs listed", len(jobs), 2)
+
+				undo()
+				s.advance(5 * time.Second)
+				p.next().end(nil)
+				p.next().end(nil)
+				n.hasAttempts(bad.ID, "failed succeeded")
+				p.next().end(nil)
+				n.hasRuns("child", "0s succeeded", "0s succeeded")
+				n.hasAttempts(hopeless.ID, "failed")
+				s.countersMatch(s.rowCounter())
+			})
+		})
+	}
+}
+
+func TestAnUnreadableJobIsReportedAndCanBeDeleted(t *testing.T) {
+	s := onSQLite(t)
+	s.quickly(func(s site) {
+		p := s.puppet()
+		n := s.workNode(p.handle).unplugged()
+		n.define("newer", job.Every(time.Hour))
+		call := p.nextOf(n.trigger("newer"))
+		n.stored("newer").rewrite(`{`, `{"quotas":["mail"],`)
+		call.end(nil)
+		n.passTo(time.Hour)
+		s.wantText("the cause", n.reportsJob("newer"), "quotas")
+		n.hasRuns("newer", "0s succeeded")
+		read := n.job("newer")
+		s.fails(second(n.UpdateJob(s.Context(), "shop", read.Definition, read.Version)), job.ErrUnavailable, "quotas")
+		s.ok(n.DeleteJob(s.Context(), ref("newer")))
+		s.advance(time.Minute)
+		s.countersMatch(s.rowCounter())
+	})
+}
