@@ -54,7 +54,7 @@ func (v *view) actions() []choice {
 	return []choice{
 		{"job.create", v.T("Created job")}, {"job.update", v.T("Changed job")}, {"job.delete", v.T("Deleted job")},
 		{"job.pause", v.T("Paused job")}, {"job.resume", v.T("Resumed job")}, {"job.retire", v.T("Retired job")},
-		{"run.trigger", v.T("Started run")}, {"run.cancel", v.T("Cancelled run")}, {"run.rerun", v.T("Reran run")},
+		{"run.trigger", v.T("Started run")}, {"run.cancel", v.T("Cancelled run")}, {"job.cancel_runs", v.T("Cancelled runs")}, {"run.rerun", v.T("Reran run")},
 		{"backfill.create", v.T("Started backfill")}, {"backfill.cancel", v.T("Cancelled backfill")},
 		{"executor.create", v.T("Created executor")}, {"executor.update", v.T("Changed executor")}, {"executor.delete", v.T("Deleted executor")},
 		{"executor.set_token", v.T("Set executor's token")}, {"executor.rotate_token", v.T("Began token rotation")},

@@ -200,6 +200,7 @@ func saveJob(v *view) (err error) {
 		info, err = v.API.UpdateJob(v.ctx, info.Executor, info.Definition, version)
 	} else {
 		info.Definition.RenamedFrom = "" // a duplicate is another job
+		info.Definition.RenamedFrom = "" // a duplicate is another job
 		info, err = v.API.CreateJob(v.ctx, v.param("executor"), info.Definition)
 	}
 	notice := v.T("Saved")

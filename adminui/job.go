@@ -49,7 +49,8 @@ func (v *view) latestFailure(info job.Info) (run job.RunInfo, found bool) {
 
 func (v *view) jobFacts(info job.Info) []fact {
 	d := info.Definition
-	return slices.Concat(v.targetFacts(d), known(fact{v.T("Parameters"), clip(d.Params, 200)}, fact{v.T("Owner"), d.Owner}),
+	return slices.Concat(v.targetFacts(d), known(fact{v.T("Parameters"), clip(d.Params, 200)}, fact{v.T("Owner"), d.Owner},
+		fact{v.T("Renamed from"), d.RenamedFrom}),
 		v.failureFacts(d), v.overlapFacts(d), v.placementFacts(d), v.linkFacts(d), v.alertFacts(d.Alerts), v.retentionFacts(d),
 		[]fact{{v.T("Defined in"), labelOf(v.sources(), info.Source)}, {v.T("Job id"), itoa(info.ID)}})
 }
