@@ -51,12 +51,11 @@ func (e *Expr) weekdayAmbiguity() error {
 }
 
 func (e *Expr) crontabAmbiguity() error {
-	// Kubernetes has no 7 for Sunday, so an expression that it refuses is not from there.
 	other, err := ParseDialect(e.text, Kubernetes)
 	everyDate := e.monthDays.exact.fromStart == wholeMonth
 	switch {
 	case err != nil:
-		return nil
+		return nil //nolint:nilerr // what Kubernetes refuses, such as a 7 for Sunday, is not from there
 	case other.weekdays != e.weekdays:
 		return fmt.Errorf("%q is ambiguous: its days are %s in Unix, and %s in Kubernetes; write %q or %q, or set the dialect to unix or kubernetes",
 			e.text, e.weekdays.inWords(), other.weekdays.inWords(), e.WithWeekdayNames(), other.WithWeekdayNames())
