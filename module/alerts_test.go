@@ -183,13 +183,14 @@ func TestALostRunIsTold(t *testing.T) {
 	s.stopClock()
 	s.ok(s.node(ops.as("ops")).start().Stop(s.Context()))
 	// This node has no channel, and raises the alert for the one that is restarting.
-	n := s.workNode(heldUntil(nil))
+	p := s.puppet()
+	n := s.workNode(p.handle)
 	n.define("print")
-	n.reaches(n.trigger("print"), job.Running)
-	n.awaitLogged(n.runs("print")[0].ID, "at work")
+	p.nextOf(n.trigger("print"))
 	ended, cancel := context.WithCancel(s.Context())
 	cancel()
 	s.ok(n.Stop(ended))
+	s.advance(5 * time.Second) // the handler had not returned
 	s.node(ops.as("ops")).start()
 	ops.gets("shop/print lost a run")
 }

@@ -23,7 +23,7 @@ var breakages = []struct {
 	{dueTwice, "engine/fire.go",
 		"if row.ID%37 == 0 { b.enqueue(b.add(j, b.withParams(j, store.Run{ScheduledAt: due, Cause: row.Cause}, j.plan.params)), due) }", "c.skipped = 0\n\t\t\tcontinue"},
 	{startedTwice, "delivery/lane.go", "if p.AttemptID%11 == 0 { _, _ = l.client.Run(ctx, target, trigger(p)) }", "modern, err := l.client.Run("},
-	{overlapped, "engine/plan.go", "if p.Overlap == job.OverlapReplace { return 5 }", "if p.Overlap != job.OverlapAllow {\n\t\treturn 1"},
+	{overlapped, "engine/plan.go", "if p.Overlap == job.OverlapReplace { return 5 }", "if p.Overlap != job.OverlapAllow && !p.perInstance() {"},
 	{ackLost, "engine/trigger.go", "if row.ID%7 == 0 { b.runs[row.ID] = &run{Run: row, job: j}; return nil }", "if r := b.add(j, b.withParams(j, row"},
 	{misrecorded, "engine/settle.go", "if result.State == job.Failed && r.ID%2 == 0 { result.State = job.Succeeded }", "if r.Phase == store.Running {\n\t\tswitch {"},
 	{leftOpen, "engine/settle.go", "if r.ID%97 == 0 && r.Via == store.ViaXXLJob { return false }", "if r.Phase == store.Running {\n\t\tswitch {"},

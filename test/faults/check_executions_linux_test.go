@@ -96,6 +96,8 @@ func (e *evidence) checkEndings() {
 			explained = s.definition.Timeout != 0 && a.EndedAt-a.AttemptAt >= s.definition.Timeout.Milliseconds()-margin
 		case a.Outcome == "cancelled":
 			explained = s.kind == "replace" || unwanted[a.row.run.ID]
+		case a.Outcome == "interrupted":
+			explained = struck(a.Address) || struck(s.Executor)
 		case a.Outcome == "lost" && s.Executor == "go":
 			explained = struck(a.Address) || struck("host-0") && struck("host-1") && struck("host-2")
 		case a.Outcome == "lost":

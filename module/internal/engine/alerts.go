@@ -43,6 +43,8 @@ func Wants(rules *job.Alerts, kind job.AlertKind) bool {
 		return false
 	case kind == job.AlertSlow || kind == job.AlertNoSuccess || kind == job.AlertItems:
 		return true
+	case kind == job.AlertStuck: // the job stays blocked until someone acts
+		return !slices.Contains(rules.On, job.AlertNone)
 	case rules.On == nil:
 		return kind != job.AlertRecovered
 	}
