@@ -69,7 +69,7 @@ func routesAt(pattern string) (routes []job.Route) {
 func permissionOf(method string) job.Permission {
 	for permission, methods := range map[job.Permission]string{
 		job.MayRead: "GetOverview GetJob ListJobs ListDueTimes PreviewSchedule ListScriptVersions ListCalendars ListExecutors ListNodes " +
-			"GetRun WaitRun WatchRun ListRuns ReadLog GetBackfill ListBackfills",
+			"GetRun WaitRun WatchRun ListRuns ListAttempts ReadLog GetBackfill ListBackfills",
 		job.MayTrigger:      "Trigger TriggerMany",
 		job.MayPause:        "PauseJob ResumeJob DrainInstance",
 		job.MayCancel:       "CancelRun CancelRuns",

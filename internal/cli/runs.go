@@ -56,6 +56,10 @@ type runCommand struct {
 
 func (c runCommand) Run(ctx context.Context, api job.API, s Streams) error {
 	run, err := api.GetRun(ctx, c.ID)
+	if err == nil && run.Shortened && len(run.Steps) == 0 {
+		run.Attempts, err = job.AllPages(func(p job.Page) ([]job.AttemptInfo, string, error) { return api.ListAttempts(ctx, c.ID, p) })
+		run.Shortened = false
+	}
 	if err != nil {
 		return err
 	}

@@ -92,8 +92,14 @@ func dueTimes(res interface{ GetTimes() []string }, err error) ([]time.Time, err
 
 // ListScriptVersions implements [job.API].
 func (c *Client) ListScriptVersions(ctx context.Context, ref job.Ref) ([]job.ScriptVersion, error) {
-	res, err := call(ctx, c, repeatable, (*node).ListScriptVersions, &belfryv1.ListScriptVersionsRequest{Executor: ref.Executor, Job: ref.Job})
-	return convert.Each(res.GetVersions(), convert.ScriptVersionFromProto), err
+	return job.AllPages(func(p job.Page) ([]job.ScriptVersion, string, error) { return c.ListScriptVersionsPage(ctx, ref, p) })
+}
+
+// ListScriptVersionsPage implements [job.API].
+func (c *Client) ListScriptVersionsPage(ctx context.Context, ref job.Ref, p job.Page) ([]job.ScriptVersion, string, error) {
+	req := &belfryv1.ListScriptVersionsRequest{Executor: ref.Executor, Job: ref.Job, PageSize: convert.Int32(p.Size), PageToken: p.Token}
+	res, err := call(ctx, c, repeatable, (*node).ListScriptVersions, req)
+	return convert.Each(res.GetVersions(), convert.ScriptVersionFromProto), res.GetNextPageToken(), err
 }
 
 // ListCalendars implements [job.API].

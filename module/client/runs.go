@@ -55,6 +55,12 @@ func (c *Client) ListRuns(ctx context.Context, q job.RunQuery) ([]job.RunInfo, s
 	return convert.Each(res.GetRuns(), convert.RunFromProto), res.GetNextPageToken(), err
 }
 
+// ListAttempts implements [job.API].
+func (c *Client) ListAttempts(ctx context.Context, runID int64, p job.Page) ([]job.AttemptInfo, string, error) {
+	res, err := call(ctx, c, repeatable, (*node).ListAttempts, &belfryv1.ListAttemptsRequest{RunId: runID, PageSize: convert.Int32(p.Size), PageToken: p.Token})
+	return convert.Each(res.GetAttempts(), convert.AttemptFromProto), res.GetNextPageToken(), err
+}
+
 // CancelRun implements [job.API].
 func (c *Client) CancelRun(ctx context.Context, id int64) (job.RunInfo, error) {
 	res, err := call(ctx, c, repeatable, (*node).CancelRun, &belfryv1.CancelRunRequest{Id: id})

@@ -58,6 +58,8 @@ type API interface {
 	PreviewSchedule(ctx context.Context, s Schedule) ([]time.Time, error)
 	// ListScriptVersions returns a job's last 30 scripts, newest first.
 	ListScriptVersions(ctx context.Context, ref Ref) ([]ScriptVersion, error)
+	// ListScriptVersionsPage returns a page of those, which may take 30 MiB together, and the next page's token if there is one.
+	ListScriptVersionsPage(ctx context.Context, ref Ref, p Page) (versions []ScriptVersion, next string, err error)
 
 	ListCalendars(ctx context.Context) ([]Calendar, error)
 	// DeleteCalendar removes a calendar that no schedule names.
@@ -72,6 +74,8 @@ type API interface {
 	WaitRun(ctx context.Context, id int64) (RunInfo, error)
 	// ListRuns returns a page of runs, and the next page's token if there is one.
 	ListRuns(ctx context.Context, q RunQuery) (runs []RunInfo, next string, err error)
+	// ListAttempts returns a page of a run's attempts with their whole results, and the next page's token if there is one.
+	ListAttempts(ctx context.Context, runID int64, p Page) (attempts []AttemptInfo, next string, err error)
 	// CancelRun ends a waiting or running run for good. It leaves an ended run as it is.
 	CancelRun(ctx context.Context, id int64) (RunInfo, error)
 	// ForceCancelRun is CancelRun that also frees the run's place, even if its work has not stopped. The next run may then overlap it.

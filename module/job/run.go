@@ -90,6 +90,9 @@ type RunInfo struct {
 	Attempts []AttemptInfo `json:"attempts,omitempty"`
 	// Steps are those of a workflow that has started. Lists of runs leave them out.
 	Steps []StepInfo `json:"steps,omitempty"`
+	// Shortened says that texts have been cut, or earlier attempts left out, to keep the reply small. ListAttempts has
+	// the attempts whole, a step's own run has its result, and GetRun has what an answer to TriggerMany lacks.
+	Shortened bool `json:"shortened,omitempty"`
 }
 
 // AttemptInfo is the record of one delivery of one shard of a run.
@@ -155,10 +158,25 @@ type CancelQuery struct {
 
 // Page selects part of a list.
 type Page struct {
-	// Size defaults to 100 and is at most 1,000.
+	// Size defaults to 100 and is at most 1,000. A page of large items has fewer, so only an empty token says that a list has ended.
 	Size int
 	// Token is the one that came with the previous page.
 	Token string
+}
+
+// AllPages follows a list's tokens, and returns all its items.
+func AllPages[T any](list func(Page) (items []T, next string, err error)) (all []T, _ error) {
+	for page := (Page{Size: 1000}); ; {
+		items, next, err := list(page)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, items...)
+		if next == "" {
+			return all, nil
+		}
+		page.Token = next
+	}
 }
 
 // LogQuery selects what a run has logged.

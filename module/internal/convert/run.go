@@ -7,6 +7,7 @@ import (
 
 func RunToProto(v job.RunInfo) *belfryv1.Run {
 	return &belfryv1.Run{
+		Shortened:   v.Shortened,
 		Id:          v.ID,
 		Executor:    v.Executor,
 		Job:         v.Job,
@@ -24,7 +25,7 @@ func RunToProto(v job.RunInfo) *belfryv1.Run {
 		StartedAt:   TimeToProto(v.StartedAt),
 		EndedAt:     TimeToProto(v.EndedAt),
 		Shards:      Int32(v.Shards),
-		Attempts:    Each(v.Attempts, attemptToProto),
+		Attempts:    Each(v.Attempts, AttemptToProto),
 		Origin:      v.Origin,
 		Steps:       Each(v.Steps, stepInfoToProto),
 	}
@@ -32,6 +33,7 @@ func RunToProto(v job.RunInfo) *belfryv1.Run {
 
 func RunFromProto(m *belfryv1.Run) job.RunInfo {
 	return job.RunInfo{
+		Shortened:   m.GetShortened(),
 		ID:          m.GetId(),
 		Executor:    m.GetExecutor(),
 		Job:         m.GetJob(),
@@ -49,7 +51,7 @@ func RunFromProto(m *belfryv1.Run) job.RunInfo {
 		StartedAt:   TimeFromProto(m.GetStartedAt()),
 		EndedAt:     TimeFromProto(m.GetEndedAt()),
 		Shards:      int(m.GetShards()),
-		Attempts:    Each(m.GetAttempts(), attemptFromProto),
+		Attempts:    Each(m.GetAttempts(), AttemptFromProto),
 		Origin:      m.GetOrigin(),
 		Steps:       Each(m.GetSteps(), stepInfoFromProto),
 	}
@@ -79,7 +81,7 @@ func stepInfoFromProto(m *belfryv1.StepInfo) job.StepInfo {
 	}
 }
 
-func attemptToProto(v job.AttemptInfo) *belfryv1.Attempt {
+func AttemptToProto(v job.AttemptInfo) *belfryv1.Attempt {
 	return &belfryv1.Attempt{
 		Id:         v.ID,
 		Shard:      Int32(v.Shard),
@@ -95,7 +97,7 @@ func attemptToProto(v job.AttemptInfo) *belfryv1.Attempt {
 	}
 }
 
-func attemptFromProto(m *belfryv1.Attempt) job.AttemptInfo {
+func AttemptFromProto(m *belfryv1.Attempt) job.AttemptInfo {
 	return job.AttemptInfo{
 		ID:         m.GetId(),
 		Shard:      int(m.GetShard()),

@@ -49,8 +49,8 @@ func (jobs) ResumeJob(ctx context.Context, req *belfryv1.ResumeJobRequest) (*bel
 }
 
 func (jobs) ListScriptVersions(ctx context.Context, req *belfryv1.ListScriptVersionsRequest) (*belfryv1.ListScriptVersionsResponse, error) {
-	versions, err := api(ctx).ListScriptVersions(ctx, convert.RefFromProto(req))
-	return &belfryv1.ListScriptVersionsResponse{Versions: convert.Each(versions, convert.ScriptVersionToProto)}, err
+	versions, next, err := api(ctx).ListScriptVersionsPage(ctx, convert.RefFromProto(req), job.Page{Size: int(req.GetPageSize()), Token: req.GetPageToken()})
+	return &belfryv1.ListScriptVersionsResponse{Versions: convert.Each(versions, convert.ScriptVersionToProto), NextPageToken: next}, err
 }
 
 func (jobs) ListDueTimes(ctx context.Context, req *belfryv1.ListDueTimesRequest) (*belfryv1.ListDueTimesResponse, error) {

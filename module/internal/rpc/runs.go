@@ -16,7 +16,7 @@ func (runs) Trigger(ctx context.Context, req *belfryv1.TriggerRequest) (*belfryv
 	if wait := req.GetWait().AsDuration(); err == nil && wait > 0 {
 		// The wait may be long, so it holds neither the parameters nor their share of the budget.
 		req.Reset()
-		run.Params, run.Result = "", ""
+		run.Params, run.Result, run.Shortened = "", "", true
 		budget.Of(ctx).Release()
 		// The run exists, so the caller must get its id however the waiting goes.
 		if later, err := await(ctx, run.ID, min(wait, longestWait)); err == nil {
@@ -44,6 +44,11 @@ func (runs) WaitRun(ctx context.Context, req *belfryv1.WaitRunRequest) (*belfryv
 func (runs) ListRuns(ctx context.Context, req *belfryv1.ListRunsRequest) (*belfryv1.ListRunsResponse, error) {
 	page, next, err := api(ctx).ListRuns(ctx, convert.RunQueryFromProto(req))
 	return &belfryv1.ListRunsResponse{Runs: convert.Each(page, convert.RunToProto), NextPageToken: next}, err
+}
+
+func (runs) ListAttempts(ctx context.Context, req *belfryv1.ListAttemptsRequest) (*belfryv1.ListAttemptsResponse, error) {
+	page, next, err := api(ctx).ListAttempts(ctx, req.GetRunId(), job.Page{Size: int(req.GetPageSize()), Token: req.GetPageToken()})
+	return &belfryv1.ListAttemptsResponse{Attempts: convert.Each(page, convert.AttemptToProto), NextPageToken: next}, err
 }
 
 func (runs) CancelRun(ctx context.Context, req *belfryv1.CancelRunRequest) (*belfryv1.CancelRunResponse, error) {

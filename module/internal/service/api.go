@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/budget"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -23,7 +24,7 @@ type api struct {
 }
 
 func (a api) GetOverview(ctx context.Context, q job.OverviewQuery) (job.Overview, error) {
-	return get(ctx, a, func(c *call) (job.Overview, error) { return c.getOverview(ctx, q) })
+	return show(ctx, a, func(c *call) (job.Overview, error) { return c.getOverview(ctx, q) })
 }
 
 func (a api) Apply(ctx context.Context, m job.Manifest, options ...job.ApplyOption) ([]job.Change, error) {
@@ -47,7 +48,7 @@ func (a api) DeleteExecutor(ctx context.Context, name string) error {
 }
 
 func (a api) ListExecutors(ctx context.Context) ([]job.ExecutorInfo, error) {
-	return get(ctx, a, func(c *call) ([]job.ExecutorInfo, error) { return c.listExecutors(ctx) })
+	return show(ctx, a, func(c *call) ([]job.ExecutorInfo, error) { return c.listExecutors(ctx) })
 }
 
 func (a api) DrainInstance(ctx context.Context, instanceID int64, drain bool) error {
@@ -55,7 +56,7 @@ func (a api) DrainInstance(ctx context.Context, instanceID int64, drain bool) er
 }
 
 func (a api) ListNodes(ctx context.Context) ([]job.NodeInfo, error) {
-	return get(ctx, a, func(c *call) ([]job.NodeInfo, error) { return c.listNodes(ctx) })
+	return show(ctx, a, func(c *call) ([]job.NodeInfo, error) { return c.listNodes(ctx) })
 }
 
 func (a api) AcceptClock(ctx context.Context) (time.Duration, error) {
@@ -79,11 +80,11 @@ func (a api) DeleteJob(ctx context.Context, ref job.Ref) error {
 }
 
 func (a api) GetJob(ctx context.Context, ref job.Ref) (job.Info, error) {
-	return get(ctx, a, func(c *call) (job.Info, error) { return c.getJob(ctx, ref) })
+	return show(ctx, a, func(c *call) (job.Info, error) { return c.getJob(ctx, ref) })
 }
 
 func (a api) ListJobs(ctx context.Context, q job.Query) ([]job.Info, string, error) {
-	p, err := get(ctx, a, func(c *call) (page[job.Info], error) { return c.listJobs(ctx, q) })
+	p, err := show(ctx, a, func(c *call) (page[job.Info], error) { return c.listJobs(ctx, q) })
 	return p.items, p.next, err
 }
 
@@ -96,7 +97,7 @@ func (a api) ResumeJob(ctx context.Context, ref job.Ref) error {
 }
 
 func (a api) ListDueTimes(ctx context.Context, ref job.Ref) ([]time.Time, error) {
-	return get(ctx, a, func(c *call) ([]time.Time, error) { return c.listDueTimes(ctx, ref) })
+	return show(ctx, a, func(c *call) ([]time.Time, error) { return c.listDueTimes(ctx, ref) })
 }
 
 func (a api) PreviewSchedule(ctx context.Context, s job.Schedule) ([]time.Time, error) {
@@ -104,11 +105,16 @@ func (a api) PreviewSchedule(ctx context.Context, s job.Schedule) ([]time.Time, 
 }
 
 func (a api) ListScriptVersions(ctx context.Context, ref job.Ref) ([]job.ScriptVersion, error) {
-	return get(ctx, a, func(c *call) ([]job.ScriptVersion, error) { return c.listScripts(ctx, ref) })
+	return job.AllPages(func(p job.Page) ([]job.ScriptVersion, string, error) { return a.ListScriptVersionsPage(ctx, ref, p) })
+}
+
+func (a api) ListScriptVersionsPage(ctx context.Context, ref job.Ref, wanted job.Page) ([]job.ScriptVersion, string, error) {
+	p, err := show(ctx, a, func(c *call) (page[job.ScriptVersion], error) { return c.listScripts(ctx, ref, wanted) })
+	return p.items, p.next, err
 }
 
 func (a api) ListCalendars(ctx context.Context) ([]job.Calendar, error) {
-	return get(ctx, a, func(c *call) ([]job.Calendar, error) { return c.listCalendars(ctx) })
+	return show(ctx, a, func(c *call) ([]job.Calendar, error) { return c.listCalendars(ctx) })
 }
 
 func (a api) DeleteCalendar(ctx context.Context, name string) error {
@@ -120,11 +126,17 @@ func (a api) Trigger(ctx context.Context, t job.Trigger) (job.RunInfo, error) {
 }
 
 func (a api) TriggerMany(ctx context.Context, triggers []job.Trigger) ([]job.Triggered, error) {
-	return get(ctx, a, func(c *call) ([]job.Triggered, error) { return c.triggerMany(ctx, triggers) })
+	answers, err := get(ctx, a, func(c *call) ([]job.Triggered, error) { return c.triggerMany(ctx, triggers) })
+	if err != nil {
+		return nil, err
+	}
+	shortenAnswers(triggers, answers)
+	_ = budget.Hold(ctx, budget.SizeOf(answers)) // the runs exist, so the caller must get their ids whatever happens
+	return answers, nil
 }
 
 func (a api) GetRun(ctx context.Context, id int64) (job.RunInfo, error) {
-	return get(ctx, a, func(c *call) (job.RunInfo, error) { return c.getRun(ctx, id) })
+	return show(ctx, a, func(c *call) (job.RunInfo, error) { return c.getRun(ctx, id) })
 }
 
 func (a api) WaitRun(ctx context.Context, id int64) (job.RunInfo, error) {
@@ -132,7 +144,12 @@ func (a api) WaitRun(ctx context.Context, id int64) (job.RunInfo, error) {
 }
 
 func (a api) ListRuns(ctx context.Context, q job.RunQuery) ([]job.RunInfo, string, error) {
-	p, err := get(ctx, a, func(c *call) (page[job.RunInfo], error) { return c.listRuns(ctx, q) })
+	p, err := show(ctx, a, func(c *call) (page[job.RunInfo], error) { return c.listRuns(ctx, q) })
+	return p.items, p.next, err
+}
+
+func (a api) ListAttempts(ctx context.Context, runID int64, wanted job.Page) ([]job.AttemptInfo, string, error) {
+	p, err := show(ctx, a, func(c *call) (page[job.AttemptInfo], error) { return c.listAttempts(ctx, runID, wanted) })
 	return p.items, p.next, err
 }
 
@@ -145,7 +162,7 @@ func (a api) ForceCancelRun(ctx context.Context, id int64) (job.RunInfo, error) 
 }
 
 func (a api) ReadLog(ctx context.Context, q job.LogQuery) (job.LogPage, error) {
-	return get(ctx, a, func(c *call) (job.LogPage, error) { return c.readLog(ctx, q) })
+	return show(ctx, a, func(c *call) (job.LogPage, error) { return c.readLog(ctx, q) })
 }
 
 func (a api) Rerun(ctx context.Context, id int64, part job.RerunPart) (job.RunInfo, error) {
@@ -153,7 +170,7 @@ func (a api) Rerun(ctx context.Context, id int64, part job.RerunPart) (job.RunIn
 }
 
 func (a api) PreviewBackfill(ctx context.Context, b job.Backfill) ([]time.Time, error) {
-	return get(ctx, a, func(c *call) ([]time.Time, error) { return c.previewBackfill(ctx, b) })
+	return show(ctx, a, func(c *call) ([]time.Time, error) { return c.previewBackfill(ctx, b) })
 }
 
 func (a api) StartBackfill(ctx context.Context, b job.Backfill) (job.BackfillInfo, error) {
@@ -161,11 +178,11 @@ func (a api) StartBackfill(ctx context.Context, b job.Backfill) (job.BackfillInf
 }
 
 func (a api) GetBackfill(ctx context.Context, id int64) (job.BackfillInfo, error) {
-	return get(ctx, a, func(c *call) (job.BackfillInfo, error) { return c.getBackfill(ctx, id) })
+	return show(ctx, a, func(c *call) (job.BackfillInfo, error) { return c.getBackfill(ctx, id) })
 }
 
 func (a api) ListBackfills(ctx context.Context, ref job.Ref) ([]job.BackfillInfo, error) {
-	return get(ctx, a, func(c *call) ([]job.BackfillInfo, error) { return c.listBackfills(ctx, ref) })
+	return show(ctx, a, func(c *call) ([]job.BackfillInfo, error) { return c.listBackfills(ctx, ref) })
 }
 
 func (a api) CancelBackfill(ctx context.Context, id int64) (job.BackfillInfo, error) {
@@ -182,7 +199,7 @@ func (a api) ListRights(ctx context.Context, scopes []job.Scope) ([]job.Rights, 
 }
 
 func (a api) ListRoles(ctx context.Context) ([]job.Role, error) {
-	return get(ctx, a, func(c *call) ([]job.Role, error) { return c.listRoles(ctx) })
+	return show(ctx, a, func(c *call) ([]job.Role, error) { return c.listRoles(ctx) })
 }
 
 func (a api) SaveRole(ctx context.Context, r job.Role) error {
@@ -194,7 +211,7 @@ func (a api) DeleteRole(ctx context.Context, name string) error {
 }
 
 func (a api) ListBindings(ctx context.Context) ([]job.Binding, error) {
-	return get(ctx, a, func(c *call) ([]job.Binding, error) { return c.listBindings(ctx) })
+	return show(ctx, a, func(c *call) ([]job.Binding, error) { return c.listBindings(ctx) })
 }
 
 func (a api) Bind(ctx context.Context, b job.Binding) error {
@@ -211,7 +228,7 @@ func (a api) CreateToken(ctx context.Context, t job.TokenRequest) (job.TokenInfo
 }
 
 func (a api) ListTokens(ctx context.Context) ([]job.TokenInfo, error) {
-	return get(ctx, a, func(c *call) ([]job.TokenInfo, error) { return c.listTokens(ctx) })
+	return show(ctx, a, func(c *call) ([]job.TokenInfo, error) { return c.listTokens(ctx) })
 }
 
 func (a api) RevokeToken(ctx context.Context, name string) error {
@@ -231,7 +248,7 @@ func (a api) FinishRotation(ctx context.Context, executor string) error {
 }
 
 func (a api) ListAccounts(ctx context.Context) ([]job.AccountInfo, error) {
-	return get(ctx, a, func(c *call) ([]job.AccountInfo, error) { return c.listAccounts(ctx) })
+	return show(ctx, a, func(c *call) ([]job.AccountInfo, error) { return c.listAccounts(ctx) })
 }
 
 func (a api) CreateAccount(ctx context.Context, name, password string) error {
@@ -247,7 +264,7 @@ func (a api) DeleteAccount(ctx context.Context, name string) error {
 }
 
 func (a api) ListLogins(ctx context.Context) ([]job.LoginInfo, error) {
-	return get(ctx, a, func(c *call) ([]job.LoginInfo, error) { return c.listLogins(ctx) })
+	return show(ctx, a, func(c *call) ([]job.LoginInfo, error) { return c.listLogins(ctx) })
 }
 
 func (a api) RevokeLogins(ctx context.Context, subject job.Subject) (int, error) {
@@ -255,6 +272,6 @@ func (a api) RevokeLogins(ctx context.Context, subject job.Subject) (int, error)
 }
 
 func (a api) ListAudit(ctx context.Context, q job.AuditQuery) ([]job.AuditEntry, string, error) {
-	p, err := get(ctx, a, func(c *call) (page[job.AuditEntry], error) { return c.listAudit(ctx, q) })
+	p, err := show(ctx, a, func(c *call) (page[job.AuditEntry], error) { return c.listAudit(ctx, q) })
 	return p.items, p.next, err
 }

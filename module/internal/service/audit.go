@@ -38,10 +38,17 @@ func (c *call) listAudit(ctx context.Context, q job.AuditQuery) (p page[job.Audi
 		return p, err
 	}
 	filter := store.AuditFilter{Within: within, Actor: q.Actor, NoTriggers: q.NoTriggers, BeforeID: before, Limit: size + 1}
-	rows, err := store.Get(ctx, c.engine.Store, func(db *store.Conn) ([]store.Audit, error) { return db.ListAudit(filter) })
-	rows, p.next = cutPage(rows, size, func(row store.Audit) int64 { return row.ID })
-	for _, row := range rows {
-		p.items = append(p.items, row.Entry())
-	}
+	err = c.read(ctx, func(db *store.Conn) error {
+		sizes, err := db.AuditSizes(filter)
+		if err != nil {
+			return err
+		}
+		sizes, p.next = cutPage(sizes, fitting(sizes, size, bytesOf), func(s store.Size) int64 { return s.ID })
+		rows, err := db.AuditEntries(store.IDs(sizes), filter)
+		for _, row := range rows {
+			p.items = append(p.items, row.Entry())
+		}
+		return err
+	})
 	return p, err
 }

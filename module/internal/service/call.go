@@ -5,6 +5,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/belfryhq/belfry/module/internal/budget"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -95,6 +96,11 @@ func get[T any](ctx context.Context, a api, useCase func(*call) (T, error)) (res
 		return err
 	})
 	return result, err
+}
+
+// show is get for a use case that changes nothing, and whose result may be large.
+func show[T any](ctx context.Context, a api, useCase func(*call) (T, error)) (T, error) {
+	return budget.Reply(ctx, func() (T, error) { return get(ctx, a, useCase) })
 }
 
 // onItsOwn returns a call for what Belfry does by itself, or for code that declares jobs. It has no policy.

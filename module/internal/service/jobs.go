@@ -180,11 +180,20 @@ func (c *call) listJobs(ctx context.Context, q job.Query) (p page[job.Info], err
 		if err := checkExists(db, scope); err != nil {
 			return err
 		}
-		rows, err := db.ListJobs(store.JobFilter{Within: within, Words: words, Status: q.Status, AfterExecutor: after[0], AfterJob: after[1], Limit: size + 1})
+		keys, err := db.JobKeys(store.JobFilter{Within: within, Words: words, Status: q.Status, AfterExecutor: after[0], AfterJob: after[1], Limit: size + 1})
 		if err != nil {
 			return err
 		}
-		rows, p.next = cutPage(rows, size, func(row *store.Job) [2]string { return [2]string{row.ExecutorKey, row.NameKey} })
+		split := func(k store.JobKey) (int64, [2]string) { return k.ID, [2]string{k.ExecutorKey, k.NameKey} }
+		ids, next, err := cutKeys(keys, size, q.Recent, split, db.JobSizes)
+		if err != nil {
+			return err
+		}
+		rows, err := db.JobsInOrder(ids)
+		if err != nil {
+			return err
+		}
+		p.next = next
 		p.items, err = describeJobs(db, rows, q.Recent)
 		return err
 	})
@@ -200,24 +209,4 @@ func checkExists(db *store.Conn, scope job.Scope) (err error) {
 		_, err = findExecutor(db, scope.Executor)
 	}
 	return err
-}
-
-func (c *call) listScripts(ctx context.Context, ref job.Ref) (versions []job.ScriptVersion, err error) {
-	if err := c.needOnJob(ctx, ref, job.MayRead); err != nil {
-		return nil, err
-	}
-	err = c.read(ctx, func(db *store.Conn) error {
-		row, err := findJob(db, ref)
-		if err != nil {
-			return err
-		}
-		scripts, err := db.Scripts(row.ID)
-		for _, script := range scripts {
-			versions = append(versions, job.ScriptVersion{
-				Version: script.Version, Script: job.Script{Language: script.Language, Source: script.Source}, SavedAt: instant(script.SavedAt),
-			})
-		}
-		return err
-	})
-	return versions, err
 }

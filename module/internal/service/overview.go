@@ -161,7 +161,11 @@ func (v overview) next() error {
 	for _, gate := range gates[:min(len(gates), overviewRows)] {
 		ids = append(ids, gate.JobID)
 	}
-	rows, err := v.db.Jobs(ids)
+	sizes, err := v.db.JobSizes(ids)
+	if err != nil {
+		return err
+	}
+	rows, err := v.db.Jobs(store.IDs(sizes[:fitting(sizes, len(sizes), bytesOf)]))
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/budget"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -107,7 +108,7 @@ func (c *call) waitRun(ctx context.Context, id int64) (job.RunInfo, error) {
 
 // showActedOn returns a run that the caller has acted on: all of it if they may read it, and otherwise where it stands.
 func (c *call) showActedOn(ctx context.Context, id int64) (job.RunInfo, error) {
-	info, err := c.getRun(ctx, id)
+	info, err := budget.Reply(ctx, func() (job.RunInfo, error) { return c.getRun(ctx, id) })
 	if !errors.Is(err, job.ErrDenied) {
 		return info, err
 	}
@@ -150,10 +151,36 @@ func (c *call) rerun(ctx context.Context, id int64, part job.RerunPart) (job.Run
 
 func (c *call) listRuns(ctx context.Context, q job.RunQuery) (p page[job.RunInfo], err error) {
 	size, before, err := openPage[[2]int64](q.Page)
+	if err != nil {
+		return p, err
+	}
+	keys, err := c.runKeys(ctx, q, before, size+1)
+	if err != nil {
+		return p, err
+	}
+	err = c.read(ctx, func(db *store.Conn) error {
+		split := func(k store.RunKey) (int64, [2]int64) { return k.ID, [2]int64{k.ScheduledAt, k.ID} }
+		ids, next, err := cutKeys(keys, size, 0, split, db.RunSizes)
+		if err != nil {
+			return err
+		}
+		rows, err := db.ListRuns(ids)
+		if err != nil {
+			return err
+		}
+		p.next = next
+		p.items, err = describeRuns(db, rows, false)
+		return err
+	})
+	return p, err
+}
+
+// runKeys returns those of the runs that a query selects and the caller may see, from before a scheduled time and id.
+func (c *call) runKeys(ctx context.Context, q job.RunQuery, before [2]int64, limit int) (keys []store.RunKey, err error) {
 	scope := job.Scope{Executor: q.Executor, Job: q.Job}
-	err = cmp.Or(err, checkScope(scope), checkChoice("state", q.State,
+	err = cmp.Or(checkScope(scope), checkChoice("state", q.State,
 		job.Waiting, job.Running, job.Succeeded, job.Failed, job.TimedOut, job.Cancelled, job.Lost, job.Skipped, job.Missed))
-	filter := store.RunFilter{Actor: c.User.Subject(), State: q.State, BeforeAt: before[0], BeforeID: before[1], Limit: size + 1}
+	filter := store.RunFilter{Actor: c.User.Subject(), State: q.State, BeforeAt: before[0], BeforeID: before[1], Limit: limit}
 	filter.From, filter.To = bound(q.From), bound(q.To)
 	if err == nil {
 		filter.All, err = c.within(ctx, scope, job.MayRead)
@@ -162,21 +189,16 @@ func (c *call) listRuns(ctx context.Context, q job.RunQuery) (p page[job.RunInfo
 		filter.Own, err = c.within(ctx, scope, job.MayTrigger)
 	}
 	if err != nil || len(filter.All)+len(filter.Own) == 0 {
-		return p, cmp.Or(err, c.need(ctx, scope, job.MayRead))
+		return nil, cmp.Or(err, c.need(ctx, scope, job.MayRead))
 	}
 	err = c.read(ctx, func(db *store.Conn) error {
 		if err := checkExists(db, scope); err != nil {
 			return err
 		}
-		rows, err := db.ListRuns(filter)
-		if err != nil {
-			return err
-		}
-		rows, p.next = cutPage(rows, size, func(r *store.Run) [2]int64 { return [2]int64{r.ScheduledAt, r.ID} })
-		p.items, err = describeRuns(db, rows, false)
+		keys, err = db.RunKeys(filter)
 		return err
 	})
-	return p, err
+	return keys, err
 }
 
 // bound keeps the epoch, and what lies before it, from meaning no bound.
@@ -193,7 +215,7 @@ func (c *call) readLog(ctx context.Context, q job.LogQuery) (job.LogPage, error)
 	if err != nil {
 		return job.LogPage{}, err
 	}
-	attempts, err := store.Get(ctx, c.engine.Store, func(db *store.Conn) ([]attempt, error) { return attemptsOf(db, run) })
+	attempts, err := store.Get(ctx, c.engine.Store, func(db *store.Conn) ([]attempt, error) { return attemptsOf(db, run, detail{}) })
 	if err != nil {
 		return job.LogPage{}, err
 	}

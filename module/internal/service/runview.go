@@ -1,8 +1,6 @@
 package service
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/engine"
@@ -104,72 +102,39 @@ func describeInFull(db *store.Conn, run *store.Run) (job.RunInfo, error) {
 		return job.RunInfo{}, err
 	}
 	info := infos[0]
+	d, err := detailOf(db, run)
+	if err != nil {
+		return info, err
+	}
+	info.Shortened = d != fullDetail
 	if run.Flow {
-		info.Steps, err = stepsOf(db, run)
+		info.Steps, err = stepsOf(db, run, d)
 		return info, err
 	}
 	if run.Shards > 0 { // its row counts only the shards that have ended
 		info.Progress = job.Progress{}
 	}
-	attempts, err := attemptsOf(db, run)
+	attempts, err := attemptsOf(db, run, d)
 	for i, a := range attempts {
-		p := engine.DecodeProgress(a.Progress)
-		info.Attempts = append(info.Attempts, job.AttemptInfo{
-			ID: a.ID, Shard: int(a.Shard), Number: int(a.Number), State: a.Outcome, Instance: a.Address,
-			Result: a.Result, CutReason: work.WhyCut(a.Result), LateResult: a.LateResult, Progress: p,
-			StartedAt: instant(a.AttemptAt), EndedAt: instant(a.EndedAt),
-		})
+		info.Attempts = append(info.Attempts, describeAttempt(a, d))
 		if latest := i == len(attempts)-1 || attempts[i+1].Shard != a.Shard; latest && run.Shards > 0 {
-			sum := &info.Progress
+			sum, p := &info.Progress, info.Attempts[i].Progress
 			sum.Succeeded, sum.Failed, sum.Total = sum.Succeeded+p.Succeeded, sum.Failed+p.Failed, sum.Total+p.Total
 		}
 	}
 	return info, err
 }
 
-func stepsOf(db *store.Conn, run *store.Run) (steps []job.StepInfo, err error) {
-	rows, err := db.Shards(run.JobID, run.ID)
+func stepsOf(db *store.Conn, run *store.Run, d detail) (steps []job.StepInfo, err error) {
+	rows, err := db.PartsOf(run, d.readLimit())
 	for _, row := range rows {
 		step := engine.StepOf(row)
-		info := job.StepInfo{Name: step.Name, Job: step.Job, After: step.After, State: row.State, Result: engine.ShownResult(row.Result)}
-		info.CutReason = work.WhyCut(row.Result)
+		info := job.StepInfo{Name: step.Name, Job: step.Job, After: step.After, State: row.State, Result: d.cut(engine.ShownResult(row.Result))}
+		info.CutReason = d.whyCut(row.Result)
 		if row.StartedAt != 0 {
 			info.RunID = row.AttemptID
 		}
 		steps = append(steps, info)
 	}
 	return steps, err
-}
-
-// attemptsOf returns a run's attempts by shard and number, each with its state
-// in Outcome. A shard that has not started counts as one, so that all are shown.
-func attemptsOf(db *store.Conn, run *store.Run) (attempts []attempt, err error) {
-	rows := []*store.Run{run}
-	if run.Shards > 0 && !run.Flow {
-		if rows, err = db.Shards(run.JobID, run.ID); err != nil {
-			return nil, err
-		}
-	}
-	var retried []int64
-	rowOf := map[int64]*store.Run{}
-	for _, r := range rows {
-		if r.Number > 1 {
-			retried, rowOf[r.ID] = append(retried, r.ID), r
-		}
-		a := attempt{Attempt: r.Current(), Shard: r.Shard, Open: r.Phase != store.Done}
-		if a.Outcome = cmp.Or(a.Outcome, r.State); a.Outcome == job.Waiting {
-			a.Result = "" // it is the previous attempt's
-		}
-		if r.AttemptAt != 0 || r.ParentID != 0 {
-			attempts = append(attempts, a)
-		}
-	}
-	earlier, err := db.EarlierAttempts(retried)
-	for _, a := range earlier {
-		if r := rowOf[a.RunID]; a.Number < r.Number { // the row may have moved on since it was read
-			attempts = append(attempts, attempt{Attempt: a, Shard: r.Shard})
-		}
-	}
-	slices.SortFunc(attempts, func(a, b attempt) int { return cmp.Or(cmp.Compare(a.Shard, b.Shard), cmp.Compare(a.Number, b.Number)) })
-	return attempts, err
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/budget"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -115,6 +116,19 @@ type XXLPage struct{ Offset, Size int }
 func cutAt[T any](items []T, p XXLPage) []T {
 	items = items[min(max(p.Offset, 0), len(items)):]
 	return items[:min(max(p.Size, 0), len(items))]
+}
+
+// holdXXLPage makes room for the rows of a page. It refuses a large one, since a client that pages by position would skip what a short one left out.
+func holdXXLPage(ctx context.Context, sizes []store.Size) error {
+	const most, rowBytes = 16 << 20, 1 << 10
+	var total int64
+	for _, s := range sizes {
+		total += s.Bytes + rowBytes
+	}
+	if total > most {
+		return job.Invalid("", "the page would take over %d MiB; ask for fewer rows with length or pagesize", most>>20)
+	}
+	return budget.Hold(ctx, total)
 }
 
 // holds is the comparison of XXL-JOB's filters.

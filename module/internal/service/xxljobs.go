@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/budget"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/xxlmap"
@@ -45,38 +46,55 @@ func (a XXLAdmin) Jobs(ctx context.Context, q XXLJobQuery) (jobs []XXLJob, total
 		if err != nil {
 			return err
 		}
-		names = slices.DeleteFunc(names, func(row store.JobHandler) bool { return q.Handler != "" && !holds(row.Handler, q.Handler) })
-		// Only the other filters need every definition read.
-		first, end, sifting := max(q.Offset, 0), max(q.Offset, 0)+q.Size, q.Started != nil || q.Description+q.Author != ""
-		if !sifting {
-			total, names = len(names), cutAt(names, q.XXLPage)
+		var ids []int64
+		for _, row := range names {
+			if q.Handler == "" || holds(row.Handler, q.Handler) {
+				ids = append(ids, row.ID)
+			}
 		}
 		groupID := c.groupIDs(ctx, q.GroupID)
-		for chunk := range slices.Chunk(names, 200) {
-			some, err := c.describeXXL(ctx, chunk, groupID)
+		if q.Started != nil || q.Description+q.Author != "" { // only these filters need every definition read
+			ids, err = c.siftXXL(ctx, ids, q, groupID)
 			if err != nil {
 				return err
 			}
-			for _, j := range some {
-				if !sifting {
-					jobs = append(jobs, j)
-				} else if (q.Started == nil || *q.Started == j.Started) && holds(j.Description, q.Description) && holds(j.Author, q.Author) {
-					if total++; first < total && total <= end {
-						jobs = append(jobs, j)
-					}
-				}
-			}
 		}
-		return nil
+		total, ids = len(ids), cutAt(ids, q.XXLPage)
+		sizes, err := c.jobSizes(ctx, ids)
+		if err == nil {
+			err = holdXXLPage(ctx, sizes)
+		}
+		if err != nil {
+			return err
+		}
+		jobs, err = budget.Reply(ctx, func() ([]XXLJob, error) { return c.describeXXL(ctx, ids, groupID) })
+		return err
 	})
 	return jobs, total, err
 }
 
-func (c *call) describeXXL(ctx context.Context, names []store.JobHandler, groupID func(int64) int64) (jobs []XXLJob, err error) {
-	ids := make([]int64, len(names))
-	for i, row := range names {
-		ids[i] = row.ID
+func (c *call) jobSizes(ctx context.Context, ids []int64) ([]store.Size, error) {
+	return store.Get(ctx, c.engine.Store, func(db *store.Conn) ([]store.Size, error) { return db.JobSizes(ids) })
+}
+
+// siftXXL returns the jobs that a query's filters pass. It reads a page of them at a time.
+func (c *call) siftXXL(ctx context.Context, ids []int64, q XXLJobQuery, groupID func(int64) int64) (passed []int64, _ error) {
+	sizes, err := c.jobSizes(ctx, ids)
+	for err == nil && len(sizes) > 0 {
+		count := fitting(sizes, min(len(sizes), 200), bytesOf)
+		var some []XXLJob
+		some, err = c.describeXXL(ctx, store.IDs(sizes[:count]), groupID)
+		for _, j := range some {
+			if (q.Started == nil || *q.Started == j.Started) && holds(j.Description, q.Description) && holds(j.Author, q.Author) {
+				passed = append(passed, j.ID)
+			}
+		}
+		sizes = sizes[count:]
 	}
+	return passed, err
+}
+
+func (c *call) describeXXL(ctx context.Context, ids []int64, groupID func(int64) int64) (jobs []XXLJob, err error) {
 	var rows []*store.Job
 	var gates map[int64]store.Gate
 	err = c.read(ctx, func(db *store.Conn) (err error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/budget"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -44,54 +45,83 @@ func (a XXLAdmin) Runs(ctx context.Context, q XXLRunQuery) (runs []XXLRun, seen 
 		if len(q.States) == 0 {
 			q.States = []job.State{""}
 		}
-		var infos []job.RunInfo
+		var keys []store.RunKey
 		for _, state := range q.States {
-			if err == nil {
-				infos, err = c.appendRuns(ctx, infos, job.RunQuery{Executor: scope.Executor, Job: scope.Job, State: state, From: q.From, To: q.To}, min(wanted, maxXXLRuns+1))
+			if err != nil {
+				return err
 			}
+			var some []store.RunKey
+			query := job.RunQuery{Executor: scope.Executor, Job: scope.Job, State: state, From: q.From, To: q.To}
+			some, err = c.shownRunKeys(ctx, query, min(wanted, maxXXLRuns+1))
+			keys = append(keys, some...)
 		}
-		seen = min(len(infos), wanted)
+		seen = min(len(keys), wanted)
 		if err = cmp.Or(err, refuseIf(seen > maxXXLRuns && wanted > maxXXLRuns+1, "", fmt.Sprintf("a list ends after %d runs; narrow it with filterTime", maxXXLRuns))); err != nil {
 			return err
 		}
-		slices.SortFunc(infos, func(a, b job.RunInfo) int {
-			return cmp.Or(b.ScheduledAt.Compare(a.ScheduledAt), cmp.Compare(b.ID, a.ID))
+		slices.SortFunc(keys, store.NewestFirst)
+		runs, err = budget.Reply(ctx, func() ([]XXLRun, error) {
+			return c.describeXXLRuns(ctx, cutAt(keys, q.XXLPage), c.groupIDs(ctx, q.GroupID))
 		})
-		runs, err = c.describeXXLRuns(ctx, cutAt(infos, q.XXLPage), c.groupIDs(ctx, q.GroupID))
 		return err
 	})
 	return runs, seen, err
 }
 
-// appendRuns adds the first n of a list.
-func (c *call) appendRuns(ctx context.Context, infos []job.RunInfo, q job.RunQuery, n int) ([]job.RunInfo, error) {
-	for {
-		q.Page.Size = min(n, 1000)
-		p, err := c.listRuns(ctx, q)
-		if infos, n, q.Page.Token = append(infos, p.items...), n-len(p.items), p.next; err != nil || p.next == "" || n == 0 {
-			return infos, err
+// shownRunKeys returns the first n of a list, without the runs of deleted jobs.
+func (c *call) shownRunKeys(ctx context.Context, q job.RunQuery, n int) (shown []store.RunKey, _ error) {
+	var before [2]int64
+	for len(shown) < n {
+		limit := min(max(n-len(shown), 100), 1000)
+		keys, err := c.runKeys(ctx, q, before, limit)
+		if err != nil {
+			return nil, err
+		}
+		gone, err := store.Get(ctx, c.engine.Store, func(db *store.Conn) ([]int64, error) { return db.RunsOfDeletedJobs(store.IDsOfRuns(keys)) })
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range keys {
+			before = [2]int64{key.ScheduledAt, key.ID}
+			if !slices.Contains(gone, key.ID) {
+				shown = append(shown, key)
+			}
+		}
+		if len(keys) < limit {
+			break
 		}
 	}
+	return shown[:min(len(shown), n)], nil
 }
 
-func (c *call) describeXXLRuns(ctx context.Context, infos []job.RunInfo, groupID func(int64) int64) (runs []XXLRun, err error) {
-	rowOf, handlers := map[int64]store.Run{}, map[int64]string{}
+func (c *call) describeXXLRuns(ctx context.Context, keys []store.RunKey, groupID func(int64) int64) (runs []XXLRun, err error) {
+	sizes, err := store.Get(ctx, c.engine.Store, func(db *store.Conn) ([]store.Size, error) { return db.RunSizes(store.IDsOfRuns(keys)) })
+	if err == nil {
+		err = holdXXLPage(ctx, sizes)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var infos []job.RunInfo
+	rowOf, handlers := map[int64]*store.Run{}, map[int64]string{}
 	err = c.read(ctx, func(db *store.Conn) error {
-		ids := make([]int64, len(infos))
-		for i, info := range infos {
-			ids[i] = info.ID
-		}
-		rows, err := db.Runs(ids)
-		if ids = nil; err != nil {
+		rows, err := db.ListRuns(store.IDs(sizes))
+		if err != nil {
 			return err
 		}
+		var jobIDs []int64
 		for _, row := range rows {
-			rowOf[row.ID], ids = *row, append(ids, row.JobID)
+			rowOf[row.ID] = row
+			jobIDs = append(jobIDs, row.JobID)
 		}
-		names, err := db.JobNames(ids)
+		names, err := db.JobNames(jobIDs)
+		if err != nil {
+			return err
+		}
 		for _, row := range names {
 			handlers[row.ID] = row.Handler
 		}
+		infos, err = describeRuns(db, rows, false)
 		return err
 	})
 	for _, info := range infos {

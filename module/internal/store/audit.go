@@ -46,6 +46,23 @@ func (c *Conn) AddAudit(entries []*Audit) error {
 	return insertRows(c, c.audit, entries, false)
 }
 
+// AuditEntries reads those of the entries that a filter selects, newest first. A trigger may have the id of another entry.
+func (c *Conn) AuditEntries(ids []int64, f AuditFilter) (entries []Audit, _ error) {
+	where := f.condition()
+	for _, triggers := range []bool{false, true} {
+		if triggers && f.NoTriggers {
+			break
+		}
+		some, err := allIn[Audit](c, "SELECT * FROM ~audit WHERE "+where.text+" AND is_trigger = ? AND {id}", ids, append(where.args, triggers)...)
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, some...)
+	}
+	slices.SortFunc(entries, func(a, b Audit) int { return cmp.Compare(b.ID, a.ID) })
+	return entries, nil
+}
+
 // AuditFilter selects audit entries.
 type AuditFilter struct {
 	Within Within
@@ -57,10 +74,15 @@ type AuditFilter struct {
 	Limit    int
 }
 
-// ListAudit returns entries, newest first.
-func (c *Conn) ListAudit(f AuditFilter) ([]Audit, error) {
+func (f AuditFilter) condition() condition {
 	where := f.Within.condition("job_key")
 	where.and(f.Actor != "", "actor = ?", string(f.Actor))
+	return where
+}
+
+// AuditSizes returns those of entries, newest first.
+func (c *Conn) AuditSizes(f AuditFilter) ([]Size, error) {
+	where := f.condition()
 	where.and(f.BeforeID != 0, "id < ?", f.BeforeID)
 	// A planner would rather read the trail in order than one of these, and so read all of it for what is rare.
 	from := "~audit"
@@ -69,8 +91,9 @@ func (c *Conn) ListAudit(f AuditFilter) ([]Audit, error) {
 	} else if len(f.Within) == 1 && f.Within[0].Executor != "" {
 		from += c.using("audit_executor")
 	}
-	read := func(triggers bool) ([]Audit, error) {
-		return all[Audit](c, "SELECT * FROM "+from+" WHERE "+where.text+" AND is_trigger = ? ORDER BY id DESC LIMIT ?", append(where.args, triggers, f.Limit)...)
+	read := func(triggers bool) ([]Size, error) {
+		return all[Size](c, "SELECT id, "+c.bytesOf("was", "became")+" AS bytes FROM "+from+" WHERE "+where.text+
+			" AND is_trigger = ? ORDER BY id DESC LIMIT ?", append(where.args, triggers, f.Limit)...)
 	}
 	entries, err := read(false)
 	if err != nil || f.NoTriggers {
@@ -78,6 +101,6 @@ func (c *Conn) ListAudit(f AuditFilter) ([]Audit, error) {
 	}
 	triggers, err := read(true)
 	entries = append(entries, triggers...)
-	slices.SortFunc(entries, func(a, b Audit) int { return cmp.Compare(b.ID, a.ID) })
+	slices.SortFunc(entries, func(a, b Size) int { return cmp.Compare(b.ID, a.ID) })
 	return entries[:min(len(entries), f.Limit)], err
 }

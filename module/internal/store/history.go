@@ -53,16 +53,25 @@ type RunFilter struct {
 // fewJobs is how many jobs are still read one by one. For more, their executors' runs are read in order and sifted.
 const fewJobs = 200
 
-// runKey is a run's place in a list.
-type runKey struct{ ID, ScheduledAt int64 }
+// RunKey is a run's place in a list.
+type RunKey struct{ ID, ScheduledAt int64 }
 
-func newestFirst(a, b runKey) int {
+// IDsOfRuns returns the ids in keys.
+func IDsOfRuns(keys []RunKey) []int64 { return each(keys, func(key RunKey) int64 { return key.ID }) }
+
+// RunsOfDeletedJobs returns those of the runs whose job has been deleted.
+func (c *Conn) RunsOfDeletedJobs(ids []int64) ([]int64, error) {
+	return allIn[int64](c, "SELECT r.id FROM ~runs r JOIN ~jobs j ON j.id = r.job_id WHERE j.deleted AND {r.id}", ids)
+}
+
+// NewestFirst is the order of a list.
+func NewestFirst(a, b RunKey) int {
 	return cmp.Or(cmp.Compare(b.ScheduledAt, a.ScheduledAt), cmp.Compare(b.ID, a.ID))
 }
 
-// ListRuns returns runs without their shards, newest scheduled time first. It
+// RunKeys returns those of runs but not of their shards, newest scheduled time first. It
 // merges the heads of some stretches of indexes, each of which is in that order.
-func (c *Conn) ListRuns(f RunFilter) ([]*Run, error) {
+func (c *Conn) RunKeys(f RunFilter) ([]RunKey, error) {
 	window := condition{text: "1 = 1"}
 	window.and(f.From != 0, "scheduled_at >= ?", f.From)
 	window.and(f.To != 0, "scheduled_at < ?", f.To)
@@ -78,19 +87,24 @@ func (c *Conn) ListRuns(f RunFilter) ([]*Run, error) {
 		others.narrow(&own, "job_id + 0")
 		stretches = append(stretches, own)
 	}
-	var keys []runKey
+	var keys []RunKey
 	for some := range slices.Chunk(stretches, 100) {
 		heads := union(some, "id, scheduled_at", fmt.Sprint("scheduled_at DESC, id DESC LIMIT ", f.Limit))
-		found, err := all[runKey](c, heads.text, heads.args...)
+		found, err := all[RunKey](c, heads.text, heads.args...)
 		if err != nil {
 			return nil, err
 		}
 		keys = append(keys, found...)
 	}
-	slices.SortFunc(keys, newestFirst)
+	slices.SortFunc(keys, NewestFirst)
 	keys = slices.Compact(keys) // a run may be in two stretches, or have changed shelf meanwhile
-	rows, err := c.Runs(each(keys[:min(len(keys), f.Limit)], func(key runKey) int64 { return key.ID }))
-	slices.SortFunc(rows, func(a, b *Run) int { return newestFirst(runKey{a.ID, a.ScheduledAt}, runKey{b.ID, b.ScheduledAt}) })
+	return keys[:min(len(keys), f.Limit)], nil
+}
+
+// ListRuns reads runs in the order of a list.
+func (c *Conn) ListRuns(ids []int64) ([]*Run, error) {
+	rows, err := c.Runs(ids)
+	slices.SortFunc(rows, func(a, b *Run) int { return NewestFirst(RunKey{a.ID, a.ScheduledAt}, RunKey{b.ID, b.ScheduledAt}) })
 	return rows, err
 }
 
@@ -173,14 +187,4 @@ func (c *Conn) latestOf(jobIDs []int64, where condition, limit int) (string, err
 	}), "scheduled_at", fmt.Sprint("scheduled_at DESC LIMIT ", limit))
 	oldest, err := one[int64](c, fmt.Sprintf("%s ORDER BY 1 DESC LIMIT 1 OFFSET %d", heads.text, limit-1), heads.args...)
 	return fmt.Sprintf("%sjob_id IN (%s) AND scheduled_at >= %d", from, appendInts(nil, jobIDs), oldest), err
-}
-
-// Shards returns a run's shards.
-func (c *Conn) Shards(jobID, runID int64) ([]*Run, error) {
-	return all[*Run](c, "SELECT * FROM ~runs WHERE job_id = ? AND parent_id = ? ORDER BY shard", jobID, runID)
-}
-
-// EarlierAttempts returns the attempts that the rows' current ones have replaced.
-func (c *Conn) EarlierAttempts(rowIDs []int64) ([]Attempt, error) {
-	return allIn[Attempt](c, "SELECT * FROM ~attempts WHERE {run_id}", rowIDs)
 }

@@ -79,7 +79,7 @@ func (c *Conn) RecentRuns(jobIDs []int64, n int) (map[int64][]*Run, error) {
 		if err != nil {
 			return nil, err
 		}
-		slices.SortFunc(rows, func(a, b *Run) int { return newestFirst(runKey{a.ID, a.ScheduledAt}, runKey{b.ID, b.ScheduledAt}) })
+		slices.SortFunc(rows, func(a, b *Run) int { return NewestFirst(RunKey{a.ID, a.ScheduledAt}, RunKey{b.ID, b.ScheduledAt}) })
 		for _, row := range rows {
 			recent[row.JobID] = append(recent[row.JobID], row)
 		}
@@ -98,8 +98,23 @@ type JobFilter struct {
 	Limit                   int
 }
 
+// JobKey is a job's place in a list.
+type JobKey struct {
+	ID                   int64
+	ExecutorKey, NameKey string
+}
+
 // ListJobs reads jobs in name order.
 func (c *Conn) ListJobs(f JobFilter) ([]*Job, error) {
+	keys, err := c.JobKeys(f)
+	if err != nil {
+		return nil, err
+	}
+	return c.JobsInOrder(each(keys, func(key JobKey) int64 { return key.ID }))
+}
+
+// JobKeys returns those of jobs, in name order.
+func (c *Conn) JobKeys(f JobFilter) ([]JobKey, error) {
 	where := f.Within.condition("name_key")
 	if len(f.Within) == 1 && f.Within[0].Executor == f.AfterExecutor && f.AfterExecutor != "" {
 		where.and(true, "name_key > ?", f.AfterJob)
@@ -123,10 +138,11 @@ func (c *Conn) ListJobs(f JobFilter) ([]*Job, error) {
 	} else {
 		where.and(among != "", "id IN (SELECT "+among+")")
 	}
-	ids, err := all[int64](c, "SELECT id FROM ~jobs WHERE "+where.text+" ORDER BY executor_key, name_key LIMIT ?", append(where.args, f.Limit)...)
-	if err != nil {
-		return nil, err
-	}
+	return all[JobKey](c, "SELECT id, executor_key, name_key FROM ~jobs WHERE "+where.text+" ORDER BY executor_key, name_key LIMIT ?", append(where.args, f.Limit)...)
+}
+
+// JobsInOrder reads those of the jobs that have not been deleted, in name order.
+func (c *Conn) JobsInOrder(ids []int64) ([]*Job, error) {
 	rows, err := c.Jobs(ids)
 	rows = slices.DeleteFunc(rows, func(row *Job) bool { return row.Deleted })
 	slices.SortFunc(rows, func(a, b *Job) int {

@@ -28,7 +28,12 @@ func (c *Conn) AddScripts(scripts []*Script, keep int) error {
 	return err
 }
 
-// Scripts returns a job's scripts, newest first.
-func (c *Conn) Scripts(jobID int64) ([]Script, error) {
-	return all[Script](c, "SELECT * FROM ~scripts WHERE job_id = ? ORDER BY version DESC", jobID)
+// ScriptSizes returns those of a job's scripts before a version, newest first. Their ids are their versions.
+func (c *Conn) ScriptSizes(jobID, before int64) ([]Size, error) {
+	return all[Size](c, "SELECT version AS id, "+c.bytesOf("source")+" AS bytes FROM ~scripts WHERE job_id = ? AND version < ? ORDER BY version DESC", jobID, before)
+}
+
+// Scripts returns some of a job's scripts, newest first.
+func (c *Conn) Scripts(jobID int64, versions []int64) ([]Script, error) {
+	return allIn[Script](c, "SELECT * FROM ~scripts WHERE job_id = ? AND {version} ORDER BY version DESC", versions, jobID)
 }

@@ -5,6 +5,7 @@ import (
 	"html"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/belfryhq/belfry/module/internal/convert"
 	"github.com/belfryhq/belfry/module/internal/service"
@@ -98,6 +99,7 @@ func readLog(r *request) (payload, error) {
 		for _, part := range page.Parts {
 			rest += part.Text
 		}
+		rest = breakLines(rest, enough)
 		whole := rest[:strings.LastIndexByte(rest, '\n')+1]
 		if page.Complete {
 			whole = rest
@@ -125,4 +127,21 @@ func killRun(r *request) (payload, error) {
 
 func clearLog(*request) (payload, error) {
 	return nil, job.Errorf(job.ErrRefused, "runs are not cleared on request; each job's retention removes them, by default after 30 days")
+}
+
+// breakLines splits the lines that are longer than limit, so that a log without line breaks is not held whole.
+func breakLines(text string, limit int) string {
+	var broken strings.Builder
+	for line := range strings.Lines(text) {
+		for len(line) > limit {
+			end := limit
+			for end > limit-utf8.UTFMax && !utf8.RuneStart(line[end]) {
+				end--
+			}
+			broken.WriteString(line[:end] + "\n")
+			line = line[end:]
+		}
+		broken.WriteString(line)
+	}
+	return broken.String()
 }

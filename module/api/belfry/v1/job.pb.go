@@ -1349,9 +1349,13 @@ func (x *PreviewScheduleResponse) GetTimes() []string {
 }
 
 type ListScriptVersionsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Executor      string                 `protobuf:"bytes,1,opt,name=executor,proto3" json:"executor,omitempty"`
-	Job           string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Executor string                 `protobuf:"bytes,1,opt,name=executor,proto3" json:"executor,omitempty"`
+	Job      string                 `protobuf:"bytes,2,opt,name=job,proto3" json:"job,omitempty"`
+	// Defaults to all that fit a page.
+	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the previous page.
+	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1400,9 +1404,25 @@ func (x *ListScriptVersionsRequest) GetJob() string {
 	return ""
 }
 
+func (x *ListScriptVersionsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListScriptVersionsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
 type ListScriptVersionsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Versions      []*ScriptVersion       `protobuf:"bytes,1,rep,name=versions,proto3" json:"versions,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Versions []*ScriptVersion       `protobuf:"bytes,1,rep,name=versions,proto3" json:"versions,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1442,6 +1462,13 @@ func (x *ListScriptVersionsResponse) GetVersions() []*ScriptVersion {
 		return x.Versions
 	}
 	return nil
+}
+
+func (x *ListScriptVersionsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
 }
 
 var File_belfry_v1_job_proto protoreflect.FileDescriptor
@@ -1538,12 +1565,16 @@ const file_belfry_v1_job_proto_rawDesc = "" +
 	"\x16PreviewScheduleRequest\x12/\n" +
 	"\bschedule\x18\x01 \x01(\v2\x13.belfry.v1.ScheduleR\bschedule\"/\n" +
 	"\x17PreviewScheduleResponse\x12\x14\n" +
-	"\x05times\x18\x01 \x03(\tR\x05times\"I\n" +
+	"\x05times\x18\x01 \x03(\tR\x05times\"\x85\x01\n" +
 	"\x19ListScriptVersionsRequest\x12\x1a\n" +
 	"\bexecutor\x18\x01 \x01(\tR\bexecutor\x12\x10\n" +
-	"\x03job\x18\x02 \x01(\tR\x03job\"R\n" +
+	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1b\n" +
+	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\"z\n" +
 	"\x1aListScriptVersionsResponse\x124\n" +
-	"\bversions\x18\x01 \x03(\v2\x18.belfry.v1.ScriptVersionR\bversions2\xe7\x06\n" +
+	"\bversions\x18\x01 \x03(\v2\x18.belfry.v1.ScriptVersionR\bversions\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xe7\x06\n" +
 	"\n" +
 	"JobService\x12?\n" +
 	"\x05Apply\x12\x17.belfry.v1.ApplyRequest\x1a\x18.belfry.v1.ApplyResponse\"\x03\x90\x02\x02\x12F\n" +

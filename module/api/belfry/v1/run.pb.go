@@ -58,7 +58,10 @@ type Run struct {
 	// Why result is not all that the job put out, with the limit. Empty for a whole result.
 	CutReason string `protobuf:"bytes,19,opt,name=cut_reason,json=cutReason,proto3" json:"cut_reason,omitempty"`
 	// Its work has been told to stop and may still go on, so it keeps its place.
-	Stopping      bool `protobuf:"varint,20,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	Stopping bool `protobuf:"varint,20,opt,name=stopping,proto3" json:"stopping,omitempty"`
+	// Texts have been cut, or earlier attempts left out, to keep the reply small. ListAttempts has the
+	// attempts whole, a step's own run has its result, and GetRun has what an answer to TriggerMany lacks.
+	Shortened     bool `protobuf:"varint,21,opt,name=shortened,proto3" json:"shortened,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -229,6 +232,13 @@ func (x *Run) GetCutReason() string {
 func (x *Run) GetStopping() bool {
 	if x != nil {
 		return x.Stopping
+	}
+	return false
+}
+
+func (x *Run) GetShortened() bool {
+	if x != nil {
+		return x.Shortened
 	}
 	return false
 }
@@ -1539,6 +1549,121 @@ func (x *ListRunsResponse) GetNextPageToken() string {
 	return ""
 }
 
+type ListAttemptsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	RunId int64                  `protobuf:"varint,1,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
+	// Defaults to 100 and is at most 1,000.
+	PageSize int32 `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the previous page.
+	PageToken     string `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListAttemptsRequest) Reset() {
+	*x = ListAttemptsRequest{}
+	mi := &file_belfry_v1_run_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListAttemptsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListAttemptsRequest) ProtoMessage() {}
+
+func (x *ListAttemptsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_belfry_v1_run_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListAttemptsRequest.ProtoReflect.Descriptor instead.
+func (*ListAttemptsRequest) Descriptor() ([]byte, []int) {
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ListAttemptsRequest) GetRunId() int64 {
+	if x != nil {
+		return x.RunId
+	}
+	return 0
+}
+
+func (x *ListAttemptsRequest) GetPageSize() int32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListAttemptsRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListAttemptsResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Attempts []*Attempt             `protobuf:"bytes,1,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListAttemptsResponse) Reset() {
+	*x = ListAttemptsResponse{}
+	mi := &file_belfry_v1_run_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListAttemptsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListAttemptsResponse) ProtoMessage() {}
+
+func (x *ListAttemptsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_belfry_v1_run_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListAttemptsResponse.ProtoReflect.Descriptor instead.
+func (*ListAttemptsResponse) Descriptor() ([]byte, []int) {
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ListAttemptsResponse) GetAttempts() []*Attempt {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
+func (x *ListAttemptsResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
 type CancelRunRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1551,7 +1676,7 @@ type CancelRunRequest struct {
 
 func (x *CancelRunRequest) Reset() {
 	*x = CancelRunRequest{}
-	mi := &file_belfry_v1_run_proto_msgTypes[21]
+	mi := &file_belfry_v1_run_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1563,7 +1688,7 @@ func (x *CancelRunRequest) String() string {
 func (*CancelRunRequest) ProtoMessage() {}
 
 func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_run_proto_msgTypes[21]
+	mi := &file_belfry_v1_run_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1576,7 +1701,7 @@ func (x *CancelRunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunRequest.ProtoReflect.Descriptor instead.
 func (*CancelRunRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_run_proto_rawDescGZIP(), []int{21}
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *CancelRunRequest) GetId() int64 {
@@ -1602,7 +1727,7 @@ type CancelRunResponse struct {
 
 func (x *CancelRunResponse) Reset() {
 	*x = CancelRunResponse{}
-	mi := &file_belfry_v1_run_proto_msgTypes[22]
+	mi := &file_belfry_v1_run_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1614,7 +1739,7 @@ func (x *CancelRunResponse) String() string {
 func (*CancelRunResponse) ProtoMessage() {}
 
 func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_run_proto_msgTypes[22]
+	mi := &file_belfry_v1_run_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1627,7 +1752,7 @@ func (x *CancelRunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunResponse.ProtoReflect.Descriptor instead.
 func (*CancelRunResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_run_proto_rawDescGZIP(), []int{22}
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *CancelRunResponse) GetRun() *Run {
@@ -1649,7 +1774,7 @@ type CancelRunsRequest struct {
 
 func (x *CancelRunsRequest) Reset() {
 	*x = CancelRunsRequest{}
-	mi := &file_belfry_v1_run_proto_msgTypes[23]
+	mi := &file_belfry_v1_run_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1661,7 +1786,7 @@ func (x *CancelRunsRequest) String() string {
 func (*CancelRunsRequest) ProtoMessage() {}
 
 func (x *CancelRunsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_run_proto_msgTypes[23]
+	mi := &file_belfry_v1_run_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1674,7 +1799,7 @@ func (x *CancelRunsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunsRequest.ProtoReflect.Descriptor instead.
 func (*CancelRunsRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_run_proto_rawDescGZIP(), []int{23}
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *CancelRunsRequest) GetExecutor() string {
@@ -1708,7 +1833,7 @@ type CancelRunsResponse struct {
 
 func (x *CancelRunsResponse) Reset() {
 	*x = CancelRunsResponse{}
-	mi := &file_belfry_v1_run_proto_msgTypes[24]
+	mi := &file_belfry_v1_run_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1720,7 +1845,7 @@ func (x *CancelRunsResponse) String() string {
 func (*CancelRunsResponse) ProtoMessage() {}
 
 func (x *CancelRunsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_run_proto_msgTypes[24]
+	mi := &file_belfry_v1_run_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1733,7 +1858,7 @@ func (x *CancelRunsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRunsResponse.ProtoReflect.Descriptor instead.
 func (*CancelRunsResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_run_proto_rawDescGZIP(), []int{24}
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *CancelRunsResponse) GetCount() int64 {
@@ -1754,7 +1879,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_belfry_v1_run_proto_msgTypes[25]
+	mi := &file_belfry_v1_run_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1766,7 +1891,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_run_proto_msgTypes[25]
+	mi := &file_belfry_v1_run_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1779,7 +1904,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_run_proto_rawDescGZIP(), []int{25}
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReadLogRequest) GetRunId() int64 {
@@ -1809,7 +1934,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_belfry_v1_run_proto_msgTypes[26]
+	mi := &file_belfry_v1_run_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1821,7 +1946,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_run_proto_msgTypes[26]
+	mi := &file_belfry_v1_run_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1834,7 +1959,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_run_proto_rawDescGZIP(), []int{26}
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ReadLogResponse) GetParts() []*LogPart {
@@ -1869,7 +1994,7 @@ type RerunRequest struct {
 
 func (x *RerunRequest) Reset() {
 	*x = RerunRequest{}
-	mi := &file_belfry_v1_run_proto_msgTypes[27]
+	mi := &file_belfry_v1_run_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1881,7 +2006,7 @@ func (x *RerunRequest) String() string {
 func (*RerunRequest) ProtoMessage() {}
 
 func (x *RerunRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_run_proto_msgTypes[27]
+	mi := &file_belfry_v1_run_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1894,7 +2019,7 @@ func (x *RerunRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RerunRequest.ProtoReflect.Descriptor instead.
 func (*RerunRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_run_proto_rawDescGZIP(), []int{27}
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RerunRequest) GetId() int64 {
@@ -1920,7 +2045,7 @@ type RerunResponse struct {
 
 func (x *RerunResponse) Reset() {
 	*x = RerunResponse{}
-	mi := &file_belfry_v1_run_proto_msgTypes[28]
+	mi := &file_belfry_v1_run_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1932,7 +2057,7 @@ func (x *RerunResponse) String() string {
 func (*RerunResponse) ProtoMessage() {}
 
 func (x *RerunResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_v1_run_proto_msgTypes[28]
+	mi := &file_belfry_v1_run_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1945,7 +2070,7 @@ func (x *RerunResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RerunResponse.ProtoReflect.Descriptor instead.
 func (*RerunResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_v1_run_proto_rawDescGZIP(), []int{28}
+	return file_belfry_v1_run_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RerunResponse) GetRun() *Run {
@@ -1959,7 +2084,7 @@ var File_belfry_v1_run_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x13belfry/v1/run.proto\x12\tbelfry.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8b\x05\n" +
+	"\x13belfry/v1/run.proto\x12\tbelfry.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa9\x05\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1a\n" +
 	"\bexecutor\x18\x02 \x01(\tR\bexecutor\x12\x10\n" +
@@ -1983,7 +2108,8 @@ const file_belfry_v1_run_proto_rawDesc = "" +
 	"\x05steps\x18\x12 \x03(\v2\x13.belfry.v1.StepInfoR\x05steps\x12\x1d\n" +
 	"\n" +
 	"cut_reason\x18\x13 \x01(\tR\tcutReason\x12\x1a\n" +
-	"\bstopping\x18\x14 \x01(\bR\bstopping\"\xaa\x01\n" +
+	"\bstopping\x18\x14 \x01(\bR\bstopping\x12\x1c\n" +
+	"\tshortened\x18\x15 \x01(\bR\tshortened\"\xaa\x01\n" +
 	"\bStepInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x14\n" +
@@ -2078,6 +2204,14 @@ const file_belfry_v1_run_proto_rawDesc = "" +
 	"\x02to\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\x02to\"^\n" +
 	"\x10ListRunsResponse\x12\"\n" +
 	"\x04runs\x18\x01 \x03(\v2\x0e.belfry.v1.RunR\x04runs\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"h\n" +
+	"\x13ListAttemptsRequest\x12\x15\n" +
+	"\x06run_id\x18\x01 \x01(\x03R\x05runId\x12\x1b\n" +
+	"\tpage_size\x18\x02 \x01(\x05R\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"n\n" +
+	"\x14ListAttemptsResponse\x12.\n" +
+	"\battempts\x18\x01 \x03(\v2\x12.belfry.v1.AttemptR\battempts\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"8\n" +
 	"\x10CancelRunRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
@@ -2101,7 +2235,7 @@ const file_belfry_v1_run_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
 	"\x04part\x18\x02 \x01(\tR\x04part\"1\n" +
 	"\rRerunResponse\x12 \n" +
-	"\x03run\x18\x01 \x01(\v2\x0e.belfry.v1.RunR\x03run2\xd8\x05\n" +
+	"\x03run\x18\x01 \x01(\v2\x0e.belfry.v1.RunR\x03run2\xae\x06\n" +
 	"\n" +
 	"RunService\x12@\n" +
 	"\aTrigger\x12\x19.belfry.v1.TriggerRequest\x1a\x1a.belfry.v1.TriggerResponse\x12L\n" +
@@ -2109,7 +2243,8 @@ const file_belfry_v1_run_proto_rawDesc = "" +
 	"\x06GetRun\x12\x18.belfry.v1.GetRunRequest\x1a\x19.belfry.v1.GetRunResponse\"\x03\x90\x02\x02\x12E\n" +
 	"\aWaitRun\x12\x19.belfry.v1.WaitRunRequest\x1a\x1a.belfry.v1.WaitRunResponse\"\x03\x90\x02\x02\x12J\n" +
 	"\bWatchRun\x12\x1a.belfry.v1.WatchRunRequest\x1a\x1b.belfry.v1.WatchRunResponse\"\x03\x90\x02\x020\x01\x12H\n" +
-	"\bListRuns\x12\x1a.belfry.v1.ListRunsRequest\x1a\x1b.belfry.v1.ListRunsResponse\"\x03\x90\x02\x02\x12K\n" +
+	"\bListRuns\x12\x1a.belfry.v1.ListRunsRequest\x1a\x1b.belfry.v1.ListRunsResponse\"\x03\x90\x02\x02\x12T\n" +
+	"\fListAttempts\x12\x1e.belfry.v1.ListAttemptsRequest\x1a\x1f.belfry.v1.ListAttemptsResponse\"\x03\x90\x02\x02\x12K\n" +
 	"\tCancelRun\x12\x1b.belfry.v1.CancelRunRequest\x1a\x1c.belfry.v1.CancelRunResponse\"\x03\x90\x02\x02\x12I\n" +
 	"\n" +
 	"CancelRuns\x12\x1c.belfry.v1.CancelRunsRequest\x1a\x1d.belfry.v1.CancelRunsResponse\x12E\n" +
@@ -2128,7 +2263,7 @@ func file_belfry_v1_run_proto_rawDescGZIP() []byte {
 	return file_belfry_v1_run_proto_rawDescData
 }
 
-var file_belfry_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_belfry_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_belfry_v1_run_proto_goTypes = []any{
 	(*Run)(nil),                   // 0: belfry.v1.Run
 	(*StepInfo)(nil),              // 1: belfry.v1.StepInfo
@@ -2151,34 +2286,36 @@ var file_belfry_v1_run_proto_goTypes = []any{
 	(*WatchRunResponse)(nil),      // 18: belfry.v1.WatchRunResponse
 	(*ListRunsRequest)(nil),       // 19: belfry.v1.ListRunsRequest
 	(*ListRunsResponse)(nil),      // 20: belfry.v1.ListRunsResponse
-	(*CancelRunRequest)(nil),      // 21: belfry.v1.CancelRunRequest
-	(*CancelRunResponse)(nil),     // 22: belfry.v1.CancelRunResponse
-	(*CancelRunsRequest)(nil),     // 23: belfry.v1.CancelRunsRequest
-	(*CancelRunsResponse)(nil),    // 24: belfry.v1.CancelRunsResponse
-	(*ReadLogRequest)(nil),        // 25: belfry.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),       // 26: belfry.v1.ReadLogResponse
-	(*RerunRequest)(nil),          // 27: belfry.v1.RerunRequest
-	(*RerunResponse)(nil),         // 28: belfry.v1.RerunResponse
-	(*timestamppb.Timestamp)(nil), // 29: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 30: google.protobuf.Duration
+	(*ListAttemptsRequest)(nil),   // 21: belfry.v1.ListAttemptsRequest
+	(*ListAttemptsResponse)(nil),  // 22: belfry.v1.ListAttemptsResponse
+	(*CancelRunRequest)(nil),      // 23: belfry.v1.CancelRunRequest
+	(*CancelRunResponse)(nil),     // 24: belfry.v1.CancelRunResponse
+	(*CancelRunsRequest)(nil),     // 25: belfry.v1.CancelRunsRequest
+	(*CancelRunsResponse)(nil),    // 26: belfry.v1.CancelRunsResponse
+	(*ReadLogRequest)(nil),        // 27: belfry.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),       // 28: belfry.v1.ReadLogResponse
+	(*RerunRequest)(nil),          // 29: belfry.v1.RerunRequest
+	(*RerunResponse)(nil),         // 30: belfry.v1.RerunResponse
+	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),   // 32: google.protobuf.Duration
 }
 var file_belfry_v1_run_proto_depIdxs = []int32{
 	3,  // 0: belfry.v1.Run.progress:type_name -> belfry.v1.Progress
-	29, // 1: belfry.v1.Run.scheduled_at:type_name -> google.protobuf.Timestamp
-	29, // 2: belfry.v1.Run.started_at:type_name -> google.protobuf.Timestamp
-	29, // 3: belfry.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
+	31, // 1: belfry.v1.Run.scheduled_at:type_name -> google.protobuf.Timestamp
+	31, // 2: belfry.v1.Run.started_at:type_name -> google.protobuf.Timestamp
+	31, // 3: belfry.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
 	2,  // 4: belfry.v1.Run.attempts:type_name -> belfry.v1.Attempt
 	1,  // 5: belfry.v1.Run.steps:type_name -> belfry.v1.StepInfo
 	3,  // 6: belfry.v1.Attempt.progress:type_name -> belfry.v1.Progress
-	29, // 7: belfry.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	29, // 8: belfry.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	30, // 9: belfry.v1.TriggerRequest.delay:type_name -> google.protobuf.Duration
-	29, // 10: belfry.v1.TriggerRequest.at:type_name -> google.protobuf.Timestamp
-	30, // 11: belfry.v1.TriggerRequest.wait:type_name -> google.protobuf.Duration
+	31, // 7: belfry.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	31, // 8: belfry.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	32, // 9: belfry.v1.TriggerRequest.delay:type_name -> google.protobuf.Duration
+	31, // 10: belfry.v1.TriggerRequest.at:type_name -> google.protobuf.Timestamp
+	32, // 11: belfry.v1.TriggerRequest.wait:type_name -> google.protobuf.Duration
 	5,  // 12: belfry.v1.TriggerRequest.trace:type_name -> belfry.v1.Trace
 	0,  // 13: belfry.v1.TriggerResponse.run:type_name -> belfry.v1.Run
-	30, // 14: belfry.v1.Trigger.delay:type_name -> google.protobuf.Duration
-	29, // 15: belfry.v1.Trigger.at:type_name -> google.protobuf.Timestamp
+	32, // 14: belfry.v1.Trigger.delay:type_name -> google.protobuf.Duration
+	31, // 15: belfry.v1.Trigger.at:type_name -> google.protobuf.Timestamp
 	5,  // 16: belfry.v1.Trigger.trace:type_name -> belfry.v1.Trace
 	0,  // 17: belfry.v1.Triggered.run:type_name -> belfry.v1.Run
 	10, // 18: belfry.v1.Triggered.error:type_name -> belfry.v1.TriggerError
@@ -2188,37 +2325,40 @@ var file_belfry_v1_run_proto_depIdxs = []int32{
 	0,  // 22: belfry.v1.WaitRunResponse.run:type_name -> belfry.v1.Run
 	0,  // 23: belfry.v1.WatchRunResponse.run:type_name -> belfry.v1.Run
 	4,  // 24: belfry.v1.WatchRunResponse.parts:type_name -> belfry.v1.LogPart
-	29, // 25: belfry.v1.ListRunsRequest.from:type_name -> google.protobuf.Timestamp
-	29, // 26: belfry.v1.ListRunsRequest.to:type_name -> google.protobuf.Timestamp
+	31, // 25: belfry.v1.ListRunsRequest.from:type_name -> google.protobuf.Timestamp
+	31, // 26: belfry.v1.ListRunsRequest.to:type_name -> google.protobuf.Timestamp
 	0,  // 27: belfry.v1.ListRunsResponse.runs:type_name -> belfry.v1.Run
-	0,  // 28: belfry.v1.CancelRunResponse.run:type_name -> belfry.v1.Run
-	4,  // 29: belfry.v1.ReadLogResponse.parts:type_name -> belfry.v1.LogPart
-	0,  // 30: belfry.v1.RerunResponse.run:type_name -> belfry.v1.Run
-	6,  // 31: belfry.v1.RunService.Trigger:input_type -> belfry.v1.TriggerRequest
-	11, // 32: belfry.v1.RunService.TriggerMany:input_type -> belfry.v1.TriggerManyRequest
-	13, // 33: belfry.v1.RunService.GetRun:input_type -> belfry.v1.GetRunRequest
-	15, // 34: belfry.v1.RunService.WaitRun:input_type -> belfry.v1.WaitRunRequest
-	17, // 35: belfry.v1.RunService.WatchRun:input_type -> belfry.v1.WatchRunRequest
-	19, // 36: belfry.v1.RunService.ListRuns:input_type -> belfry.v1.ListRunsRequest
-	21, // 37: belfry.v1.RunService.CancelRun:input_type -> belfry.v1.CancelRunRequest
-	23, // 38: belfry.v1.RunService.CancelRuns:input_type -> belfry.v1.CancelRunsRequest
-	25, // 39: belfry.v1.RunService.ReadLog:input_type -> belfry.v1.ReadLogRequest
-	27, // 40: belfry.v1.RunService.Rerun:input_type -> belfry.v1.RerunRequest
-	7,  // 41: belfry.v1.RunService.Trigger:output_type -> belfry.v1.TriggerResponse
-	12, // 42: belfry.v1.RunService.TriggerMany:output_type -> belfry.v1.TriggerManyResponse
-	14, // 43: belfry.v1.RunService.GetRun:output_type -> belfry.v1.GetRunResponse
-	16, // 44: belfry.v1.RunService.WaitRun:output_type -> belfry.v1.WaitRunResponse
-	18, // 45: belfry.v1.RunService.WatchRun:output_type -> belfry.v1.WatchRunResponse
-	20, // 46: belfry.v1.RunService.ListRuns:output_type -> belfry.v1.ListRunsResponse
-	22, // 47: belfry.v1.RunService.CancelRun:output_type -> belfry.v1.CancelRunResponse
-	24, // 48: belfry.v1.RunService.CancelRuns:output_type -> belfry.v1.CancelRunsResponse
-	26, // 49: belfry.v1.RunService.ReadLog:output_type -> belfry.v1.ReadLogResponse
-	28, // 50: belfry.v1.RunService.Rerun:output_type -> belfry.v1.RerunResponse
-	41, // [41:51] is the sub-list for method output_type
-	31, // [31:41] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	2,  // 28: belfry.v1.ListAttemptsResponse.attempts:type_name -> belfry.v1.Attempt
+	0,  // 29: belfry.v1.CancelRunResponse.run:type_name -> belfry.v1.Run
+	4,  // 30: belfry.v1.ReadLogResponse.parts:type_name -> belfry.v1.LogPart
+	0,  // 31: belfry.v1.RerunResponse.run:type_name -> belfry.v1.Run
+	6,  // 32: belfry.v1.RunService.Trigger:input_type -> belfry.v1.TriggerRequest
+	11, // 33: belfry.v1.RunService.TriggerMany:input_type -> belfry.v1.TriggerManyRequest
+	13, // 34: belfry.v1.RunService.GetRun:input_type -> belfry.v1.GetRunRequest
+	15, // 35: belfry.v1.RunService.WaitRun:input_type -> belfry.v1.WaitRunRequest
+	17, // 36: belfry.v1.RunService.WatchRun:input_type -> belfry.v1.WatchRunRequest
+	19, // 37: belfry.v1.RunService.ListRuns:input_type -> belfry.v1.ListRunsRequest
+	21, // 38: belfry.v1.RunService.ListAttempts:input_type -> belfry.v1.ListAttemptsRequest
+	23, // 39: belfry.v1.RunService.CancelRun:input_type -> belfry.v1.CancelRunRequest
+	25, // 40: belfry.v1.RunService.CancelRuns:input_type -> belfry.v1.CancelRunsRequest
+	27, // 41: belfry.v1.RunService.ReadLog:input_type -> belfry.v1.ReadLogRequest
+	29, // 42: belfry.v1.RunService.Rerun:input_type -> belfry.v1.RerunRequest
+	7,  // 43: belfry.v1.RunService.Trigger:output_type -> belfry.v1.TriggerResponse
+	12, // 44: belfry.v1.RunService.TriggerMany:output_type -> belfry.v1.TriggerManyResponse
+	14, // 45: belfry.v1.RunService.GetRun:output_type -> belfry.v1.GetRunResponse
+	16, // 46: belfry.v1.RunService.WaitRun:output_type -> belfry.v1.WaitRunResponse
+	18, // 47: belfry.v1.RunService.WatchRun:output_type -> belfry.v1.WatchRunResponse
+	20, // 48: belfry.v1.RunService.ListRuns:output_type -> belfry.v1.ListRunsResponse
+	22, // 49: belfry.v1.RunService.ListAttempts:output_type -> belfry.v1.ListAttemptsResponse
+	24, // 50: belfry.v1.RunService.CancelRun:output_type -> belfry.v1.CancelRunResponse
+	26, // 51: belfry.v1.RunService.CancelRuns:output_type -> belfry.v1.CancelRunsResponse
+	28, // 52: belfry.v1.RunService.ReadLog:output_type -> belfry.v1.ReadLogResponse
+	30, // 53: belfry.v1.RunService.Rerun:output_type -> belfry.v1.RerunResponse
+	43, // [43:54] is the sub-list for method output_type
+	32, // [32:43] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_belfry_v1_run_proto_init() }
@@ -2234,7 +2374,7 @@ func file_belfry_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belfry_v1_run_proto_rawDesc), len(file_belfry_v1_run_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -36,6 +36,8 @@ const (
 	RunServiceWatchRunProcedure = "/belfry.v1.RunService/WatchRun"
 	// RunServiceListRunsProcedure is the procedure name of the RunService's ListRuns RPC.
 	RunServiceListRunsProcedure = "/belfry.v1.RunService/ListRuns"
+	// RunServiceListAttemptsProcedure is the procedure name of the RunService's ListAttempts RPC.
+	RunServiceListAttemptsProcedure = "/belfry.v1.RunService/ListAttempts"
 	// RunServiceCancelRunProcedure is the procedure name of the RunService's CancelRun RPC.
 	RunServiceCancelRunProcedure = "/belfry.v1.RunService/CancelRun"
 	// RunServiceCancelRunsProcedure is the procedure name of the RunService's CancelRuns RPC.
@@ -93,6 +95,14 @@ var (
 			IdempotencyLevel: connect.IdempotencyIdempotent,
 		}
 	})
+	runServiceListAttemptsSpec = sync.OnceValue(func() connect.Spec {
+		return connect.Spec{
+			StreamType:       connect.StreamTypeUnary,
+			Schema:           v1.File_belfry_v1_run_proto.Services().ByName("RunService").Methods().ByName("ListAttempts"),
+			Procedure:        RunServiceListAttemptsProcedure,
+			IdempotencyLevel: connect.IdempotencyIdempotent,
+		}
+	})
 	runServiceCancelRunSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
 			StreamType:       connect.StreamTypeUnary,
@@ -142,6 +152,8 @@ type RunServiceClient interface {
 	WatchRun(context.Context, *v1.WatchRunRequest) (RunServiceWatchRunClientStream, error)
 	// ListRuns returns a page of runs, newest scheduled time first.
 	ListRuns(context.Context, *v1.ListRunsRequest) (*v1.ListRunsResponse, error)
+	// ListAttempts returns a page of a run's attempts with their whole results, by shard and number.
+	ListAttempts(context.Context, *v1.ListAttemptsRequest) (*v1.ListAttemptsResponse, error)
 	// CancelRun ends a waiting or running run for good. It leaves an ended run as it is.
 	CancelRun(context.Context, *v1.CancelRunRequest) (*v1.CancelRunResponse, error)
 	// CancelRuns cancels the unfinished runs that a job has now, delayed ones too. It
@@ -197,6 +209,8 @@ type RunServiceHandler interface {
 	WatchRun(context.Context, *v1.WatchRunRequest, RunServiceWatchRunServerStream) error
 	// ListRuns returns a page of runs, newest scheduled time first.
 	ListRuns(context.Context, *v1.ListRunsRequest) (*v1.ListRunsResponse, error)
+	// ListAttempts returns a page of a run's attempts with their whole results, by shard and number.
+	ListAttempts(context.Context, *v1.ListAttemptsRequest) (*v1.ListAttemptsResponse, error)
 	// CancelRun ends a waiting or running run for good. It leaves an ended run as it is.
 	CancelRun(context.Context, *v1.CancelRunRequest) (*v1.CancelRunResponse, error)
 	// CancelRuns cancels the unfinished runs that a job has now, delayed ones too. It
@@ -219,6 +233,7 @@ func RegisterRunServiceHandler(server *connect.Server, svc RunServiceHandler) {
 		connect.Method{Spec: runServiceWaitRunSpec(), Handler: adapter.waitRun},
 		connect.Method{Spec: runServiceWatchRunSpec(), Handler: adapter.watchRun},
 		connect.Method{Spec: runServiceListRunsSpec(), Handler: adapter.listRuns},
+		connect.Method{Spec: runServiceListAttemptsSpec(), Handler: adapter.listAttempts},
 		connect.Method{Spec: runServiceCancelRunSpec(), Handler: adapter.cancelRun},
 		connect.Method{Spec: runServiceCancelRunsSpec(), Handler: adapter.cancelRuns},
 		connect.Method{Spec: runServiceReadLogSpec(), Handler: adapter.readLog},
@@ -266,6 +281,10 @@ func (UnimplementedRunServiceHandler) WatchRun(context.Context, *v1.WatchRunRequ
 
 func (UnimplementedRunServiceHandler) ListRuns(context.Context, *v1.ListRunsRequest) (*v1.ListRunsResponse, error) {
 	return nil, connect.NewError(connect.CodeUnimplemented, "belfry.v1.RunService.ListRuns is not implemented")
+}
+
+func (UnimplementedRunServiceHandler) ListAttempts(context.Context, *v1.ListAttemptsRequest) (*v1.ListAttemptsResponse, error) {
+	return nil, connect.NewError(connect.CodeUnimplemented, "belfry.v1.RunService.ListAttempts is not implemented")
 }
 
 func (UnimplementedRunServiceHandler) CancelRun(context.Context, *v1.CancelRunRequest) (*v1.CancelRunResponse, error) {
@@ -331,6 +350,14 @@ func (c *runServiceClient) WatchRun(ctx context.Context, req *v1.WatchRunRequest
 func (c *runServiceClient) ListRuns(ctx context.Context, req *v1.ListRunsRequest) (*v1.ListRunsResponse, error) {
 	var res v1.ListRunsResponse
 	if err := c.client.CallUnary(ctx, runServiceListRunsSpec(), req, &res); err != nil {
+		return nil, err
+	}
+	return &res, nil
+}
+
+func (c *runServiceClient) ListAttempts(ctx context.Context, req *v1.ListAttemptsRequest) (*v1.ListAttemptsResponse, error) {
+	var res v1.ListAttemptsResponse
+	if err := c.client.CallUnary(ctx, runServiceListAttemptsSpec(), req, &res); err != nil {
 		return nil, err
 	}
 	return &res, nil
@@ -432,6 +459,18 @@ func (h runServiceHandler) listRuns(ctx context.Context, _ connect.Spec, stream 
 		return err
 	}
 	res, err := h.svc.ListRuns(ctx, &req)
+	if err != nil {
+		return err
+	}
+	return stream.Send(res)
+}
+
+func (h runServiceHandler) listAttempts(ctx context.Context, _ connect.Spec, stream connect.ServerStream) error {
+	var req v1.ListAttemptsRequest
+	if err := stream.Receive(&req); err != nil {
+		return err
+	}
+	res, err := h.svc.ListAttempts(ctx, &req)
 	if err != nil {
 		return err
 	}
