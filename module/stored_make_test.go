@@ -144,8 +144,15 @@ func (s site) dumpTable(tx *gorm.DB, table string) string {
 		}
 		lines = append(lines, "("+strings.Join(values, ", ")+")")
 	}
-	if s.ok(rows.Err()); len(lines) == 0 {
-		s.Fatalf("nothing has put a row into %s", table)
+	s.ok(rows.Err())
+	if len(lines) == 0 {
+		// A database that is kept must show later versions a row of every table.
+		report := s.Logf
+		if *remake {
+			report = s.Fatalf
+		}
+		report("nothing has put a row into %s", table)
+		return ""
 	}
 	return fmt.Sprintf("DELETE FROM %s;\n\nINSERT INTO %[1]s (%s) VALUES\n%s;\n\n", table, strings.Join(names, ", "), strings.Join(lines, ",\n"))
 }
