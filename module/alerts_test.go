@@ -104,7 +104,6 @@ func TestFailuresAreToldOnceAndThenGrouped(t *testing.T) {
 			[]node{a, b}[i%2].runWith("print", "fail")
 		}
 		last := b.runWith("print", "fail")
-		s.advance(time.Millisecond)
 		a.runWith("print", "0 0") // recovery is not among the defaults
 		a.define("other")
 		a.runWith("other", "fail")

@@ -84,6 +84,9 @@ func (b *Batch) alert(j *jobState, kind job.AlertKind, runID, times int64, text 
 	row := b.raised[b.alertKey(j.JobID, kind)]
 	if row == nil {
 		row = b.Raise(j.plan.executorID, j.JobID, j.plan.ref, kind, &j.plan.Alerts)
+		// Alerts are gathered in the order of their expiry, which must be the job's order whatever each node's clock said.
+		j.AlertExpiry = max(j.AlertExpiry+1, row.ExpiresAt)
+		row.ExpiresAt = j.AlertExpiry
 	}
 	row.RunID, row.Times, row.Text = runID, row.Times+times, work.Clip(text, maxAlertBytes)
 }

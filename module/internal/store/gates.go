@@ -93,6 +93,8 @@ type Gate struct {
 	// the wait for a success began. Each is zero unless the job has that alert.
 	SlowAt, SucceededAt int64
 	Alerted             Alerted
+	// AlertExpiry is that of the latest alert raised.
+	AlertExpiry int64
 	// Routes is what the routing strategy remembers.
 	Routes string
 	// Kept counts the stored runs, and OldestAt is no later than their scheduled times.
