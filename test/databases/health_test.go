@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/sirupsen/logrus"
 	"gorm.io/gorm"
 
 	"github.com/belfryhq/belfry/internal/testkit/testdb"
@@ -67,7 +69,7 @@ func TestAnInboxThatIsNotReadIsReported(t *testing.T) {
 	n := startNode(t, url)
 	mend := breakTable(t, url, "DELETE", "belfry_inbox")
 	id := n.post()
-	if body := n.answersReadiness(http.StatusServiceUnavailable, "inbox"); strings.Contains(body, diskFull) {
+	if body := n.answersReadiness(http.StatusOK, "degraded"); strings.Contains(body, diskFull) {
 		t.Errorf("anyone can read %q", body)
 	}
 	n.shows(diskFull)
@@ -75,7 +77,7 @@ func TestAnInboxThatIsNotReadIsReported(t *testing.T) {
 
 	_, token, err := n.CreateToken(t.Context(), job.TokenRequest{Name: "shop", Role: rbac.Viewer, Scope: job.Scope{Executor: "shop"}})
 	ok(t, err)
-	if seen := n.call("OverviewService/GetOverview", token); !strings.Contains(seen, "inbox") || strings.Contains(seen, diskFull) {
+	if seen := n.call("OverviewService/GetOverview", token); !strings.Contains(seen, "problems") || strings.Contains(seen, diskFull) {
 		t.Errorf("one who may read an executor should see the problem without its error: %s", seen)
 	}
 
@@ -83,6 +85,25 @@ func TestAnInboxThatIsNotReadIsReported(t *testing.T) {
 	eventually(t, "the recovery is logged", func() bool { return len(n.recoveries()) > 0 })
 	n.answersReadiness(http.StatusOK, "ok")
 	n.succeeds(id)
+}
+
+func TestAStepWithNothingToDoIsNoRecovery(t *testing.T) {
+	t.Parallel()
+	url := testdb.URL(t, testdb.SQLite)
+	n, db := startNode(t, url), testdb.Open(t, url)
+	n.define("tick", job.Every(time.Second))
+	breakTable(t, url, "UPDATE", "belfry_gates")
+	eventually(t, "the failure is logged", func() bool {
+		return slices.ContainsFunc(n.logged.AllEntries(), func(e *logrus.Entry) bool { return strings.Contains(e.Message, "cannot fire") })
+	})
+	ok(t, db.Transaction(func(tx *gorm.DB) error { // as when another node has fired it
+		execute(t, tx, "DROP TRIGGER broken", "UPDATE belfry_gates SET wake_at = wake_at + 3600000 WHERE wake_at < 1e15")
+		return nil
+	}))
+	time.Sleep(15 * time.Second)
+	if said := n.recoveries(); said != nil {
+		t.Errorf("the log says %q", said)
+	}
 }
 
 func TestADeadNodeThatCannotBeRemovedIsReported(t *testing.T) {

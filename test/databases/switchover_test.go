@@ -1,10 +1,12 @@
 package databases_test
 
 import (
+	"database/sql"
 	"net/http"
 	"net/url"
-	"sync"
 	"testing"
+
+	"gorm.io/gorm"
 
 	"github.com/belfryhq/belfry/internal/testkit/relay"
 	"github.com/belfryhq/belfry/internal/testkit/testdb"
@@ -38,6 +40,23 @@ func mySQLStandby(t *testing.T, kind testdb.Kind, a account) (switchOver func() 
 	}
 }
 
+// fillPool leaves idle connections, as a host's peak of load does.
+func fillPool(t *testing.T, db *gorm.DB, size int) {
+	t.Helper()
+	pool, err := db.DB()
+	ok(t, err)
+	pool.SetMaxOpenConns(2 * size)
+	pool.SetMaxIdleConns(2 * size)
+	conns := make([]*sql.Conn, size)
+	for i := range conns {
+		conns[i], err = pool.Conn(t.Context())
+		ok(t, err)
+	}
+	for _, conn := range conns {
+		ok(t, conn.Close())
+	}
+}
+
 func TestASwitchoverMovesEveryConnection(t *testing.T) {
 	t.Parallel()
 	onEachServer(t, func(t *testing.T, kind testdb.Kind) {
@@ -56,13 +75,7 @@ func TestASwitchoverMovesEveryConnection(t *testing.T) {
 		t.Cleanup(address.Close)
 		at := func(addr string) string { return changed(t, a.url, func(u *url.URL) { u.Host = addr }) }
 		n := startNode(t, at(address.Addr()), skipMigrations)
-		var users sync.WaitGroup
-		for range 15 { // the host's load leaves the pool full of idle connections
-			users.Go(func() {
-				n.db.Exec(map[bool]string{true: "SELECT pg_sleep(0.3)", false: "SELECT SLEEP(0.3)"}[kind == testdb.Postgres])
-			})
-		}
-		users.Wait()
+		fillPool(t, n.db, 100)
 
 		promoted := switchOver()
 		address.Retarget(promoted)

@@ -42,7 +42,7 @@ func (e *Engine) claim(ctx context.Context) {
 				e.alarm.wakeBy(wakeAt)
 				return err
 			}
-			return e.pulse(ctx)
+			return idleUnless(claimed > 0, e.pulse(ctx))
 		})
 		if claimed > 0 {
 			backOff = time.Millisecond
@@ -66,8 +66,8 @@ func (e *Engine) helpClaim(ctx context.Context) {
 		case <-e.rush:
 		}
 		e.try(ctx, "fire due jobs", func(ctx context.Context) error {
-			_, err := e.claimDue(ctx, e.lastPulse.Load().WakeAt)
-			return err
+			claimed, err := e.claimDue(ctx, e.lastPulse.Load().WakeAt)
+			return idleUnless(claimed > 0, err)
 		})
 	}
 }
@@ -192,6 +192,7 @@ func (b *Batch) callNextInLine() error {
 
 // revisit gives one batch of stalled jobs another turn, for each executor that may now have room.
 func (e *Engine) revisit(ctx context.Context) error {
+	var found bool
 	for id, v := range e.alarm.takeVisits() {
 		x := e.Fleet().Executor(id)
 		if x == nil {
@@ -207,6 +208,7 @@ func (e *Engine) revisit(ctx context.Context) error {
 			if err := b.hold(b.ClaimStalled(id, v.since, limit)); err != nil {
 				return err
 			}
+			found = found || len(b.locked) > 0
 			full := len(b.locked) == limit
 			err := b.advance(nil)
 			more = full && (len(b.parcels) > 0 || v.thorough && b.allowance(x) > 0 && e.room(x, b.now) > 0)
@@ -219,7 +221,7 @@ func (e *Engine) revisit(ctx context.Context) error {
 			e.alarm.visit(id, visit{since: min(v.since, e.Now()-1), thorough: true})
 		}
 	}
-	return nil
+	return idleUnless(found, nil)
 }
 
 func (e *Engine) jobLog(p *plan) *logrus.Entry {

@@ -91,7 +91,7 @@ func (e *Engine) readInbox(ctx context.Context) {
 					e.mail.raise()
 				}
 				if from = jobIDs[len(jobIDs)-1] + 1; err != nil || len(jobIDs) < messagesPerBatch {
-					return err
+					return idleUnless(taken > 0, err)
 				}
 			}
 		})

@@ -75,13 +75,7 @@ func (e *Engine) inDoubtUntil(r *store.Run) int64 {
 }
 
 // reap removes the nodes and instances that have had time to renew and have not.
-// It is a step of its own, so that a watch with nobody to remove does not pass for its recovery.
-func (e *Engine) reap(ctx context.Context, nodes roster) error {
-	e.try(ctx, stepReap, func(ctx context.Context) error { return e.removeDead(ctx, nodes) })
-	return nil
-}
-
-func (e *Engine) removeDead(ctx context.Context, nodes roster) (err error) {
+func (e *Engine) reap(ctx context.Context, nodes roster) (err error) {
 	outcome := ErrIdle
 	now := e.Now()
 	e.lease.noteLeap(now)

@@ -23,6 +23,14 @@ const (
 // ErrIdle is what a background step returns when it had nothing to do. That is no failure, and no proof that it works.
 var ErrIdle = errors.New("there was nothing to do")
 
+// idleUnless returns a step's error, or ErrIdle if it has neither failed nor done any work.
+func idleUnless(worked bool, err error) error {
+	if err == nil && !worked {
+		return ErrIdle
+	}
+	return err
+}
+
 // trouble is what is wrong on this node. It logs each thing once a minute, and its end.
 type trouble struct {
 	mu sync.Mutex

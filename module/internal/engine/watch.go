@@ -92,7 +92,9 @@ func (e *Engine) watch(ctx context.Context) error {
 	if err := e.findStalled(ctx); err != nil {
 		return err
 	}
-	return e.reap(ctx, nodes)
+	// A step of its own, so that a watch with nobody to remove does not pass for its recovery.
+	e.try(ctx, stepReap, func(ctx context.Context) error { return e.reap(ctx, nodes) })
+	return nil
 }
 
 // hangUpOnEnded goes by what still runs, since a node that was frozen may never see an attempt stopping.
