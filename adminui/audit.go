@@ -66,5 +66,6 @@ func (v *view) actions() []choice {
 		{"token.create", v.T("Created token")}, {"token.delete", v.T("Revoked token")},
 		{"account.create", v.T("Created account")}, {"account.delete", v.T("Deleted account")}, {"account.set_password", v.T("Changed password")},
 		{"login.create", v.T("Signed in")}, {"login.delete", v.T("Signed out")}, {"import.xxl_job", v.T("Imported from XXL-JOB")}, {"channel.test", v.T("Tested channel")},
+		{"clock.accept", v.T("Accepted leap of the clock")},
 	}
 }

@@ -147,7 +147,7 @@ func (e *Engine) lockClock(c *store.Conn) (int64, error) {
 	return e.clock.leap.Load(), err
 }
 
-// pinClock begins a batch. One that stored the times from before a leap after that was accepted would leave its jobs waiting for them.
+// pinClock begins a transaction. If that stored the old time after a leap was accepted, jobs and alerts would wait for it.
 func (e *Engine) pinClock(c *store.Conn) error {
 	if e.clock.leap.Load() == 0 {
 		return nil

@@ -79,7 +79,14 @@ func (e *Engine) noteStored(ctx context.Context, what string, err error) error {
 
 // Tx runs a transaction that touches no gate, again if it loses to another.
 func (e *Engine) Tx(ctx context.Context, fn func(*store.Conn) error) error {
-	return retry(ctx, store.Retryable, func() error { return e.Store.Tx(ctx, fn) })
+	return retry(ctx, store.Retryable, func() error {
+		return e.Store.Tx(ctx, func(c *store.Conn) error {
+			if err := e.pinClock(c); err != nil {
+				return err
+			}
+			return fn(c)
+		})
+	})
 }
 
 func retry(ctx context.Context, worthRetrying func(error) bool, fn func() error) error {
