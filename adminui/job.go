@@ -121,14 +121,25 @@ func (v *view) getScripts() (s scripts, err error) {
 	if s.info, err = v.getJob(v.param("name")); err != nil {
 		return s, err
 	}
-	if s.versions, err = v.API.ListScriptVersions(v.ctx, refOf(s.info)); err != nil {
-		return s, err
+	wanted, seen := id(v.param("version")), 0
+	s.shown = -1
+	s.versions, err = job.AllPages(func(p job.Page) ([]job.ScriptVersion, string, error) {
+		versions, next, err := v.API.ListScriptVersionsPage(v.ctx, refOf(s.info), p)
+		for i := range versions {
+			if s.shown < 0 && (wanted == 0 || versions[i].Version == wanted) {
+				s.shown = seen
+			}
+			if s.shown < 0 || seen > s.shown+1 { // the page needs only the shown text and the one before
+				versions[i].Script.Source = ""
+			}
+			seen++
+		}
+		return versions, next, err
+	})
+	if err == nil && s.shown < 0 {
+		err = job.Errorf(job.ErrNotFound, "%s", v.T("The job has no such script."))
 	}
-	wanted := id(v.param("version"))
-	if s.shown = slices.IndexFunc(s.versions, func(sv job.ScriptVersion) bool { return wanted == 0 || sv.Version == wanted }); s.shown < 0 {
-		return s, job.Errorf(job.ErrNotFound, "%s", v.T("The job has no such script."))
-	}
-	return s, nil
+	return s, err
 }
 
 // diff is from the version before to the one that is shown.
