@@ -86,7 +86,8 @@ func (v *view) readBinding() job.Binding {
 func bind(v *view) error { return v.done(v.API.Bind(v.ctx, v.readBinding()), "", v.T("Granted")) }
 
 func (v *view) revokeQuestion(b job.Binding) string {
-	question := v.T("Take the role %s for %s from %s?", b.Role, v.scopeWords(b.Scope), b.Subject)
+	question := v.T("Take the role %s for %s from %s?", b.Role, v.scopeWords(b.Scope), b.Subject) +
+		" " + v.T("The API tokens that they have made lose these rights too.")
 	if slices.Contains(slices.Collect(v.User.Subjects()), b.Subject) {
 		question += " " + v.T("That is your own role. Without it you may be locked out, and unable to take it back.")
 	}
@@ -158,6 +159,10 @@ func createToken(v *view) error {
 
 func revokeToken(v *view) error {
 	return v.done(v.API.RevokeToken(v.ctx, v.param("name")), "", v.T("Revoked"))
+}
+
+func takeOverToken(v *view) error {
+	return v.done(v.API.TakeOverToken(v.ctx, v.param("name")), "", v.T("Taken over"))
 }
 
 func (v *view) getUsers() (accounts []job.AccountInfo, logins []job.LoginInfo, err error) {

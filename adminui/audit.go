@@ -63,7 +63,7 @@ func (v *view) actions() []choice {
 		{"calendar.create", v.T("Created calendar")}, {"calendar.update", v.T("Changed calendar")}, {"calendar.delete", v.T("Deleted calendar")},
 		{"role.create", v.T("Created role")}, {"role.update", v.T("Changed role")}, {"role.delete", v.T("Deleted role")},
 		{"binding.create", v.T("Granted role")}, {"binding.delete", v.T("Revoked role")},
-		{"token.create", v.T("Created token")}, {"token.delete", v.T("Revoked token")},
+		{"token.create", v.T("Created token")}, {"token.delete", v.T("Revoked token")}, {"token.take_over", v.T("Took over token")},
 		{"account.create", v.T("Created account")}, {"account.delete", v.T("Deleted account")}, {"account.set_password", v.T("Changed password")},
 		{"login.create", v.T("Signed in")}, {"login.delete", v.T("Signed out")}, {"import.xxl_job", v.T("Imported from XXL-JOB")}, {"channel.test", v.T("Tested channel")},
 		{"clock.accept", v.T("Accepted leap of the clock")},

@@ -70,7 +70,15 @@ func (v *view) admit(permission job.Permission) (err error) {
 	if permission != "" && !v.mayAnywhere(permission) && !ownRuns {
 		return v.lacks(permission, job.Scope{})
 	}
-	return v.readForm(job.MaxRequestBytes)
+	return v.readForm(formLimit(v.r.URL.Path))
+}
+
+// formLimit has room for a whole definition in the job editor's forms, where one byte can take three.
+func formLimit(path string) int64 {
+	if path == "/job/save" || path == "/job/graph" {
+		return 10 << 20
+	}
+	return 4 << 20
 }
 
 func (v *view) readForm(limit int64) error {
@@ -79,7 +87,11 @@ func (v *view) readForm(limit int64) error {
 		return job.Invalid("", "the form could not be read: %v", "it is not URL-encoded")
 	}
 	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
-	if err := v.r.ParseForm(); err != nil {
+	err := v.r.ParseForm()
+	if errors.Is(err, job.ErrUnavailable) { // the node has no room for it just now
+		return err
+	}
+	if err != nil {
 		return job.Invalid("", "the form could not be read: %v", err)
 	}
 	return nil

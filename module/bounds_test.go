@@ -164,7 +164,7 @@ func TestEachFaceStopsReadingAnEndlessBodyAndSaysWhy(t *testing.T) {
 		{grpc, job.MaxRequestBytes, "larger than configured max 33554432"},
 		{report, 8 << 20, "resource_exhausted"},
 		{callback, job.MaxRequestBytes, "limit of 32 MiB"},
-		{form, job.MaxRequestBytes, "too large"},
+		{form, 4 << 20, "too large"},
 		{face{"XXL-JOB's admin", "/jobinfo/add", form.contentType, json.headers}, 8 << 20, "too large"},
 		{face{"signing in", "/signin", form.contentType, nil}, 16 << 10, "too large"},
 		{face{"an HTTP job's report", "/report/1/token", json.contentType, nil}, 0, "no such attempt"},

@@ -153,3 +153,16 @@ func TestANewAccountOfTheSameNameDoesNotInheritTokens(t *testing.T) {
 	s.ok(n.TakeOverToken(ctx, "zoes"))
 	wantEqual(s, "the tokens", n.tokenStates(), map[string]string{"zoes": "active"})
 }
+
+func TestTheConsoleShowsASuspendedTokenAndTakesItOver(t *testing.T) {
+	s := onSQLite(t)
+	admin := grant("user:li", rbac.Admin, "")
+	n := s.node(withRoles(grant("user:root", rbac.Admin, ""))).start()
+	s.ok(n.Bind(s.Context(), admin))
+	n.newToken(n.user("li"), "deploy", rbac.Viewer, "")
+	s.ok(n.Unbind(s.Context(), admin))
+	_, page := s.send(http.MethodGet, n.server.URL+"/access/tokens", "", "X-User", "root")
+	s.wantText("the page", page, "Suspended", "user:li, lacks", "/access/tokens/take-over")
+	s.send(http.MethodPost, n.server.URL+"/access/tokens/take-over?name=deploy", "", "X-User", "root")
+	wantEqual(s, "the tokens", n.tokenStates(), map[string]string{"deploy": "active"})
+}
