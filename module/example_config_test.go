@@ -108,7 +108,9 @@ func ExampleScheduler_Metrics() {
 	for _, family := range families {
 		fmt.Println(family.GetName(), family.GetMetric()[0].GetGauge().GetValue()) // it has not started
 	}
-	// Output: belfry_ready 0
+	// Output:
+	// belfry_problems 0
+	// belfry_ready 0
 }
 
 // runOnce starts a scheduler, runs its job shop/report, and stops it.
