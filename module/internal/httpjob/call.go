@@ -75,10 +75,10 @@ func (c *Caller) do(outer context.Context, call Call) (job.State, string) {
 		reply += fmt.Sprintf("\n[the reply broke off: %s]", why)
 	}
 
-	switch success := call.Request.Success; {
+	switch {
 	case call.Request.Async && status == http.StatusAccepted:
 		return job.Running, reply
-	case slices.Contains(success, status), len(success) == 0 && status/100 == 2:
+	case call.succeedsWith(status):
 		return job.Succeeded, reply
 	case status/100 == 3:
 		return job.Failed, fmt.Sprintf("HTTP %d: redirects are not followed; give the job the final URL", status)
@@ -86,6 +86,10 @@ func (c *Caller) do(outer context.Context, call Call) (job.State, string) {
 		return job.Failed, fmt.Sprintf("HTTP %d", status)
 	}
 	return job.Failed, fmt.Sprintf("HTTP %d: %s", status, reply)
+}
+
+func (c Call) succeedsWith(status int) bool {
+	return slices.Contains(c.Request.Success, status) || len(c.Request.Success) == 0 && status/100 == 2
 }
 
 // exchange returns a status of zero if no reply came. The reply has its secrets hidden.
@@ -106,6 +110,9 @@ func (c *Caller) exchange(ctx context.Context, call Call) (status int, reply str
 	body, err := io.ReadAll(io.LimitReader(resp.Body, job.MaxResultBytes+1))
 	if len(body) > job.MaxResultBytes {
 		return resp.StatusCode, hide(call.Request, string(body[:job.MaxResultBytes-len(work.CutMark)]), true) + work.CutMark, nil
+	}
+	if err == nil && call.succeedsWith(resp.StatusCode) {
+		return resp.StatusCode, HideInResult(call.Request, string(body)), nil
 	}
 	return resp.StatusCode, hide(call.Request, string(body), err != nil), err
 }

@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -38,6 +39,15 @@ func MapSecrets(d job.Definition, fn func(name, value string) (string, error)) (
 
 // HideSecrets covers the values of a request's headers where its target quotes them back, as error pages do.
 func HideSecrets(r job.HTTPRequest, text string) string { return hide(r, text, false) }
+
+// HideInResult is HideSecrets for the result of a success. It marks one that it alters, so that no later step uses it.
+func HideInResult(r job.HTTPRequest, result string) string {
+	hidden := HideSecrets(r, result)
+	if hidden == result {
+		return result
+	}
+	return hidden + work.HiddenMark
+}
 
 // hide also covers the start of a secret at the end of a text that has been cut.
 func hide(r job.HTTPRequest, text string, cut bool) string {

@@ -29,7 +29,8 @@ func TestSecretsThatATargetQuotesAreHidden(t *testing.T) {
 		{"0123456789abcdefghij", padding + "0123456789abcdefghij" + padding, padding + "<hidden>" + work.CutMark},
 	} {
 		request := job.HTTPRequest{Method: "POST", URL: server.URL, Body: tc.reply, Headers: map[string]string{"X-Key": tc.secret, "Accept": "count", "X-Version": "2027"}}
-		if got := expect(t, c, Call{Request: request}, job.Succeeded, "").Text; got != tc.want {
+		got := expect(t, c, Call{Request: request}, job.Succeeded, "").Text
+		if strings.TrimSuffix(got, work.HiddenMark) != tc.want || (work.WhyCut(got) == "") != (got == tc.reply) {
 			t.Errorf("with %q, got %q", tc.secret, strings.TrimLeft(got, "."))
 		}
 	}

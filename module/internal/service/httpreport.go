@@ -30,7 +30,11 @@ func (s *Service) ReportHTTP(ctx context.Context, result work.Result) error {
 		if err != nil {
 			return err
 		}
-		result.Text = work.Clip(httpjob.HideSecrets(request, result.Text), job.MaxResultBytes)
+		hide := httpjob.HideSecrets
+		if result.State == job.Succeeded {
+			hide = httpjob.HideInResult
+		}
+		result.Text = work.Clip(hide(request, result.Text), job.MaxResultBytes)
 		first, err := s.engine.Settle(ctx, engine.Witness{Via: store.ViaHTTP}, []work.Result{result})
 		if err == nil && first == 0 {
 			return job.Errorf(job.ErrRefused, "attempt %d has ended already", attemptID)

@@ -13,6 +13,9 @@ import (
 // xxlJobLimit is how many UTF-16 units of a message XXL-JOB's Java executor keeps. It adds three dots.
 const xxlJobLimit = 50_000
 
+// HiddenMark ends a result in which a secret has been hidden. [job.Hidden] alone proves nothing, since any text may have that word.
+const HiddenMark = "\n[a header's value is hidden in this result]"
+
 var brokeOff = regexp.MustCompile(`^\n\[(the (?:reply|line) broke off: .*)\]$`)
 
 // WhyCut says why a result is not all that its job put out. It is empty for a whole one. It goes by the
@@ -25,6 +28,9 @@ func WhyCut(result string) string {
 	}
 	if len(result) > xxlJobLimit && strings.HasSuffix(result, "...") && len(utf16.Encode([]rune(result))) == xxlJobLimit+len("...") {
 		return fmt.Sprintf("its XXL-JOB executor cut it at the limit of %d characters", xxlJobLimit)
+	}
+	if strings.HasSuffix(result, HiddenMark) {
+		return "it quoted the value of a request's header, which was replaced by " + job.Hidden
 	}
 	lastLine := result[max(0, strings.LastIndexByte(result, '\n')):]
 	if match := brokeOff.FindStringSubmatch(lastLine); match != nil {
