@@ -65,7 +65,7 @@ func TestAPITokens(t *testing.T) {
 	lifetime := func(t job.TokenInfo) job.Duration { return job.Duration(t.ExpiresAt.Sub(t.CreatedAt).Round(time.Hour)) }
 	s.equal(fmt.Sprint(lifetime(tokens[0]), lifetime(tokens[1])), "365d 90d")
 
-	s.equal(s.run("token", "revoke", "shop"), "revoked token shop, and any that it had made")
+	s.equal(s.run("token", "revoke", "shop"), "revoked token shop, and suspended any that it had made")
 	shop.fails(1, "Set BELFRY_TOKEN", "whoami")
 	s.fails(1, "shop", "token", "revoke", "shop")
 }

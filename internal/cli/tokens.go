@@ -58,8 +58,9 @@ func (c listTokensCommand) Run(ctx context.Context, api job.API, s Streams) erro
 	if err != nil {
 		return err
 	}
-	return list(s, c.jsonFlag, tokens, "TOKEN CREATOR CREATED EXPIRES ROLES STATE REASON", func(t job.TokenInfo) [][]string {
-		return [][]string{{t.Name, string(t.CreatedBy), clock(t.CreatedAt), clock(t.ExpiresAt), describeRoles(t.Bindings), string(t.State), t.Reason}}
+	return list(s, c.jsonFlag, tokens, "TOKEN CREATOR CREATED EXPIRES STATE ROLES", func(t job.TokenInfo) [][]string {
+		roles := describeRoles(t.Bindings) + choose(t.Reason == "", "", " ("+t.Reason+")")
+		return [][]string{{t.Name, string(t.CreatedBy), clock(t.CreatedAt), clock(t.ExpiresAt), string(t.State), roles}}
 	})
 }
 
