@@ -45,6 +45,9 @@ type Config struct {
 	// LogsEnd marks the end of each run's log as Java does, which tells a centre that a result is to come.
 	LogsEnd bool
 
+	// UserAgent is how it names itself to the centres. The default is Java's.
+	UserAgent string
+
 	Heartbeat time.Duration // default 30 s
 	Retry     time.Duration // after a heartbeat or callback that no centre took; default 100 ms
 	Faults    Faults        // those to start with
@@ -80,6 +83,7 @@ type Executor struct {
 
 // Start starts an executor, which registers in the background.
 func Start(c Config) (*Executor, error) {
+	c.UserAgent = cmp.Or(c.UserAgent, "Java/17")
 	c.Heartbeat = cmp.Or(c.Heartbeat, 30*time.Second)
 	c.Retry = cmp.Or(c.Retry, 100*time.Millisecond)
 	if c.OnRun == nil {

@@ -153,6 +153,7 @@ func (p *process) post(ctx context.Context, url string, body []byte) bool {
 		return false
 	}
 	req.Header.Set("Content-Type", "application/json;charset=UTF-8")
+	req.Header.Set("User-Agent", p.config.UserAgent)
 	req.Header.Set(tokenHeader, p.config.Token)
 	resp, err := p.client.Do(req)
 	if err != nil {

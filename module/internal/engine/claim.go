@@ -12,6 +12,8 @@ import (
 
 const (
 	gatesPerBatch = 500
+	// fewestStalled is how many stalled jobs are tried at once when it is not known which of them can start.
+	fewestStalled = 20
 	// shareWait is how long, in milliseconds, an idle node leaves a due job to the node whose share it is in.
 	shareWait = 1000
 )
@@ -172,10 +174,16 @@ func (b *Batch) advance(triggers []*Trigger) error {
 func (b *Batch) callNextInLine() error {
 	for id, opened := range b.opened {
 		x := b.fleet.Executor(id)
-		if b.nodeID == 0 || b.alone || opened >= 0 || x == nil || x.Settings.MaxRunning == 0 && !b.engine.alarm.crowded(id) {
+		if b.nodeID == 0 || b.alone || opened >= 0 || x == nil {
 			continue
 		}
 		wanted := int(-opened)
+		switch {
+		case b.freesHandler(x):
+			wanted += fewestStalled // not all of them wait for that handler
+		case x.Settings.MaxRunning == 0 && !b.engine.alarm.crowded(id):
+			continue
+		}
 		for _, j := range b.locked {
 			if j.StalledOn == id {
 				wanted++
@@ -198,10 +206,10 @@ func (e *Engine) revisit(ctx context.Context) error {
 		if x == nil {
 			continue
 		}
-		const fewest = 20 // HTTP jobs need no instance, so no room does not mean no hope
-		limit := min(max(e.room(x, e.Now()), fewest), gatesPerBatch)
+		// HTTP jobs need no instance, so no room does not mean no hope.
+		limit := min(max(e.room(x, e.Now()), fewestStalled), gatesPerBatch)
 		if !v.thorough || x.Settings.MaxRunning > 0 {
-			limit = fewest
+			limit = fewestStalled
 		}
 		var more bool
 		err := e.transact(ctx, func(b *Batch) error {

@@ -52,8 +52,17 @@ func (b *Batch) dispatch(jobs []*jobState) error {
 	if err := b.loadWork(turns); err != nil {
 		return err
 	}
+	uses, err := b.loadHandlerUses(turns)
+	if err != nil {
+		return err
+	}
+	orderByWait(turns)
 	for _, t := range turns {
-		if t.stall == 0 && t.quota >= 0 {
+		switch {
+		case t.stall != 0 || t.quota < 0:
+		case t.takesTurns():
+			b.serveInTurn(t, uses)
+		default:
 			b.serve(t)
 		}
 		b.noteStall(t)
@@ -93,11 +102,11 @@ func (b *Batch) countInstances(j *jobState, enough int64) (n int64) {
 	return n
 }
 
-// lockLimits counts the open attempts of the executors that limit them.
+// lockLimits counts the open attempts of the executors that limit them, in all or for a handler.
 func (b *Batch) lockLimits(turns []*turn) (err error) {
 	limited := map[int64]bool{}
 	for _, t := range turns {
-		if t.stall == 0 && !t.plan.flows() && t.executor.Settings.MaxRunning > 0 {
+		if t.stall == 0 && !t.plan.flows() && (t.executor.Settings.MaxRunning > 0 || t.takesTurns()) {
 			limited[t.executor.ID] = true
 		}
 	}

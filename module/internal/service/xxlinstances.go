@@ -60,29 +60,19 @@ func (c centre) Register(ctx context.Context, token string, r xxljob.Registratio
 		switch i := x.Instance(engine.AddressIdentity(r.Address)); {
 		case i == nil && len(x.Settings.Addresses) > 0: // hand-entered addresses replace registered ones
 			return nil
-		case i != nil && !i.Stopping && i.Modern == r.Modern && i.TokenHash == hash && (i.Address == r.Address || i.Position > 0):
+		case i != nil && !i.Stopping && i.Modern == r.Modern && i.StateByHandler == keepsStateByHandler(r) &&
+			i.TokenHash == hash && (i.Address == r.Address || i.Position > 0):
 			if alive, err := c.s.engine.Beat(ctx, i.ID, engine.XXLTerm); alive || err != nil {
 				return err
 			}
 		}
-		if err := c.s.registrations.Do(ctx, &registration{Registration: r, executorID: x.ID, tokenHash: hash}); err != nil {
-			return err
-		}
-		return c.warnOfSharing(ctx, x, r)
+		return c.s.registrations.Do(ctx, &registration{Registration: r, executorID: x.ID, tokenHash: hash})
 	})
 }
 
-// warnOfSharing is for xxl-job-executor-go, which keeps its state by handler and so mixes up the jobs that share one.
-func (c centre) warnOfSharing(ctx context.Context, x *engine.Executor, r xxljob.Registration) error {
-	if !strings.HasPrefix(r.UserAgent, "Go-http-client") {
-		return nil
-	}
-	handler, err := store.Get(ctx, c.s.engine.Store, func(db *store.Conn) (string, error) { return db.SharedHandler(x.ID) })
-	if handler != "" {
-		c.s.engine.Log.WithField("executor", x.Name).Warnf("several jobs share handler %q, and instance %s seems to be "+
-			"xxl-job-executor-go, which reports the wrong run when they overlap; give each job its own handler", handler, r.Address)
-	}
-	return err
+// keepsStateByHandler recognizes xxl-job-executor-go, which has only Go's default user agent to show for itself.
+func keepsStateByHandler(r xxljob.Registration) bool {
+	return strings.HasPrefix(r.UserAgent, "Go-http-client")
 }
 
 func (c centre) Unregister(ctx context.Context, token string, r xxljob.Registration) error {
@@ -161,6 +151,7 @@ func register(db *store.Conn, executorID int64, byIdentity map[string]*registrat
 			i = *was
 		}
 		i.Modern, i.TokenHash, i.EndedToken, i.Stopping = r.Modern, r.tokenHash, "", false
+		i.StateByHandler = keepsStateByHandler(r.Registration)
 		if i.Position == 0 {
 			i.Address, i.ExpiresAt = r.Address, until
 		}

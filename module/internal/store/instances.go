@@ -23,6 +23,8 @@ type Instance struct {
 	EndedToken string
 	// Modern says that an XXL-JOB instance speaks the 3.5 dialect.
 	Modern bool
+	// StateByHandler says that an XXL-JOB instance cannot tell apart the attempts of jobs that share a handler.
+	StateByHandler bool
 	// Position counts hand-entered addresses from 1.
 	Position int64
 	// Drained says that its address has a [Drain], which is an operator's doing. Stopping is the instance's own.

@@ -130,10 +130,16 @@ func (c *Conn) FileJobs(executorKey string) ([]*Job, error) {
 	return all[*Job](c, "SELECT * FROM ~jobs WHERE executor_key = ? AND source = 'file' AND NOT deleted ORDER BY name_key", executorKey)
 }
 
-// SharedHandler returns a handler that several of an executor's jobs use, or nothing.
-func (c *Conn) SharedHandler(executorID int64) (string, error) {
-	return one[string](c, "SELECT handler FROM ~jobs WHERE executor_id = ? AND sole_handler IS NULL AND handler <> '' "+
-		"GROUP BY handler HAVING COUNT(*) > 1 LIMIT 1", executorID)
+// OpenHandler is a row with an open attempt, and its job's handler.
+type OpenHandler struct {
+	ID               int64
+	Address, Handler string
+}
+
+// OpenHandlers returns those of an executor.
+func (c *Conn) OpenHandlers(executorID int64) ([]OpenHandler, error) {
+	return all[OpenHandler](c, "SELECT o.id, o.address, j.handler FROM (SELECT id, job_id, address FROM "+c.liveRuns(Running, Stopping)+
+		" AND executor_id = ?) AS o JOIN ~jobs j ON j.id = o.job_id", executorID)
 }
 
 // UndeclaredJobIDs returns the code jobs that no instance has declared since before the given time, and that still fire.

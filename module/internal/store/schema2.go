@@ -14,7 +14,7 @@ func secondSchema(s *Store) []string {
 		s.extend(first["gates"], "queued_dues alert_expiry no_instance_since deadline_at"),
 		[]string{s.sql("UPDATE ~gates SET deadline_at = 1, queued_dues = (SELECT COUNT(*) FROM " + (&Conn{Store: s}).liveRuns(Queued) +
 			" AND live_job = ~gates.job_id AND cause = 'schedule' AND redo = 0) WHERE queued + ready > 0")},
-		s.extend(first["instances"], "ended_token:text"),
+		s.extend(first["instances"], "ended_token:text state_by_handler:bool"),
 		s.extend(first["nodes"], "problems:text"),
 		s.extend(first["alerts"], "streak busy_until tries recipient:key title:text"),
 		s.create(table{name: "log_sizes", key: "attempt_id", columns: "attempt_id job_id space stored_at evicted spared:bool",
