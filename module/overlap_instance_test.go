@@ -129,3 +129,39 @@ func TestOverlapOnEachInstance(t *testing.T) {
 		}
 	})
 }
+
+func TestARunOnADrainedInstanceLeavesTheOthersFree(t *testing.T) {
+	s := onSQLite(t)
+	n, p := s.bareNode(), s.puppet()
+	n.goInstance("a", p.handle)
+	n.define("skip", job.OverlapSkip, job.OverlapPerInstance)
+	long := p.nextOf(n.trigger("skip"))
+	n.goInstance("b", p.handle)
+	s.ok(n.DrainInstance(s.Context(), n.instanceID("a"), true))
+	other := p.nextOf(n.trigger("skip"))
+	s.fails(second(n.Trigger(s.Context(), job.Trigger{Job: ref("skip")})), job.ErrRefused, "every instance")
+	other.end(nil)
+	long.end(nil)
+	wantSame(s, "the instance of the second run", n.ranOn(other.ID), "b")
+}
+
+func TestABackfillIsInNobodysWayOnItsInstance(t *testing.T) {
+	for name, options := range map[string][]job.Option{
+		"replace":           {job.OverlapReplace},
+		"replace broadcast": {job.OverlapReplace, job.Shards{PerInstance: true}},
+		"skip broadcast":    {job.OverlapSkip, job.Shards{PerInstance: true}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := onSQLite(t)
+			n, p := s.bareNode(), s.puppet()
+			n.goInstance("a", p.handle)
+			n.define("daily", append(options, job.Cron("0 0 3 * * ?"), job.OverlapPerInstance)...)
+			n.backfill(job.Backfill{Job: ref("daily"), From: "2030-02-01", To: "2030-02-02"})
+			filling, trigger := p.next(), n.trigger("daily")
+			filling.end(nil)
+			n.reaches(filling.ID, job.Succeeded)
+			p.nextOf(trigger).end(nil)
+			n.reaches(trigger, job.Succeeded)
+		})
+	}
+}

@@ -38,3 +38,27 @@ func TestAJobOnItsWayIntoAFileGoesOnFiring(t *testing.T) {
 	s.advance(time.Second)
 	n.hasRuns("report", "1s succeeded")
 }
+
+func TestARareDueTimeOutlastsTheRestartOfItsOnlyReplica(t *testing.T) {
+	s := onSQLite(t)
+	s.stopClock()
+	kept := job.Declare("kept")
+	hourly, frequent := job.Declare("hourly", job.Every(time.Hour)), job.Declare("frequent", job.Every(time.Minute))
+	restarting := s.deployed(kept, hourly)
+	s.advance(59 * time.Minute)
+	s.ok(restarting.Stop(s.Context()))
+	s.ok(s.deployed(kept, hourly, frequent).Stop(s.Context()))
+	s.advance(50 * time.Second)
+	n := s.deployed(kept)
+	s.advance(10 * time.Second)
+	n.hasRuns("frequent", "1h missed")
+	n.hasRuns("hourly", "1h waiting")
+
+	back := s.deployed(kept, hourly)
+	n.hasRuns("hourly", "1h succeeded")
+	s.ok(back.Stop(s.Context()))
+	s.ok(n.Stop(s.Context()))
+	n = s.deployed(kept)
+	s.advance(time.Hour)
+	n.hasRuns("hourly", "1h succeeded", "2h missed")
+}

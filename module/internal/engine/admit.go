@@ -27,6 +27,9 @@ const (
 // makeWay applies the overlap rule for a new run, and returns why it will not
 // have it. Backfilled runs are in nobody's way: a new run waits for one at most.
 func (b *Batch) makeWay(j *jobState, cause job.Cause, limited waiting) (refusal string, err error) {
+	if err := b.loadRivals(j); err != nil {
+		return "", err
+	}
 	switch {
 	case j.plan.queues() || !b.isBusy(j):
 	case j.plan.Overlap == job.OverlapSkip && j.plan.perInstance():

@@ -222,7 +222,12 @@ func (j *jobState) inPhase(phase store.Phase) (rows []*run) {
 	return rows
 }
 
-func (j *jobState) hasPlace() bool { return j.Holding < j.plan.places() }
+func (j *jobState) hasPlace() bool {
+	if j.plan.flows() && j.NoInstanceSince != 0 { // further runs would only pile up steps, out of the late rule's reach
+		return j.Holding == 0
+	}
+	return j.Holding < j.plan.places()
+}
 
 // hasWork reports whether only an instance is needed for something to start.
 func (j *jobState) hasWork() bool { return j.Ready > 0 || j.Queued > 0 && j.hasPlace() }

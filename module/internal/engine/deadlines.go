@@ -99,7 +99,7 @@ func (b *Batch) lacksInstance(j *jobState) (bool, error) {
 	if j.plan.needsInstance() {
 		return j.hasWork() && b.countInstances(j, 1) == 0, nil
 	}
-	if !j.plan.flows() || j.QueuedDues == 0 || j.hasPlace() {
+	if !j.plan.flows() || j.QueuedDues == 0 || j.Holding == 0 {
 		return false, nil
 	}
 	steps, err := b.Gates(j.plan.stepJobs)
@@ -116,6 +116,7 @@ func (b *Batch) checkWaiting(j *jobState) error {
 		return err
 	}
 	j.DeadlineAt = 0
+	waited := j.Queued + j.Ready
 	var late []*run
 	for _, r := range j.unstarted() {
 		switch {
@@ -129,7 +130,7 @@ func (b *Batch) checkWaiting(j *jobState) error {
 	}
 	b.applyLateRule(j, late)
 	b.setNextCheck(j)
-	if more {
+	if more && j.Queued+j.Ready < waited { // or the next batch would load the same runs
 		j.checkBy(b.now)
 	}
 	return nil

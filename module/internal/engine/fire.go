@@ -23,7 +23,7 @@ func (b *Batch) fireAll() error {
 	b.rewindRecovered()
 	dues := store.Never
 	if b.engine.behind() {
-		if dues = 1; !b.claiming {
+		if dues = 1; !b.claiming && !b.trying {
 			return nil
 		}
 	}
@@ -60,7 +60,7 @@ func (b *Batch) fire(j *jobState, dues int64) error {
 		if t.Delay > 0 && c.due != ended {
 			c.due = afterRun
 		}
-		if b.droppedFromCode(j.plan) {
+		if b.droppedFromCode(j.plan) && !b.mayAwaitReturn(j.plan, c) {
 			b.missUndeclared(j, t, c, due)
 			continue
 		}

@@ -28,11 +28,41 @@ func (b *Batch) isBusy(j *jobState) bool {
 	case j.plan.sharded():
 		return false
 	}
+	unfinished -= b.countOutOfTheWay(j)
 	return unfinished > 0 && unfinished >= b.countInstances(j, unfinished+1)
+}
+
+// loadRivals loads the job's open attempts if a new run would be skipped for them, so that isBusy sees where they are.
+func (b *Batch) loadRivals(j *jobState) error {
+	if !j.plan.perInstance() || j.plan.Overlap != job.OverlapSkip || !b.isBusy(j) {
+		return nil
+	}
+	return b.load(b.LiveIDs([]int64{j.JobID}, store.Running, store.Stopping))
+}
+
+// countOutOfTheWay counts the loaded attempts whose instances take no new work, as in a drain.
+func (b *Batch) countOutOfTheWay(j *jobState) (n int64) {
+	x := b.fleet.Executor(j.plan.executorID)
+	if x == nil {
+		return 0
+	}
+	for _, r := range j.runs {
+		open := r.Phase == store.Running || r.Phase == store.Stopping
+		isKeptBusy := func(i *Instance) bool {
+			return AddressIdentity(i.Address) == AddressIdentity(r.Address) && j.plan.suits(i) && b.engine.takesWork(x, i, b.now)
+		}
+		if open && r.parent == nil && !r.Yields && !slices.ContainsFunc(x.Instances, isKeptBusy) {
+			n++
+		}
+	}
+	return n
 }
 
 // mayPass reports whether a queued run may start though earlier rows still wait for their instances.
 func (t *turn) mayPass(r *run) bool {
+	if r.Yields {
+		return false
+	}
 	if t.plan.perInstance() && t.plan.Overlap == job.OverlapReplace || t.plan.broadcastsFreely() && !t.plan.queues() {
 		return true
 	}
@@ -78,14 +108,14 @@ func (b *Batch) replaceOnInstance(t *turn, r *run) bool {
 	return true
 }
 
-// applyOverlapOnInstances is for rows that have just been given an instance each.
+// applyOverlapOnInstances is for rows that have just been given an instance each. They wait for a backfilled run.
 func (b *Batch) applyOverlapOnInstances(t *turn, rows []*run) {
 	isNew, earlier := map[*run]bool{}, map[int64][]*run{}
 	for _, r := range rows {
 		isNew[r] = true
 	}
 	for _, r := range t.runs {
-		if !isNew[r] && (r.Phase == store.Ready || r.Phase == store.Running || r.Phase == store.Stopping) {
+		if !isNew[r] && !r.whole().Yields && (r.Phase == store.Ready || r.Phase == store.Running || r.Phase == store.Stopping) {
 			earlier[r.InstanceID] = append(earlier[r.InstanceID], r)
 		}
 	}

@@ -31,8 +31,8 @@ type plan struct {
 	then, stepJobs []int64
 	// formerHandlers are what instances from before a rename call the handler.
 	formerHandlers []string
-	// undeclared says that it is a code job which no live instance declares.
-	undeclared bool
+	// undeclaredAt is since when it is a code job that no live instance declares, or zero.
+	undeclaredAt int64
 	// host is that of an HTTP job's URL.
 	host string
 	// fault says why this node cannot work on the job. It then leaves the job to others.
@@ -74,7 +74,7 @@ func (r *reader) plansOf(gates []*store.Gate, cache bool) (map[int64]*plan, erro
 func (r *reader) compile(row *store.Job, edition int64) *plan {
 	p := &plan{
 		Definition: &job.Definition{}, edition: edition, ref: job.Ref{Executor: row.ExecutorName, Job: row.Name},
-		executorID: row.ExecutorID, scriptAt: row.ScriptAt, undeclared: row.UndeclaredAt != 0,
+		executorID: row.ExecutorID, scriptAt: row.ScriptAt, undeclaredAt: row.UndeclaredAt,
 	}
 	if row.FormerHandlers != "" {
 		p.formerHandlers = strings.Split(row.FormerHandlers, "\n")

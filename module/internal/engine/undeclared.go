@@ -11,7 +11,7 @@ const undeclaredReason = "no running instance declares the job or has its handle
 
 // droppedFromCode tells a job that a deploy has removed from one whose executor is merely down.
 func (b *Batch) droppedFromCode(p *plan) bool {
-	if !p.undeclared {
+	if p.undeclaredAt == 0 {
 		return false
 	}
 	x := b.fleet.Executor(p.executorID)
@@ -22,7 +22,14 @@ func (b *Batch) droppedFromCode(p *plan) bool {
 	return slices.ContainsFunc(x.Instances, staying) && !slices.ContainsFunc(x.Instances, p.suits)
 }
 
-// missUndeclared records a due time of such a job, which would otherwise run at a rollback. Only the first in a row alerts.
+// mayAwaitReturn lets a due time wait for a replica that may only be restarting, if no other would pile up behind it.
+// The cursor has passed that due time.
+func (b *Batch) mayAwaitReturn(p *plan, c *cursor) bool {
+	nextComesSoon := 0 < c.due && c.due <= b.now+lateAfter
+	return b.now <= p.undeclaredAt+lateAfter && !nextComesSoon
+}
+
+// missUndeclared records a due time of a job that was dropped, which would otherwise run at a rollback. Only the first in a row alerts.
 func (b *Batch) missUndeclared(j *jobState, t *timetable.Table, c *cursor, due int64) {
 	record := b.runs[c.skipped]
 	if record != nil && record.Result == undeclaredReason {
