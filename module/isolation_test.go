@@ -208,3 +208,13 @@ func TestAnUnreadableJobIsReportedAndCanBeDeleted(t *testing.T) {
 		s.countersMatch(s.rowCounter())
 	})
 }
+
+func TestANodeThatCannotReadAJobMakesNoRunOfItsBackfill(t *testing.T) {
+	s := onSQLite(t)
+	n := s.bareNode()
+	n.define("daily", job.Cron("0 0 3 * * ?"))
+	n.backfill(job.Backfill{Job: ref("daily"), From: "2030-02-01", To: "2030-02-03"})
+	n.stored("daily").rewrite(`{`, `{"quotas":["mail"],`)
+	s.fails(second(n.CancelRuns(s.Context(), job.CancelQuery{Job: ref("daily")})), job.ErrUnavailable, "cannot read")
+	wantSame(s, "the backfill's runs", len(n.runs("daily")), 1)
+}

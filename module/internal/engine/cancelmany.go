@@ -41,8 +41,12 @@ func (e *Engine) Unfinished(ctx context.Context, jobID int64) (ids []int64, err 
 // CancelSome cancels the unfinished runs among the first of the rows, and returns the rows that it has left for
 // another batch. If state is set, it spares the runs in another.
 func (b *Batch) CancelSome(jobID int64, ids []int64, state job.State, reason string) (cancelled int64, rest []int64, err error) {
-	if _, err := b.held(jobID); err != nil {
+	j, err := b.held(jobID)
+	if err != nil {
 		return 0, nil, err
+	}
+	if j.plan.fault != nil && j.Filling > 0 { // a backfill would make its next run
+		return 0, nil, j.plan.unavailable()
 	}
 	some := ids[:min(len(ids), cancelsPerBatch)]
 	if err := b.load(slices.Clone(some), nil); err != nil {
