@@ -109,9 +109,12 @@ func (e *Engine) storeTriggersApart(ctx context.Context, triggers []*Trigger, ca
 	if len(unstored) == len(all) {
 		return cause
 	}
-	for _, theirs := range unstored {
+	for id, theirs := range unstored {
 		for _, t := range theirs {
 			t.Err = job.Errorf(job.ErrUnavailable, "the scheduler's database failed; the scheduler's log says how")
+			if slices.Contains(aside, id) { // a try that had nothing to store has taken it back meanwhile
+				t.Err = (&plan{ref: t.Job, fault: errSetAside}).unavailable()
+			}
 		}
 	}
 	return nil
