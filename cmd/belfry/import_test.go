@@ -46,8 +46,11 @@ func TestMovingInFromXXLJob(t *testing.T) {
 	s.equal(fmt.Sprint(len(lines[job.Info](s, "jobs"))), "0")
 	report := lines[job.ImportReport](s, move("--token-env FLEET --executor BILLING --skip users,scripts")...)[0]
 	s.equal(fmt.Sprint(report.Executors, report.Accounts, len(lines[job.Info](s, "jobs"))), "[billing billing-6] [] 8")
-	s.run(move("--token-env FLEET --jdbc-zone UTC")...)
+	s.fails(1, `--skip scripts.* --include scripts.*--skip users.* --include users`, move("--token-env FLEET")...)
+	s.run(move("--token-env FLEET --include users,scripts --jdbc-zone UTC")...)
+	s.fails(1, `an earlier import had --jdbc-zone UTC`, move("--resume --no-watch")...)
 	s.match(s.run("scripts", "billing/Clean-up", "--json"), `2026-05-02T09:00:00Z`)
+	s.run(move("--jdbc-zone Asia/Shanghai")...) // a correction, after which the default will do
 
 	// For as long as xxl-job-admin goes on firing, nothing is resumed.
 	watcher := s.start(move("--resume")...)

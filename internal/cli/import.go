@@ -24,6 +24,7 @@ type importXXLJobCommand struct {
 	TokenEnv nonEmpty       `placeholder:"VARIABLE" help:"The environment variable that holds its xxl.job.accessToken, for the executors to keep."`
 	Executor []string       `placeholder:"APPNAME" sep:"none" help:"Import only this executor; repeat for more."`
 	Skip     []string       `enum:"users,scripts,script-history" placeholder:"WHAT" help:"Leave out users, scripts or script-history."`
+	Include  []string       `enum:"users,scripts" placeholder:"WHAT" help:"Bring in the users or scripts that an earlier import skipped."`
 	Allow    []job.Weakness `enum:"empty-token,default-token,stock-password" placeholder:"WEAKNESS" help:"Take over empty-token, default-token or stock-password."`
 	DryRun   bool           `help:"Print the report, and change nothing."`
 	Resume   bool           `help:"End the move: see that xxl-job-admin no longer fires the jobs, and resume those that were started."`
@@ -58,6 +59,7 @@ func (c importXXLJobCommand) Run(ctx context.Context, api job.API, s Streams) er
 		return err
 	}
 	in.Zone, in.Token, in.Allow, in.DryRun, in.Resume = string(c.Zone), token, c.Allow, c.DryRun, c.Resume
+	in.JDBCZone, in.IncludeUsers, in.IncludeScripts = string(c.JDBCZone), slices.Contains(c.Include, "users"), slices.Contains(c.Include, "scripts")
 	report, err := api.ImportXXLJob(ctx, in)
 	switch {
 	case errors.Is(err, job.ErrInvalid) && scriptBytes(in) > job.MaxRequestBytes/2:

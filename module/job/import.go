@@ -21,6 +21,10 @@ type XXLImport struct {
 	Allow []Weakness
 	// SkipUsers and SkipScripts leave out the users, and the GLUE jobs.
 	SkipUsers, SkipScripts bool
+	// IncludeUsers and IncludeScripts bring in what an earlier import skipped. An import that neither skips nor includes that is refused.
+	IncludeUsers, IncludeScripts bool
+	// JDBCZone is the IANA zone in which the rows' time stamps were read. Empty is Zone, and is refused if the last import had another.
+	JDBCZone string
 	// Resume ends the move: the jobs that were started there go on here, from the
 	// first due time that it did not fire. The caller knows that it no longer fires them.
 	Resume bool

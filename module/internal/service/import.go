@@ -54,14 +54,17 @@ func (c *call) importXXLJob(ctx context.Context, in job.XXLImport) (job.ImportRe
 	var m *move
 	err = c.edit(ctx, func(e *edit) error {
 		e.dryRun, m = in.DryRun, &move{edit: e, in: in, zone: zone, all: all, noted: map[string]int{}, weak: map[job.Weakness][]string{}}
-		for _, step := range []func() error{m.readMarks, m.moveExecutors, m.moveJobs, m.moveUsers, m.refuseWeaknesses, m.saveMarks, m.raiseRunIDs} {
+		for _, step := range []func() error{m.readMarks, m.keepFlags, m.moveExecutors, m.moveJobs, m.moveUsers, m.refuseWeaknesses, m.saveMarks, m.raiseRunIDs} {
 			if err := step(); err != nil {
 				return err
 			}
 		}
 		m.noteWhatHoldsForAll()
 		e.Audit(c.entry("import.xxl_job", fmt.Sprintf("%d jobs", len(m.report.Jobs)), job.Scope{}, "",
-			encode(job.XXLImport{Zone: in.Zone, Only: in.Only, Allow: in.Allow, Resume: in.Resume, SkipUsers: in.SkipUsers, SkipScripts: in.SkipScripts})))
+			encode(job.XXLImport{
+				Zone: in.Zone, JDBCZone: in.JDBCZone, Only: in.Only, Allow: in.Allow, Resume: in.Resume,
+				SkipUsers: in.SkipUsers, SkipScripts: in.SkipScripts, IncludeUsers: in.IncludeUsers, IncludeScripts: in.IncludeScripts,
+			})))
 		return nil
 	})
 	if err != nil {
@@ -95,6 +98,9 @@ func checkImport(in job.XXLImport) error {
 		refuseIf(in.NextLogID < 0 || in.NextLogID > 1<<51, "next_log_id", "it leaves no room for run ids, which must stay below 2^53"),
 		refuseIf(len(slices.CompactFunc(slices.Clone(in.Groups), func(a, b job.XXLGroup) bool { return a.ID == b.ID })) < len(in.Groups), "groups", "two have the same id"),
 		refuseIf(len(slices.CompactFunc(slices.Clone(in.Jobs), func(a, b job.XXLInfo) bool { return a.ID == b.ID })) < len(in.Jobs), "jobs", "two have the same id"),
+		refuseIf(in.SkipUsers && in.IncludeUsers, "include_users", "the users cannot be both skipped and included"),
+		refuseIf(in.SkipScripts && in.IncludeScripts, "include_scripts", "the scripts cannot be both skipped and included"),
+		checkText("jdbc_zone", in.JDBCZone, maxZoneBytes),
 	)
 	for _, id := range in.Only {
 		_, known := slices.BinarySearchFunc(in.Groups, id, func(g job.XXLGroup, id int64) int { return cmp.Compare(g.ID, id) })

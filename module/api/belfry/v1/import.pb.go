@@ -47,7 +47,15 @@ type ImportXXLJobRequest struct {
 	// due time that it did not fire. The caller knows that it no longer fires them.
 	Resume bool `protobuf:"varint,11,opt,name=resume,proto3" json:"resume,omitempty"`
 	// Returns the report, and changes nothing.
-	DryRun        bool `protobuf:"varint,12,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	DryRun bool `protobuf:"varint,12,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	// Brings in the users after an import that skipped them. An import that
+	// then neither skips nor includes them is refused.
+	IncludeUsers bool `protobuf:"varint,13,opt,name=include_users,json=includeUsers,proto3" json:"include_users,omitempty"`
+	// The same for the GLUE jobs.
+	IncludeScripts bool `protobuf:"varint,14,opt,name=include_scripts,json=includeScripts,proto3" json:"include_scripts,omitempty"`
+	// The IANA zone in which the rows' time stamps were read. Empty is the same
+	// as zone, and is refused if the last import had another.
+	JdbcZone      string `protobuf:"bytes,15,opt,name=jdbc_zone,json=jdbcZone,proto3" json:"jdbc_zone,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -164,6 +172,27 @@ func (x *ImportXXLJobRequest) GetDryRun() bool {
 		return x.DryRun
 	}
 	return false
+}
+
+func (x *ImportXXLJobRequest) GetIncludeUsers() bool {
+	if x != nil {
+		return x.IncludeUsers
+	}
+	return false
+}
+
+func (x *ImportXXLJobRequest) GetIncludeScripts() bool {
+	if x != nil {
+		return x.IncludeScripts
+	}
+	return false
+}
+
+func (x *ImportXXLJobRequest) GetJdbcZone() string {
+	if x != nil {
+		return x.JdbcZone
+	}
+	return ""
 }
 
 // XXLGroup is a row of xxl_job_group.
@@ -849,7 +878,7 @@ var File_belfry_v1_import_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_import_proto_rawDesc = "" +
 	"\n" +
-	"\x16belfry/v1/import.proto\x12\tbelfry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x8a\x03\n" +
+	"\x16belfry/v1/import.proto\x12\tbelfry.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf5\x03\n" +
 	"\x13ImportXXLJobRequest\x12\x12\n" +
 	"\x04zone\x18\x01 \x01(\tR\x04zone\x12+\n" +
 	"\x06groups\x18\x02 \x03(\v2\x13.belfry.v1.XXLGroupR\x06groups\x12&\n" +
@@ -864,7 +893,10 @@ const file_belfry_v1_import_proto_rawDesc = "" +
 	"\fskip_scripts\x18\n" +
 	" \x01(\bR\vskipScripts\x12\x16\n" +
 	"\x06resume\x18\v \x01(\bR\x06resume\x12\x17\n" +
-	"\adry_run\x18\f \x01(\bR\x06dryRunB\b\n" +
+	"\adry_run\x18\f \x01(\bR\x06dryRun\x12#\n" +
+	"\rinclude_users\x18\r \x01(\bR\fincludeUsers\x12'\n" +
+	"\x0finclude_scripts\x18\x0e \x01(\bR\x0eincludeScripts\x12\x1b\n" +
+	"\tjdbc_zone\x18\x0f \x01(\tR\bjdbcZoneB\b\n" +
 	"\x06_token\"\x97\x01\n" +
 	"\bXXLGroup\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x19\n" +
