@@ -63,6 +63,20 @@ func TestTheLateRuleGovernsTimeWithoutAnInstance(t *testing.T) {
 	})
 }
 
+func TestARuleForEachInstanceKeepsTheLatestDueTimeWithoutOne(t *testing.T) {
+	s := onSQLite(t)
+	n, second := s.bareNode(), job.Every(time.Second)
+	n.define("skip", second, job.OverlapSkip, job.OverlapPerInstance, job.Shards{PerInstance: true})
+	n.define("replace", second, job.OverlapReplace, job.OverlapPerInstance)
+	n.passTo(3 * time.Second)
+	n.goInstance("a", succeed)
+	for _, name := range []string{"skip", "replace"} {
+		counts, first := n.outcomes(name)
+		wantEqual(s, "the due times of "+name, counts, map[job.State]int64{job.Skipped: 2, job.Succeeded: 1})
+		wantSame(s, "the one that ran", first, 3*time.Second)
+	}
+}
+
 func TestADueTimeWithoutAnInstanceIsMissedAndToldAfterAMinute(t *testing.T) {
 	s := onSQLite(t)
 	mail := &inbox{site: s}

@@ -55,7 +55,8 @@ func (b *Batch) setDeadlines(r *run) {
 
 // dropOverdue ends the job's waiting runs that may no longer start. If the batch has no space for that, the job still needsCheck.
 func (b *Batch) dropOverdue(j *jobState) error {
-	if j.Queued+j.Ready == 0 || j.plan.fault != nil {
+	readable := j.plan.fault == nil
+	if j.Queued+j.Ready == 0 || !readable {
 		return nil
 	}
 	lacking, err := b.lacksInstance(j)
@@ -225,7 +226,8 @@ func (b *Batch) setNextCheck(j *jobState) {
 // supersede lets a new due time take the place of the oldest that waits, if the job has no instance
 // and no room for both. Otherwise the instance would come back to the oldest, with the latest skipped.
 func (b *Batch) supersede(j *jobState) error {
-	full := j.QueuedDues >= j.plan.maxWaiting(job.CauseSchedule) || j.plan.Overlap == job.OverlapSkip && b.isBusy(j)
+	keepsOne := j.plan.Overlap == job.OverlapSkip || j.plan.Overlap == job.OverlapReplace && j.plan.perInstance()
+	full := keepsOne || j.QueuedDues >= j.plan.maxWaiting(job.CauseSchedule)
 	if !full || !j.plan.needsInstance() || !j.hasWork() || b.countInstances(j, 1) > 0 {
 		return nil
 	}
