@@ -53,7 +53,7 @@ func (v *view) targetURL(e job.AuditEntry) string {
 func (v *view) actions() []choice {
 	return []choice{
 		{"job.create", v.T("Created job")}, {"job.update", v.T("Changed job")}, {"job.delete", v.T("Deleted job")},
-		{"job.pause", v.T("Paused job")}, {"job.resume", v.T("Resumed job")}, {"job.retire", v.T("Retired job")},
+		{"job.pause", v.T("Paused job")}, {"job.resume", v.T("Resumed job")}, {"job.retire", v.T("Retired job")}, {"job.remark", v.T("Remarked on script")},
 		{"run.trigger", v.T("Started run")}, {"run.cancel", v.T("Cancelled run")}, {"job.cancel_runs", v.T("Cancelled runs")}, {"run.rerun", v.T("Reran run")},
 		{"backfill.create", v.T("Started backfill")}, {"backfill.cancel", v.T("Cancelled backfill")},
 		{"executor.create", v.T("Created executor")}, {"executor.update", v.T("Changed executor")}, {"executor.delete", v.T("Deleted executor")},

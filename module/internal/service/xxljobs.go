@@ -250,16 +250,23 @@ func (a XXLAdmin) UpdateJob(ctx context.Context, info job.XXLInfo, withChildren 
 	})
 }
 
-// SaveScript replaces the source of a script job.
-func (a XXLAdmin) SaveScript(ctx context.Context, id int64, source string) error {
+// maxRemarkBytes is more than XXL-JOB takes.
+const maxRemarkBytes = 1024
+
+// SaveScript replaces the source of a script job. The remark goes to the audit trail.
+func (a XXLAdmin) SaveScript(ctx context.Context, id int64, source, remark string) error {
 	return a.do(ctx, func(c *call) error {
 		ref, err := c.jobNumbered(ctx, id, job.MayEdit)
+		err = cmp.Or(err, checkText("glueRemark", remark, maxRemarkBytes))
 		if err != nil {
 			return err
 		}
-		return c.changeJob(ctx, ref, func(_ *edit, _ store.Executor, d job.Definition) (job.Definition, error) {
+		return c.changeJob(ctx, ref, func(e *edit, _ store.Executor, d job.Definition) (job.Definition, error) {
 			if d.Script == nil {
 				return d, job.Errorf(job.ErrRefused, "job %s is not a script", ref)
+			}
+			if remark != "" {
+				e.Audit(c.entry("job.remark", ref.String(), job.Scope(ref), "", encode(map[string]string{"remark": remark})))
 			}
 			d.Script.Source = source
 			return d, nil

@@ -148,11 +148,11 @@ func (r *request) update(withChildren bool) error {
 }
 
 func saveScript(r *request) (payload, error) {
-	id, source := r.id("id"), r.text("glueSource")
+	id, source, remark := r.id("id"), r.text("glueSource"), r.text("glueRemark")
 	if r.err != nil {
 		return nil, r.err
 	}
-	return nil, r.admin.SaveScript(r.ctx, id, source)
+	return nil, r.admin.SaveScript(r.ctx, id, source, remark)
 }
 
 // onJob calls the API for the job that a request names.
