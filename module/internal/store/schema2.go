@@ -19,6 +19,8 @@ func secondSchema(s *Store) []string {
 		s.extend(first["alerts"], "streak busy_until tries recipient:key title:text"),
 		s.create(table{name: "log_sizes", key: "attempt_id", columns: "attempt_id job_id space stored_at evicted spared:bool",
 			indexes: []index{{name: "age", on: "job_id, spared, stored_at"}}}),
+		// The column now says that a stretch is included in log_sizes, which none is yet.
+		[]string{s.sql("UPDATE ~logs SET spared = FALSE WHERE spared = TRUE")},
 		s.create(table{name: "log_usage", key: "job_id", columns: "job_id space", indexes: []index{{name: "space", on: "space"}}}),
 		s.extend(first["jobs"], "author:text former_handlers:text"),
 		s.create(table{name: "aliases", key: "executor_key, name_key", columns: "executor_key:key name_key:key job_id"}),
