@@ -22,11 +22,11 @@ func (c *Conn) ShiftTimers(by, now int64) error {
 	type timers struct{ table, columns, where string }
 	finite := fmt.Sprintf("expires_at < %d", Never)
 	all := []timers{
-		{"counters", "value", "name = 'alerts' OR name LIKE 'channel:%'"},
+		{"counters", "value", "name = 'alerts' OR name LIKE 'channel:%' OR name LIKE 'deferred:%' OR name LIKE 'tested:%'"},
 		{"nodes", "started_at steady_since lease_until", "TRUE"},
 		{"instances", "expires_at", finite},
 		{"raised", "raised_at expires_at", "TRUE"},
-		{"alerts", "first_at last_at send_at", "TRUE"},
+		{"alerts", "first_at last_at send_at busy_until", "TRUE"},
 	}
 	if by < 0 {
 		madeAhead := fmt.Sprintf("created_at > %d AND %s", now, finite)
