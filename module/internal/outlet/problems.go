@@ -20,6 +20,8 @@ const (
 	tellAfter = 5 * time.Second
 	// endedAfter is long enough for a node that has restarted to find its problem again.
 	endedAfter = 20 * time.Second
+	// Every node tries a channel that fails, so their waits grow, or together they would use up its rate limit.
+	firstRetryAfter, lastRetryAfter = 10 * time.Second, 80 * time.Second
 )
 
 // problemWatch tells one channel of the nodes' problems and their ends. It
@@ -27,7 +29,8 @@ const (
 type problemWatch struct {
 	*Alerts
 	*channel
-	known map[subject]*sighting
+	known      map[subject]*sighting
+	retryAfter time.Duration
 }
 
 // subject is what one alert is about, however many nodes report it.
@@ -43,7 +46,7 @@ type sighting struct {
 }
 
 func newProblemWatch(a *Alerts, c *channel) *problemWatch {
-	return &problemWatch{a, c, map[subject]*sighting{}}
+	return &problemWatch{a, c, map[subject]*sighting{}, firstRetryAfter}
 }
 
 func (w *problemWatch) step(ctx context.Context) error {
@@ -67,9 +70,11 @@ func (w *problemWatch) step(ctx context.Context) error {
 	}
 	err := w.tell(ctx, w.channel, alerts)
 	if err != nil {
-		sleep(ctx, 10*time.Second)
+		sleep(ctx, w.retryAfter)
+		w.retryAfter = min(2*w.retryAfter, lastRetryAfter)
 		return engine.ErrIdle // the channel has logged why
 	}
+	w.retryAfter = firstRetryAfter
 	for _, about := range begun {
 		w.known[about].told = true
 	}

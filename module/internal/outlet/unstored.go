@@ -12,6 +12,9 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
+// yieldLimit is the longest that stored alerts wait for those from memory, however many calls an outage has cost.
+const yieldLimit = 30 * time.Second
+
 // tell sends alerts from memory, whatever the state of the database. What the channel leaves of them waits for storeUnsent.
 func (a *Alerts) tell(ctx context.Context, c *channel, alerts []job.Alert) error {
 	c.mu.Lock()
@@ -23,7 +26,9 @@ func (a *Alerts) tell(ctx context.Context, c *channel, alerts []job.Alert) error
 		if err != nil {
 			return err
 		}
-		return db.SetCount(forAll.freeAt(c), max(free, a.engine.Now())+int64(r.calls)*paceEvery.Milliseconds())
+		now := a.engine.Now()
+		paced := max(free, now) + int64(r.calls)*paceEvery.Milliseconds()
+		return db.EnsureCount(forAll.freeAt(c), min(paced, now+yieldLimit.Milliseconds()))
 	})
 	if r.err != nil {
 		return r.err
