@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -55,6 +56,9 @@ func (e *Engine) isolate(ctx context.Context, jobIDs []int64, do func(jobIDs []i
 }
 
 func (e *Engine) setAside(ctx context.Context, jobID int64, cause error) error {
+	if err := e.probeRuns(ctx); err != nil {
+		return err
+	}
 	return e.transact(ctx, func(b *Batch) error {
 		j, err := b.held(jobID)
 		if err != nil {
@@ -64,6 +68,19 @@ func (e *Engine) setAside(ctx context.Context, jobID int64, cause error) error {
 		b.OnCommit(func() { e.note(stepKey{stepRunJob, j.plan.ref}, 0, cause) })
 		return nil
 	})
+}
+
+// probeRuns stores a run of no job, and rolls it back. If even that fails, as on a full disk, no job is to blame.
+func (e *Engine) probeRuns(ctx context.Context) error {
+	errStored := errors.New("stored")
+	id := -e.nodeID() // so that nodes do not wait for each other
+	err := e.Tx(ctx, func(c *store.Conn) error {
+		return cmp.Or(c.WriteRuns([]*store.Run{{ID: id, JobID: id}}, nil, nil), errStored)
+	})
+	if errors.Is(err, errStored) {
+		return nil
+	}
+	return err
 }
 
 // advanceApart follows a batch of due or stalled jobs, or of their messages, that has ended with err. If one of them may have caused that, the others still go on.
