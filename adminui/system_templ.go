@@ -235,9 +235,9 @@ func (v *view) systemPage(nodes []job.NodeInfo) templ.Component {
 							return templ_7745c5c3_Err
 						}
 						var templ_7745c5c3_Var12 string
-						templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(v.summary(known(fact{v.T("Node"), p.node}, fact{v.T("Restarts"), countIfAny(p.Restarts)}, fact{v.T("Events dropped"), countIfAny(p.Dropped)})))
+						templ_7745c5c3_Var12, templ_7745c5c3_Err = templ.JoinStringErrs(v.summary(known(fact{v.T("Node"), p.node}, fact{v.T("Restarts"), countIfAny(p.Restarts)}, fact{v.T("Not delivered"), countIfAny(p.Dropped)})))
 						if templ_7745c5c3_Err != nil {
-							return templ.Error{Err: templ_7745c5c3_Err, FileName: `system.templ`, Line: 48, Col: 173}
+							return templ.Error{Err: templ_7745c5c3_Err, FileName: `system.templ`, Line: 48, Col: 172}
 						}
 						_, templ_7745c5c3_Err = templ_7745c5c3_Buffer.WriteString(templ.EscapeString(templ_7745c5c3_Var12))
 						if templ_7745c5c3_Err != nil {

@@ -647,7 +647,7 @@ type Plugin struct {
 	Problem string `protobuf:"bytes,3,opt,name=problem,proto3" json:"problem,omitempty"`
 	// Counts those of its process, if it has one.
 	Restarts int64 `protobuf:"varint,4,opt,name=restarts,proto3" json:"restarts,omitempty"`
-	// Counts the events that a sink has lost.
+	// Counts the events that a sink has lost, or the alerts that a channel has.
 	Dropped       int64 `protobuf:"varint,5,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
