@@ -119,7 +119,7 @@ func (r *run) setProgress(p job.Progress) { r.Progress = cmp.Or(encodeProgress(p
 // end gives a running attempt its outcome. If it may still be at work, it keeps its place for now.
 func (b *Batch) end(r *run, result work.Result) {
 	r.Outcome, r.EndedAt = result.State, b.now
-	r.Result = work.Clip(result.Text, job.MaxResultBytes)
+	r.Result = result.Storable().Text
 	r.setProgress(result.Progress)
 	b.decideRetry(r, result)
 	if result.State == job.Lost {

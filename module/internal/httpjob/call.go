@@ -47,11 +47,8 @@ type Call struct {
 // result's state is job.Running.
 func (c *Caller) Do(ctx context.Context, call Call) (result work.Result, accepted bool) {
 	state, text := c.do(ctx, call)
-	return work.Result{
-		AttemptID: call.Task.AttemptID,
-		State:     state,
-		Text:      work.Clip(text, job.MaxResultBytes),
-	}, state == job.Running
+	result = work.Result{AttemptID: call.Task.AttemptID, State: state, Text: text}
+	return result.Storable(), state == job.Running
 }
 
 func (c *Caller) do(outer context.Context, call Call) (job.State, string) {

@@ -34,7 +34,7 @@ func (s *Service) ReportHTTP(ctx context.Context, result work.Result) error {
 		if result.State == job.Succeeded {
 			hide = httpjob.HideInResult
 		}
-		result.Text = work.Clip(hide(request, result.Text), job.MaxResultBytes)
+		result.Text = hide(request, result.Text)
 		first, err := s.engine.Settle(ctx, engine.Witness{Via: store.ViaHTTP}, []work.Result{result})
 		if err == nil && first == 0 {
 			return job.Errorf(job.ErrRefused, "attempt %d has ended already", attemptID)

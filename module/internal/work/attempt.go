@@ -94,8 +94,7 @@ func (a *attempt) execute(ctx context.Context, cancel context.CancelCauseFunc) {
 			result = Result{State: job.Failed, Text: fmt.Sprintf("the handler called runtime.Goexit\n\n%s", debug.Stack())}
 		}
 		result = a.explain(result, context.Cause(ctx))
-		result.Text = Clip(result.Text, job.MaxResultBytes)
-		a.pool.finish(a, result)
+		a.pool.finish(a, result.Storable())
 	}()
 	result = a.resultOf(a.call(ctx))
 }

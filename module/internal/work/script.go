@@ -85,7 +85,7 @@ func runScript(ctx context.Context, script job.Script, run *job.Run, log *attemp
 	log.writeLog(string(out.partial) + string(complaints.partial))
 	if err == nil {
 		out.endLine()
-		run.SetResult(Clip(out.lastLine, job.MaxResultBytes))
+		run.SetResult(out.lastLine)
 		return nil
 	}
 	if tail := lastLines(strings.TrimSpace(string(out.tail)) + "\n" + string(complaints.tail)); tail != "" {
