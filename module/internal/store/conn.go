@@ -42,6 +42,9 @@ func (s *Store) on(ctx context.Context, conn gorm.ConnPool) *Conn {
 // gone away cannot hold one of our loops.
 const patience = 60 * time.Second
 
+// migrating marks a context that patience does not end, since a migration takes as long as its tables are large.
+type migrating struct{}
+
 func acquire(ctx context.Context, slots chan struct{}) error {
 	select {
 	case slots <- struct{}{}:
@@ -52,8 +55,11 @@ func acquire(ctx context.Context, slots chan struct{}) error {
 }
 
 func (s *Store) borrow(ctx context.Context, use func(context.Context, *sql.Conn) error) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
+	if ctx.Value(migrating{}) == nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
 	if err := acquire(ctx, s.slots); err != nil {
 		return err
 	}

@@ -93,6 +93,7 @@ func (c *Conn) usableVersion(known int64) (int64, error) {
 
 // exclusively runs fn while no other node migrates these tables.
 func (s *Store) exclusively(ctx context.Context, fn func(*Conn) error) error {
+	ctx = context.WithValue(ctx, migrating{}, true)
 	if s.dialect != mysql {
 		return s.Tx(ctx, func(c *Conn) error {
 			if s.dialect == postgres {

@@ -142,3 +142,15 @@ func TestUnfitConnectionsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAMigrationTakesAsLongAsItsCallerAllows(t *testing.T) {
+	onEachDB(t, func(t *testing.T, url string) {
+		s := newStore(t, testdb.Open(t, url))
+		ok(t, s.exclusively(t.Context(), func(c *Conn) error {
+			if deadline, limited := c.db.Statement.Context.Deadline(); limited {
+				t.Errorf("the migration would be cut off at %v", deadline)
+			}
+			return nil
+		}))
+	})
+}
