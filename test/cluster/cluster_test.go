@@ -61,9 +61,16 @@ func (c *cluster) addNodes(t *testing.T, database string, n int) {
 	c.launch(t, commands...)
 }
 
+// launches keeps many clusters from creating their tables on one server at once, which outlasts a node's wait for a migration.
+var launches = make(chan struct{}, 4)
+
 // launch starts the nodes together, so that they race to create the tables.
 func (c *cluster) launch(t *testing.T, commands ...*exec.Cmd) {
 	t.Helper()
+	if len(c.nodes) == 0 {
+		launches <- struct{}{}
+		defer func() { <-launches }()
+	}
 	for _, cmd := range commands {
 		c.nodes = append(c.nodes, start(t, "node "+strconv.Itoa(len(c.nodes)), cmd))
 	}

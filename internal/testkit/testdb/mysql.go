@@ -22,7 +22,8 @@ func mariaDB(dir, password string, opts Options) (product, error) {
 		return product{}, err
 	}
 	args := mysqlArgs(dir)
-	quick := []string{"--innodb-log-file-size=32M", "--debug-no-sync"}
+	// A file for each table would be synced as it is made, whatever else is set.
+	quick := []string{"--innodb-log-file-size=32M", "--debug-no-sync", "--innodb-file-per-table=OFF"}
 	install := exec.Command(installer, slices.Concat(args, quick, []string{"--skip-test-db"})...)
 	if !opts.Durable {
 		args = append(args, quick...)
