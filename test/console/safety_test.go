@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/belfryhq/belfry/adminui"
 	"github.com/belfryhq/belfry/module"
@@ -51,6 +52,8 @@ func (s shop) forms() map[string]string {
 	must(s.Apply(ctx, job.Manifest{Calendars: []job.Calendar{{Name: "spare"}}}))
 	s.ok(s.SaveRole(ctx, job.Role{Name: "spare", Permissions: []job.Permission{job.MayRead}}))
 	s.addAccount("spare", "")
+	_, _, err := s.CreateToken(ctx, job.TokenRequest{Name: "spare", Role: rbac.Viewer, Lifetime: job.Duration(time.Hour)})
+	s.ok(err)
 	backfill := must(s.StartBackfill(ctx, job.Backfill{Job: ref("billing/send-invoices"), From: "2026-01-01", To: "2026-06-01"}))
 	var instance int64
 	for _, x := range must(s.ListExecutors(ctx)) {
@@ -70,7 +73,7 @@ func (s shop) forms() map[string]string {
 		"/calendar/save": "name=new", "/calendar/delete": "name=spare", "/alerts/test": "name=on-call",
 		"/access/bind": "subject=user:new&role=viewer", "/access/unbind": "subject=account:robin&role=operator",
 		"/access/roles": "name=new&permissions=read", "/access/roles/delete": "name=spare",
-		"/access/tokens": "name=new&role=viewer", "/access/tokens/revoke": "name=payments",
+		"/access/tokens": "name=new&role=viewer", "/access/tokens/revoke": "name=payments", "/access/tokens/take-over": "name=spare",
 		"/access/users": "name=new" + passwords, "/access/users/delete": "name=spare", "/access/users/signout": "subject=account:vic",
 		"/account/password": "name=robin" + passwords,
 	}
