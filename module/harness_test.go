@@ -28,6 +28,7 @@ import (
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "24") // the tests mostly wait; the command line overrides this
 	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(2 << 30)
 	os.Exit(testdb.Main(m))
 }
 

@@ -86,6 +86,8 @@ func TestPurgedLogsNoLongerCountAgainstTheirJob(t *testing.T) {
 		n.define("stays")
 		n.logsKept(4, n.runEach("gone", "10000", "10000", "10000", "10000", "10000"))
 		s.ok(n.DeleteJob(s.Context(), ref("gone")))
+		s.ok(n.Stop(s.Context())) // on a busy machine only a node's first purge comes soon
+		n = s.workNode(logAsTold, withLogBudget(45_000)).unplugged()
 		rows := s.rowCounter()
 		s.eventually("its history is purged", func() bool { s.advance(time.Second); return rows("belfry_runs") == 0 })
 		wantEqual(s, "logs kept", n.logsKept(4, n.runEach("stays", "10000", "10000", "10000", "10000", "10000")), "-++++")

@@ -177,6 +177,7 @@ func (s site) checkStored(folder string) {
 	stored, mail := s.loadStored(folder), &inbox{site: s}
 	s.setClock("2030-03-01T09:01:00Z") // a minute after the crash
 	stored.node, _ = s.crewNode(storedConfig, mail.as("mail"))
+	s.ok(stored.AfterMove(s.Context())) // or PostgreSQL's new tables would hold firing
 	stored.hasItsDefinitions()
 	stored.hasItsHistory()
 	stored.knowsItsSecretsAndUsers()

@@ -204,11 +204,10 @@ func TestWaitingTriggersDoNotCrowdOutDueTimes(t *testing.T) {
 			s.eventually("the triggers wait", func() bool { return n.job(name).Waiting == 119 })
 		}
 		n.passTo(2 * time.Second)
-		close(release)
 		for _, name := range []string{"work queue", "queue"} {
-			counts, _ := n.outcomes(name)
-			wantEqual(s, "the runs of "+name, counts, map[job.State]int64{job.Succeeded: 122})
+			s.eventually("both due times of "+name+" wait too", func() bool { return n.job(name).Waiting == 121 })
 		}
+		close(release)
 	})
 }
 

@@ -113,7 +113,8 @@ func TestEndingAWorkflowStopsItsSteps(t *testing.T) {
 			end.by(id)
 			n.reaches(b, job.Cancelled)
 			s.settles()
-			wantSame(s, "how it ended", s.rowCounter()("belfry_runs WHERE id = ? AND state = ?", id, end.state), 1)
+			// The run of the deleted job may have been purged.
+			wantSame(s, "runs that ended otherwise", s.rowCounter()("belfry_runs WHERE id = ? AND state <> ?", id, end.state), 0)
 			c.hasDone("")
 		}
 	})

@@ -140,6 +140,7 @@ func (e *Engine) ask(questions []question) {
 	var idle bool
 	var err error
 	for _, q := range questions {
+		askedAt := e.Now()
 		if _, refused := errors.AsType[*xxljob.Refusal](err); err == nil || refused {
 			ctx, cancel := context.WithTimeout(e.sending, delivery.CallTimeout)
 			target := q.executor.Target(q.Address)
@@ -150,15 +151,15 @@ func (e *Engine) ask(questions []question) {
 		if e.sending.Err() != nil || e.stopping.Load() {
 			return
 		}
-		e.judge(q, idle, err == nil)
+		e.judge(q, askedAt, idle, err == nil)
 	}
 }
 
-func (e *Engine) judge(q question, idle, answered bool) {
+func (e *Engine) judge(q question, askedAt int64, idle, answered bool) {
 	now := e.Now()
 	e.prober.mu.Lock()
 	defer e.prober.mu.Unlock()
-	q.askedAt, q.nextAt = now, now+probeAfter
+	q.askedAt, q.nextAt = askedAt, now+probeAfter
 	switch {
 	case q.Phase == store.Stopping:
 		e.judgeStop(q, idle, answered)
