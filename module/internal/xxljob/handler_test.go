@@ -86,12 +86,12 @@ func TestBadCallsAreRefusedByName(t *testing.T) {
 }
 
 func TestRefusalsThatNeedNoBody(t *testing.T) {
-	for message, change := range map[string]func(*http.Request){
-		"POST":   func(r *http.Request) { r.Method = http.MethodGet },
-		"token":  func(r *http.Request) { r.Header.Del("XXL-JOB-ACCESS-TOKEN") },
-		"32 MiB": func(r *http.Request) { r.ContentLength = 32<<20 + 1 },
-	} {
-		for _, path := range []string{"/api/registry", "/api/registryRemove", "/api/callback"} {
+	for path, mebibytes := range map[string]int64{"/api/registry": 1, "/api/registryRemove": 1, "/api/callback": 32} {
+		for message, change := range map[string]func(*http.Request){
+			"POST":                        func(r *http.Request) { r.Method = http.MethodGet },
+			"token":                       func(r *http.Request) { r.Header.Del("XXL-JOB-ACCESS-TOKEN") },
+			fmt.Sprint(mebibytes, " MiB"): func(r *http.Request) { r.ContentLength = mebibytes<<20 + 1 },
+		} {
 			r := executorRequest(path, iotest.ErrReader(errors.New("the body was read")))
 			change(r)
 			expectRefusal(t, &centre{}, r, message)
