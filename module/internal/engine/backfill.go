@@ -225,6 +225,10 @@ func (b *Batch) topUp() error {
 		default:
 			f.Failed++
 		}
+		if f.State == job.Running && b.engine.history.lostRuns(&f.Backfill) { // the recovery from the rollback cancels it
+			b.OnCommit(b.engine.history.noteUndone)
+			continue
+		}
 		b.fill(f)
 	}
 	b.filled = nil

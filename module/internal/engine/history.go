@@ -82,9 +82,6 @@ func (h *history) record(b *Batch) {
 	now := time.Since(origin)
 	for id, f := range b.backfills {
 		made, _ := h.backfills.get(id)
-		if f.was != nil && f.was.Made < made { // it has begun to repeat itself, and must not seem to have caught up
-			made = store.Never
-		}
 		h.backfills.put(id, max(made, f.Made))
 	}
 	for _, j := range b.locked {
@@ -157,6 +154,14 @@ func (h *history) backfillsMade() map[int64]int64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	return h.backfills.all()
+}
+
+// lostRuns reports whether a stored backfill shows fewer runs than it is known to have made.
+func (h *history) lostRuns(f *store.Backfill) bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	made, _ := h.backfills.get(f.ID)
+	return f.Made < made
 }
 
 // noteUndone is for a batch that has found this node's work undone.
