@@ -2,6 +2,8 @@ package module_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -49,6 +51,22 @@ func (j storedJob) refuseRuns() (undo func()) {
 	}
 	j.exec(fmt.Sprintf("ALTER TABLE belfry_runs ADD CONSTRAINT no_runs CHECK (job_id <> %d)", j.id))
 	return func() { j.exec("ALTER TABLE belfry_runs DROP CONSTRAINT no_runs") }
+}
+
+// refuseChanges has the database refuse to change the job's rows in a table, and returns a way to end that.
+func (j storedJob) refuseChanges(table string) (undo func()) {
+	switch {
+	case strings.HasPrefix(j.url, "sqlite:"):
+		j.exec(fmt.Sprintf("CREATE TRIGGER no_change BEFORE UPDATE ON %s WHEN OLD.job_id = %d BEGIN SELECT RAISE(ABORT, 'no_change'); END", table, j.id))
+	case strings.HasPrefix(j.url, "postgres"):
+		j.exec("CREATE FUNCTION no_change() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''no_change''; END'")
+		j.exec(fmt.Sprintf("CREATE TRIGGER no_change BEFORE UPDATE ON %s FOR EACH ROW WHEN (OLD.job_id = %d) EXECUTE FUNCTION no_change()", table, j.id))
+		return func() { j.exec("DROP FUNCTION no_change CASCADE") }
+	default:
+		j.exec(fmt.Sprintf("CREATE TRIGGER no_change BEFORE UPDATE ON %s FOR EACH ROW "+
+			"IF OLD.job_id = %d THEN SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = 'no_change'; END IF", table, j.id))
+	}
+	return func() { j.exec("DROP TRIGGER no_change") }
 }
 
 // reportsJob waits until the overview names a job among the problems, and returns the cause.
@@ -146,6 +164,90 @@ func TestAJobThatTheDatabaseRefusesIsSetAside(t *testing.T) {
 		s.advance(time.Minute)
 		n.hasRuns("refused", "1h succeeded")
 	})
+}
+
+func TestAJobWhoseStateCannotBeChangedStopsNoOther(t *testing.T) {
+	onEachDBQuickly(t, func(s site) {
+		n := s.workNode(succeed).unplugged()
+		names := strings.Fields("stuck a b c")
+		for _, name := range names {
+			n.define(name, job.Every(time.Hour))
+		}
+		undo := n.stored("stuck").refuseChanges("belfry_gates")
+		s.advance(time.Hour)
+		for _, name := range names[1:] {
+			n.hasRuns(name, "1h succeeded")
+		}
+		s.wantText("the cause", n.reportsJob("stuck"), "no_change")
+
+		undo()
+		n.hasRuns("stuck", "1h succeeded")
+	})
+}
+
+func TestAResultThatTheDatabaseRefusesHoldsUpNoOther(t *testing.T) {
+	nodes := map[string]func(site, job.Handler) node{
+		"in process": func(s site, handler job.Handler) node { return s.workNode(handler) },
+		"Go executor": func(s site, handler job.Handler) node {
+			n := s.bareNode()
+			n.goInstance("a", handler)
+			return n
+		},
+	}
+	t.Parallel()
+	for kind, newNode := range nodes {
+		t.Run(kind, func(t *testing.T) {
+			onEachDB(t, func(s site) {
+				p := s.puppet()
+				n := newNode(s, p.handle)
+				n.define("child")
+				n.define("refused", job.Then("child"))
+				n.define("other")
+				refused := p.nextOf(n.trigger("refused"))
+				undo := n.stored("refused").refuseChanges("belfry_runs")
+				refused.end(nil)
+				for range 3 {
+					other := p.nextOf(n.trigger("other"))
+					other.end(nil)
+					n.reaches(other.ID, job.Succeeded)
+				}
+				n.hasAttempts(refused.ID, "running")
+
+				undo()
+				n.hasAttempts(refused.ID, "succeeded")
+				s.advance(5 * time.Second)
+				p.next().end(nil)
+				n.hasRuns("child", "0s succeeded")
+			})
+		})
+	}
+}
+
+func TestAnHTTPResultThatTheDatabaseRefusesHoldsUpNoOther(t *testing.T) {
+	s := onSQLite(t)
+	arrived, release := make(chan struct{}), make(chan struct{})
+	target := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/refused" {
+			close(arrived)
+			<-release
+		}
+	}))
+	defer target.Close()
+	n := s.bareNode(mayCallLoopback)
+	for _, name := range []string{"refused", "other"} {
+		n.save("", job.Definition{Name: name, Overlap: job.OverlapAllow, HTTP: &job.HTTPRequest{URL: target.URL + "/" + name}})
+	}
+	refused := n.trigger("refused")
+	nextOf(s, "the request", arrived)
+	undo := n.stored("refused").refuseChanges("belfry_runs")
+	close(release)
+	for range 3 { // more results than one batch holds
+		answers, err := n.TriggerMany(s.Context(), slices.Repeat([]job.Trigger{{Job: ref("other")}}, 500))
+		s.ok(err)
+		n.reaches(answers[len(answers)-1].Run.ID, job.Succeeded)
+	}
+	undo()
+	n.hasAttempts(refused, "succeeded")
 }
 
 func TestANodeLeavesWhatFollowsAResultToOneThatCanReadTheJob(t *testing.T) {

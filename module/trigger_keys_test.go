@@ -81,7 +81,8 @@ func TestAKeyWhoseRunARestoreHasCancelledIsRefused(t *testing.T) {
 func TestAKeyIsJudgedInsideATransaction(t *testing.T) {
 	onEachDB(t, func(s site) {
 		var db *gorm.DB
-		n, c := s.crewNode(lendsDB(&db))
+		ops := &inbox{site: s}
+		n, c := s.crewNode(lendsDB(&db), ops.as("ops"))
 		n.save("mail")
 		first := job.Trigger{Job: ref("mail"), IdempotencyKey: "k", Params: new("to Ann")}
 		other := job.Trigger{Job: ref("mail"), IdempotencyKey: "k", Params: new("to Bob")}
@@ -89,6 +90,9 @@ func TestAKeyIsJudgedInsideATransaction(t *testing.T) {
 		tx := s.begin(db)
 		id := n.triggerIn(tx, first)
 		s.wantFault(second(n.TriggerTx(tx, other)), job.ErrInvalid, "idempotency_key")
+		for range 5 {
+			wantSame(s, "the run of a repeat in the same transaction", n.triggerIn(tx, first), id)
+		}
 		s.ok(tx.Commit().Error)
 		n.reaches(id, job.Succeeded)
 
@@ -99,6 +103,10 @@ func TestAKeyIsJudgedInsideATransaction(t *testing.T) {
 		s.settles()
 		c.hasDone("mail")
 		n.hasRuns("mail", "0s succeeded")
+
+		c.fail("mail")
+		ops.hearsOf(n.trigger("mail"), "")
+		wantSame(s, "the alerts, with that of the failure", len(ops.alerts()), 1)
 	})
 }
 

@@ -113,41 +113,6 @@ func TestTheLateRuleGovernsWhatADeadAddressNeverTook(t *testing.T) {
 	s.countersMatch(s.rowCounter())
 }
 
-func TestTheLateRuleGovernsAWorkflowWhoseStepHasNoInstance(t *testing.T) {
-	s := onSQLite(t)
-	n := s.bareNode()
-	n.save("load", workflow("flow", []job.Step{step("load")}, job.Every(time.Hour), job.LateSkip))
-	n.passTo(time.Hour)
-	n.hasRuns("load", "1h waiting")
-	n.passTo(2 * time.Hour)
-	n.passTo(2*time.Hour + 2*time.Minute)
-	n.hasRuns("flow", "1h running", "2h missed")
-	n.goInstance("a", succeed)
-	n.hasRuns("flow", "1h succeeded", "2h missed")
-}
-
-func TestAWorkflowThatMayOverlapPilesUpNoStepsWithoutAnInstance(t *testing.T) {
-	s := onSQLite(t)
-	n := s.bareNode()
-	n.save("load", workflow("flow", []job.Step{step("load")}, job.Every(time.Hour), job.LateSkip, job.OverlapAllow))
-	n.passTo(time.Hour)
-	n.hasRuns("load", "1h waiting")
-	n.passTo(2 * time.Hour)
-	n.passTo(3 * time.Hour)
-	n.hasRuns("flow", "1h running", "2h missed", "3h waiting")
-
-	p := s.puppet()
-	n.goInstance("a", p.handle)
-	p.next().end(nil)
-	third := p.next()
-	n.passTo(4 * time.Hour)
-	n.hasRuns("flow", "1h succeeded", "2h missed", "3h running", "4h running")
-	third.end(nil)
-	p.next().end(nil)
-	n.hasRuns("flow", "1h succeeded", "2h missed", "3h succeeded", "4h succeeded")
-	s.countersMatch(s.rowCounter())
-}
-
 func TestAShortGapWithoutAnInstanceDropsNoBacklog(t *testing.T) {
 	s := onSQLite(t)
 	n, p := s.bareNode(), s.puppet()

@@ -44,6 +44,8 @@ type Batch struct {
 	// filled are the runs of backfills that have ended, and are not counted yet.
 	filled    []*run
 	backfills map[int64]*backfill
+	// stepJobs are the jobs of the held workflows' steps, as read without their locks. One that is gone is nil.
+	stepJobs map[int64]*jobState
 	// missingIDs counts the ids that the node's block lacked. The batch is then run again.
 	missingIDs int64
 	// opened is the change in each executor's number of open attempts, and counted that number before.
@@ -222,12 +224,7 @@ func (j *jobState) inPhase(phase store.Phase) (rows []*run) {
 	return rows
 }
 
-func (j *jobState) hasPlace() bool {
-	if j.plan.flows() && j.NoInstanceSince != 0 { // further runs would only pile up steps, out of the late rule's reach
-		return j.Holding == 0
-	}
-	return j.Holding < j.plan.places()
-}
+func (j *jobState) hasPlace() bool { return j.Holding < j.plan.places() }
 
 // hasWork reports whether only an instance is needed for something to start.
 func (j *jobState) hasWork() bool { return j.Ready > 0 || j.Queued > 0 && j.hasPlace() }

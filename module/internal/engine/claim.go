@@ -112,7 +112,11 @@ func (e *Engine) claimDue(ctx context.Context, wakeAt int64) (claimed int, err e
 	})
 	if err != nil {
 		e.bookmark.Store(nil)
-		return 0, e.advanceApart(ctx, err)
+		err = e.advanceApart(ctx, err)
+		if err == nil {
+			e.firedAt.Store(e.Now())
+		}
+		return 0, err
 	}
 	last.offerTries()
 	if claimed == gatesPerBatch {

@@ -95,16 +95,13 @@ func (b *Batch) oldestFired(j *jobState) int64 {
 	return oldest
 }
 
-// lacksInstance reports whether an instance is all that the job needs, and there is none. A workflow lacks one while a step's job does.
+// lacksInstance reports whether an instance is all that the job needs, and there is none.
 func (b *Batch) lacksInstance(j *jobState) (bool, error) {
-	if j.plan.needsInstance() {
-		return j.hasWork() && b.countInstances(j, 1) == 0, nil
+	if j.plan.flows() {
+		step, err := b.stepWithoutInstance(j)
+		return step != nil, err
 	}
-	if !j.plan.flows() || j.QueuedDues == 0 || j.Holding == 0 {
-		return false, nil
-	}
-	steps, err := b.Gates(j.plan.stepJobs)
-	return slices.ContainsFunc(steps, func(g *store.Gate) bool { return g.NoInstanceSince != 0 }), err
+	return j.plan.needsInstance() && j.hasWork() && b.countInstances(j, 1) == 0, nil
 }
 
 func (b *Batch) checkWaiting(j *jobState) error {
@@ -228,8 +225,12 @@ func (b *Batch) setNextCheck(j *jobState) {
 func (b *Batch) supersede(j *jobState) error {
 	keepsOne := j.plan.Overlap == job.OverlapSkip || j.plan.Overlap == job.OverlapReplace && j.plan.perInstance()
 	full := keepsOne || j.QueuedDues >= j.plan.maxWaiting(job.CauseSchedule)
-	if !full || !j.plan.needsInstance() || !j.hasWork() || b.countInstances(j, 1) > 0 {
+	if !full || !j.hasWork() {
 		return nil
+	}
+	lacking, err := b.lacksInstance(j)
+	if err != nil || !lacking {
+		return err
 	}
 	if !j.duesLoaded {
 		if _, err := b.loadDueTimes(j); err != nil {

@@ -14,6 +14,7 @@ import (
 // turn is one job's chance to start attempts.
 type turn struct {
 	*jobState
+	// executor is the job's or, while a workflow waits for a step's instance, that step's.
 	executor *Executor
 	// instances are those that take work and suit the job, in routing order.
 	instances []*Instance
@@ -39,9 +40,14 @@ func (b *Batch) dispatch(jobs []*jobState) error {
 		if err := b.dropOverdue(j); err != nil {
 			return err
 		}
-		if j.hasWork() && j.plan.fault == nil && !j.needsCheck(b.now) {
-			turns = append(turns, b.newTurn(j))
+		if !j.hasWork() || j.plan.fault != nil || j.needsCheck(b.now) {
+			continue
 		}
+		t, err := b.newTurn(j)
+		if err != nil {
+			return err
+		}
+		turns = append(turns, t)
 	}
 	slices.SortStableFunc(turns, func(x, y *turn) int {
 		return cmp.Compare(cmp.Or(x.StalledAt, store.Never), cmp.Or(y.StalledAt, store.Never))
@@ -70,7 +76,16 @@ func (b *Batch) dispatch(jobs []*jobState) error {
 	return nil
 }
 
-func (b *Batch) newTurn(j *jobState) *turn {
+func (b *Batch) newTurn(j *jobState) (*turn, error) {
+	if j.plan.flows() {
+		step, err := b.stepWithoutInstance(j)
+		if err != nil {
+			return nil, err
+		}
+		if step != nil {
+			return &turn{jobState: j, executor: b.fleet.Executor(step.plan.executorID), stall: store.NoInstance}, nil
+		}
+	}
 	t := &turn{jobState: j, now: b.now, executor: b.fleet.Executor(j.plan.executorID)}
 	if t.executor != nil && j.plan.needsInstance() {
 		for _, i := range t.executor.Instances {
@@ -85,7 +100,7 @@ func (b *Batch) newTurn(j *jobState) *turn {
 	if t.executor == nil || j.plan.needsInstance() && len(t.instances) == 0 {
 		t.stall = store.NoInstance
 	}
-	return t
+	return t, nil
 }
 
 // countInstances returns how many instances suit the job and take work, or enough if there are that many.
@@ -315,7 +330,8 @@ func (b *Batch) deadline(p *plan) int64 {
 
 // noteStall leaves word for whichever node next has room.
 func (b *Batch) noteStall(t *turn) {
-	if t.unserved = t.stall == 0; t.unserved {
+	t.unserved = t.stall == 0
+	if t.unserved {
 		t.StalledOn, t.StalledAt, t.Stall = 0, 0, 0
 		return
 	}
@@ -325,6 +341,9 @@ func (b *Batch) noteStall(t *turn) {
 		t.StalledAt = b.now
 	}
 	t.StalledOn, t.Stall = t.plan.executorID, t.stall
+	if t.executor != nil {
+		t.StalledOn = t.executor.ID
+	}
 	if t.stall == store.NoRoom && (full || t.plan.HTTP != nil) {
 		b.engine.alarm.crowd(t.StalledOn, true)
 	}

@@ -49,7 +49,7 @@ func (b *Batch) reply(jobID, stepID, runID int64, state job.State, result string
 func (e *Engine) PostTrigger(c *store.Conn, jobID int64, t *Trigger) (int64, error) {
 	t.jobID = jobID
 	now, key := e.Now(), t.key()
-	earlier, err := visibleRun(c, key, now)
+	earlier, postedAt, err := visibleRun(c, key, now)
 	if err != nil {
 		return 0, err
 	}
@@ -59,8 +59,8 @@ func (e *Engine) PostTrigger(c *store.Conn, jobID int64, t *Trigger) (int64, err
 	if id == 0 {
 		id = 1<<52 + rand.Int64N(1<<52)
 	}
-	if earlier != 0 {
-		return earlier, c.Post(&store.Message{ID: id, JobID: jobID, PostedAt: now, Kind: store.Start, Repeats: earlier})
+	if earlier != 0 { // this is read after the message that makes that run
+		return earlier, c.Post(&store.Message{ID: id, JobID: jobID, PostedAt: max(now, postedAt+1), Kind: store.Start, Repeats: earlier})
 	}
 	m := store.Message{
 		ID: id, JobID: jobID, PostedAt: now, Kind: store.Start, RunID: id, Cause: t.Cause, Actor: t.Actor, Trace: encodeTrace(t.Trace),

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/job"
 )
 
 // batchError is the failure of a batch that may be the fault of one of its jobs.
@@ -56,26 +57,41 @@ func (e *Engine) isolate(ctx context.Context, jobIDs []int64, do func(jobIDs []i
 }
 
 func (e *Engine) setAside(ctx context.Context, jobID int64, cause error) error {
-	if err := e.probeRuns(ctx); err != nil {
+	if err := e.probeWrites(ctx); err != nil {
 		return err
 	}
-	return e.transact(ctx, func(b *Batch) error {
+	var ref job.Ref
+	err := e.transact(ctx, func(b *Batch) error {
 		j, err := b.held(jobID)
 		if err != nil {
 			return err
 		}
-		j.plan = j.plan.withFault(errSetAside)
-		b.OnCommit(func() { e.note(stepKey{stepRunJob, j.plan.ref}, 0, cause) })
+		j.plan, ref = j.plan.withFault(errSetAside), j.plan.ref
 		return nil
 	})
+	if err != nil && !isBatchError(err) {
+		return err
+	}
+	// If its gate cannot be written either, the job stays in the others' batches, and is singled out each time.
+	e.note(stepKey{stepRunJob, ref}, 0, cause)
+	return nil
 }
 
-// probeRuns stores a run of no job, and rolls it back. If even that fails, as on a full disk, no job is to blame.
-func (e *Engine) probeRuns(ctx context.Context) error {
+// probeWrites stores and changes a gate and a run of no job, and rolls them back. If even that fails, as on a full disk, no job is to blame.
+func (e *Engine) probeWrites(ctx context.Context) error {
 	errStored := errors.New("stored")
 	id := -e.nodeID() // so that nodes do not wait for each other
+	gate, run := &store.Gate{JobID: id, WakeAt: store.Never}, &store.Run{ID: id, JobID: id}
+	changedGate := store.Edit[store.Gate]{Was: gate, Now: &store.Gate{JobID: id, WakeAt: store.Never, Stamp: 1}}
+	changedRun := store.Edit[store.Run]{Was: run, Now: &store.Run{ID: id, JobID: id, Stamp: 1}}
 	err := e.Tx(ctx, func(c *store.Conn) error {
-		return cmp.Or(c.WriteRuns([]*store.Run{{ID: id, JobID: id}}, nil, nil), errStored)
+		return cmp.Or(
+			c.WriteGates([]*store.Gate{gate}, nil),
+			c.WriteGates(nil, []store.Edit[store.Gate]{changedGate}),
+			c.WriteRuns([]*store.Run{run}, nil, nil),
+			c.WriteRuns(nil, []store.Edit[store.Run]{changedRun}, nil),
+			errStored,
+		)
 	})
 	if errors.Is(err, errStored) {
 		return nil
@@ -85,11 +101,14 @@ func (e *Engine) probeRuns(ctx context.Context) error {
 
 // advanceApart follows a batch of due or stalled jobs, or of their messages, that has ended with err. If one of them may have caused that, the others still go on.
 func (e *Engine) advanceApart(ctx context.Context, err error) error {
-	failed, ok := errors.AsType[*batchError](err)
-	if !ok {
-		return err
+	if failed, ok := errors.AsType[*batchError](err); ok {
+		return e.advanceInHalves(ctx, failed.jobIDs)
 	}
-	_, err = e.isolate(ctx, failed.jobIDs, func(jobIDs []int64) error { return e.advanceAlone(ctx, jobIDs) })
+	return err
+}
+
+func (e *Engine) advanceInHalves(ctx context.Context, jobIDs []int64) error {
+	_, err := e.isolate(ctx, jobIDs, func(half []int64) error { return e.advanceAlone(ctx, half) })
 	return err
 }
 
@@ -125,10 +144,7 @@ func (e *Engine) tryAside(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case jobIDs := <-e.tries:
-			e.try(ctx, "try jobs that are set aside", func(ctx context.Context) error {
-				_, err := e.isolate(ctx, jobIDs, func(jobIDs []int64) error { return e.advanceAlone(ctx, jobIDs) })
-				return err
-			})
+			e.try(ctx, "try jobs that are set aside", func(ctx context.Context) error { return e.advanceInHalves(ctx, jobIDs) })
 		}
 	}
 }

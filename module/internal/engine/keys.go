@@ -81,35 +81,36 @@ func (b *Batch) row(id int64) *store.Run {
 	return nil
 }
 
-// visibleRun judges a key by what the host's transaction can see, without a lock. It returns the run that the key has made, or zero.
-func visibleRun(c *store.Conn, wanted store.TriggerKey, now int64) (int64, error) {
+// visibleRun judges a key by what the host's transaction can see, without a lock. It returns the
+// run that the key has made or will make, or zero. postedAt is set if that run is still in the inbox.
+func visibleRun(c *store.Conn, wanted store.TriggerKey, now int64) (runID, postedAt int64, _ error) {
 	if wanted.Digest == "" {
-		return 0, nil
+		return 0, 0, nil
 	}
 	// A message turns into a key, so in this order neither is overlooked.
-	posted, err := c.PostedKey(wanted.Digest)
+	posted, err := c.PostedWithKey(wanted.Digest)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	keys, err := c.TriggerKeys([]string{wanted.Digest})
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	if len(keys) == 0 || keys[0].ExpiresAt <= now {
 		if posted.RunID != 0 && posted.RequestDigest != wanted.RequestDigest {
-			return 0, errOtherRequest(posted.RunID)
+			return 0, 0, errOtherRequest(posted.RunID)
 		}
-		return 0, nil
+		return posted.RunID, posted.PostedAt, nil
 	}
 	rows, err := c.Runs([]int64{keys[0].RunID})
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	var made *store.Run
 	if len(rows) > 0 {
 		made = rows[0]
 	}
-	return keys[0].RunID, checkKey(&keys[0], wanted.RequestDigest, made)
+	return keys[0].RunID, 0, checkKey(&keys[0], wanted.RequestDigest, made)
 }
 
 // whyRepeated is the reason to skip a posted trigger whose key has made a run.

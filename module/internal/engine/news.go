@@ -18,6 +18,8 @@ type report struct {
 	from              *Witness
 	jobID             int64
 	foreign, decisive bool
+	// unstored says that the database refuses it, though it takes those of other jobs.
+	unstored bool
 }
 
 func (r *report) isForeignTo(executorID int64) bool {
@@ -33,6 +35,7 @@ type Witness struct {
 
 // Settle commits results, and returns how many were the first for their
 // attempts. Repeats and unknown ids are no error; another executor's ids are.
+// If the database refuses those of some jobs, the others are committed and the error is [work.Unstored].
 func (e *Engine) Settle(ctx context.Context, from Witness, results []work.Result) (first int, err error) {
 	reports, block := make([]*report, len(results)), make([]report, len(results))
 	for i, result := range results {
@@ -46,7 +49,9 @@ func (e *Engine) Settle(ctx context.Context, from Witness, results []work.Result
 		if r.foreign {
 			err = job.Errorf(job.ErrDenied, "attempt %d belongs to another executor", r.Result.AttemptID)
 		}
-		if r.decisive {
+		if r.unstored {
+			err = work.Unstored(r.Result.AttemptID)
+		} else if r.decisive {
 			first++
 		}
 	}
@@ -79,10 +84,19 @@ func (e *Engine) storeNewsApart(ctx context.Context, reports []*report, jobIDs [
 		})
 	}
 	aside, err := e.isolate(ctx, jobIDs, storeFor)
-	if err != nil || len(aside) == 0 {
+	if err != nil {
 		return err
 	}
-	return storeFor(aside) // now with nothing but the results
+	for _, id := range aside {
+		err := storeFor([]int64{id}) // now with nothing but the results
+		if err != nil && !isBatchError(err) {
+			return err
+		}
+		for _, r := range reports {
+			r.unstored = r.unstored || err != nil && r.jobID == id
+		}
+	}
+	return nil
 }
 
 func (b *Batch) hearAll(reports []*report) error {

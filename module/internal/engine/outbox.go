@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/delivery"
@@ -12,6 +13,8 @@ import (
 // outbox holds this node's own news until it is committed.
 type outbox struct {
 	filled signal
+	// resting counts the calls of tellLater that are still waiting.
+	resting atomic.Int64
 
 	mu   sync.Mutex
 	news []delivery.News
@@ -21,7 +24,8 @@ type outbox struct {
 func (e *Engine) Tell(news ...delivery.News) {
 	e.outbox.mu.Lock()
 	defer e.outbox.mu.Unlock()
-	if e.outbox.news = append(e.outbox.news, news...); len(e.outbox.news) > 0 {
+	e.outbox.news = append(e.outbox.news, news...)
+	if len(e.outbox.news) > 0 {
 		e.outbox.filled.raise()
 	}
 }
@@ -35,13 +39,23 @@ func (o *outbox) peek() []delivery.News {
 func (o *outbox) drop(n int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.news = o.news[n:]; len(o.news) == 0 {
+	o.news = o.news[n:]
+	if len(o.news) == 0 {
 		o.news = nil
 	}
 }
 
+// tellLater is for news that the database has refused. Told at once, it would fail every batch.
+func (e *Engine) tellLater(news []delivery.News) {
+	e.outbox.resting.Add(1)
+	time.AfterFunc(asideFor*time.Millisecond, func() {
+		e.Tell(news...)
+		e.outbox.resting.Add(-1)
+	})
+}
+
 func (o *outbox) flush(ctx context.Context) error {
-	for len(o.peek()) > 0 {
+	for o.resting.Load() > 0 || len(o.peek()) > 0 {
 		if !sleep(ctx, 2*time.Millisecond) {
 			return errors.New("some results could not be stored; other nodes will record those attempts as lost")
 		}
@@ -63,10 +77,20 @@ func (e *Engine) tellNews(ctx context.Context) {
 		for i, n := range news {
 			reports[i] = &report{News: n}
 		}
-		if e.news.Do(ctx, reports...) == nil {
-			e.outbox.drop(len(news))
-		} else {
+		err := e.news.Do(ctx, reports...)
+		if err != nil {
 			sleep(ctx, pulseEvery)
+			continue
 		}
+		var unstored []delivery.News
+		for _, r := range reports {
+			if r.unstored {
+				unstored = append(unstored, r.News)
+			}
+		}
+		if len(unstored) > 0 {
+			e.tellLater(unstored)
+		}
+		e.outbox.drop(len(news))
 	}
 }

@@ -23,14 +23,11 @@ func (e *Engine) transact(ctx context.Context, fn func(*Batch) error) error {
 		}
 		b := &Batch{
 			stamp: rand.Int64(), losses: losses, jobs: map[int64]*jobState{}, runs: map[int64]*run{},
-			opened: map[int64]int64{}, counted: map[int64]int64{}, parcels: map[delivery.Port][]delivery.Parcel{},
+			stepJobs: map[int64]*jobState{}, opened: map[int64]int64{}, counted: map[int64]int64{}, parcels: map[delivery.Port][]delivery.Parcel{},
 		}
 		e.deliveries.add(1) // a stop waits for what this batch may assign
 		defer e.deliveries.add(-1)
-		err := e.Store.Tx(ctx, func(c *store.Conn) error {
-			if err := e.pinClock(c); err != nil {
-				return err
-			}
+		err := e.tryTx(ctx, func(c *store.Conn) error {
 			b.reader, b.now, b.fleet = reader{Conn: c, engine: e}, e.Now(), e.Fleet()
 			return contain(func() error {
 				if err := fn(b); err != nil {
@@ -79,13 +76,15 @@ func (e *Engine) noteStored(ctx context.Context, what string, err error) error {
 
 // Tx runs a transaction that touches no gate, again if it loses to another.
 func (e *Engine) Tx(ctx context.Context, fn func(*store.Conn) error) error {
-	return retry(ctx, store.Retryable, func() error {
-		return e.Store.Tx(ctx, func(c *store.Conn) error {
-			if err := e.pinClock(c); err != nil {
-				return err
-			}
-			return fn(c)
-		})
+	return retry(ctx, store.Retryable, func() error { return e.tryTx(ctx, fn) })
+}
+
+func (e *Engine) tryTx(ctx context.Context, fn func(*store.Conn) error) error {
+	return e.Store.Tx(ctx, func(c *store.Conn) error {
+		if err := e.pinClock(c); err != nil {
+			return err
+		}
+		return fn(c)
 	})
 }
 

@@ -53,6 +53,8 @@ func whyWaiting(r *store.Run, gate *store.Gate) string {
 		return "it will be tried again at " + instant(r.DueAt).Format(time.RFC3339)
 	case r.Phase == store.Stopping:
 		return "it will be tried again once its last attempt has stopped"
+	case gate.Stall == store.NoInstance && gate.StalledOn != r.ExecutorID:
+		return "the executor of a step has no live instance that can run it"
 	case gate.Stall == store.NoInstance:
 		return "the executor has no live instance that can run it: one must be reachable, not draining, and have its handler and labels"
 	case gate.Stall == store.NoRoom:

@@ -75,7 +75,7 @@ type Gate struct {
 	DeferredRuns int64
 	// Filling counts the unfinished runs that yield, and FillingQueued those of them that are Queued.
 	Filling, FillingQueued int64
-	// StalledOn is the job's executor while there is work that no instance can take.
+	// StalledOn is the job's executor, or that of a workflow's step, while there is work that no instance can take.
 	StalledOn int64
 	StalledAt int64
 	Stall     Stall

@@ -25,7 +25,7 @@ func (c *Conn) WriteTriggerKeys(keys []*TriggerKey, outOfUse []string) error {
 	return insertRows(c, c.keys, keys, false)
 }
 
-// PostedKey returns the key as a trigger in the inbox has it, or the zero value.
-func (c *Conn) PostedKey(digest string) (TriggerKey, error) {
-	return one[TriggerKey](c, "SELECT request_digest, run_id FROM ~inbox"+c.using("inbox_key")+" WHERE key_digest = ? AND key_digest <> '' LIMIT 1", digest)
+// PostedWithKey returns the request digest, run and time of a trigger in the inbox that has the key, or the zero value.
+func (c *Conn) PostedWithKey(digest string) (Message, error) {
+	return one[Message](c, "SELECT request_digest, run_id, posted_at FROM ~inbox"+c.using("inbox_key")+" WHERE key_digest = ? AND key_digest <> '' LIMIT 1", digest)
 }

@@ -23,6 +23,7 @@ type Link interface {
 	// Beat keeps the instance alive.
 	Beat(ctx context.Context, who Identity) error
 	// Report returns once everything in r is committed. Repeating it is harmless.
+	// An [Unstored] error names a result that should be left out for now.
 	Report(ctx context.Context, who Identity, r Report) error
 	// Drain returns once no more attempts will be assigned to the instance.
 	Drain(ctx context.Context, who Identity) error

@@ -28,7 +28,9 @@ type pool struct {
 	waiting          []*attempt
 	running, vacated int
 	// ended have a result that is in no report yet.
-	ended     []*attempt
+	ended []*attempt
+	// heldBack have a result that the database has refused.
+	heldBack  []*attempt
 	past      recentIDs
 	unsentLog int
 	closed    bool

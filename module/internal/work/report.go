@@ -24,7 +24,8 @@ const (
 func (s *session) reportLoop() {
 	tick := time.NewTicker(sweepEvery)
 	defer tick.Stop()
-	sweep, flushing := false, false
+	sweep := false
+	flush := s.flush // nil once it has been asked for
 	for {
 		select {
 		case <-tick.C:
@@ -37,10 +38,9 @@ func (s *session) reportLoop() {
 			if !s.deliver(report) {
 				return
 			}
-			s.pool.acknowledge(report)
 			continue
 		}
-		if flushing {
+		if flush == nil && !s.pool.holdsBack() {
 			close(s.flushed)
 			return
 		}
@@ -48,8 +48,8 @@ func (s *session) reportLoop() {
 		case <-s.pool.wake:
 		case <-tick.C:
 			sweep = true
-		case <-s.flush:
-			flushing = true
+		case <-flush:
+			flush = nil
 		case <-s.ctx.Done():
 			return
 		}
@@ -64,8 +64,12 @@ func (s *session) deliver(report Report) bool {
 		ctx, cancel := context.WithTimeout(s.ctx, reportLimit)
 		err := s.link.Report(ctx, s.who, report)
 		cancel()
+		if s.pool.holdBack(&report, unstoredAttempt(err)) {
+			continue
+		}
 		s.note(reporting, err)
 		if err == nil {
+			s.pool.acknowledge(report)
 			return true
 		}
 		if !pause.wait(s.ctx) {
@@ -85,6 +89,9 @@ type batch struct {
 func (p *pool) collect(sweep bool) (r Report, unswept bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if sweep {
+		p.ended, p.heldBack = append(p.ended, p.heldBack...), nil
+	}
 	b := batch{Report: Report{Results: make([]Result, 0, min(len(p.ended), resultShare/entryBytes))}}
 	p.ended = slices.DeleteFunc(p.ended, func(a *attempt) bool { return b.addLog(a) && b.addResult(a) })
 	if sweep {
