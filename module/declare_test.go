@@ -219,9 +219,7 @@ func TestARetiredJobKeepsItsTriggersForItsReturn(t *testing.T) {
 		s.advance(25 * time.Hour)
 		n = s.deployed(job.Declare("kept"))
 		s.eventually("the job is retired", func() bool { return n.job("old").Retired })
-		if state := n.run(scheduled).State; state != job.Missed && state != job.Cancelled { // the late rule may come first
-			s.Fatalf("its due time is %s", state)
-		}
+		n.reaches(scheduled, job.Missed)
 		s.advance(3 * time.Hour)
 		s.ok(n.Handle("old", succeed, job.Every(time.Hour)))
 		n.reaches(queued, job.Succeeded)

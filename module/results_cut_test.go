@@ -158,3 +158,21 @@ func TestAnErrorPassesForAResultOnlyInAStepThatRunsOnFailure(t *testing.T) {
 	steps = n.hasSteps(n.reaches(n.trigger("flow"), job.Failed).ID, "failed succeeded succeeded succeeded failed")
 	wantSame(s, "the report", steps[2].Result, `failed: "out of paper", succeeded: fine`)
 }
+
+func TestAStepThatAFailureHasSkippedGivesNoEmptyResult(t *testing.T) {
+	s := onSQLite(t)
+	n, c := s.crewNode()
+	using := func(when job.When, text, earlier string) job.Step {
+		next := stepWith(text, "${belfry.steps."+earlier+".result}")
+		next.When = when
+		return next
+	}
+	n.save("list filter replace report unneeded summary", workflow("flow", []job.Step{
+		step("list"), step("filter list"), using(job.Always, "replace filter", "filter"), using(job.OnFailure, "report filter", "filter"),
+		stepIf(job.OnFailure, "unneeded report"), using(job.Always, "summary unneeded", "unneeded"),
+	}))
+	c.fail("list")
+	id := n.reaches(n.trigger("flow"), job.Failed).ID
+	steps := n.hasSteps(id, "failed skipped failed succeeded skipped succeeded")
+	s.wantText("why the step failed", steps[2].Result, "filter", "skipped", "no result")
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -143,4 +144,14 @@ func TestAnEditMayNotBreakOrMultiplyTheJobsThatNameIt(t *testing.T) {
 	s.fails(update(fan("inner", "leaf", 100)), job.ErrInvalid, "shop/outer", "10100")
 	s.fails(update(workJob("leaf", job.OnlyBy(job.CauseAPI))), job.ErrInvalid, "causes", "shop/inner")
 	s.ok(update(workJob("leaf", job.OnlyBy(job.CauseStep))))
+}
+
+func TestABurstOfSuccessesLosesNoDependant(t *testing.T) {
+	const burst = 300
+	s := onSQLite(t)
+	n, c := s.crewNode()
+	n.save("child", workJob("parent", job.OverlapAllow, job.Then("child")))
+	c.hold("child")
+	s.ok(second(n.TriggerMany(s.Context(), slices.Repeat([]job.Trigger{{Job: ref("parent")}}, burst))))
+	s.eventually("all but the first wait", func() bool { return n.job("child").Waiting == burst-1 })
 }

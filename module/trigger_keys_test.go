@@ -159,15 +159,21 @@ func TestWhatATransactionCouldNotSeeAlerts(t *testing.T) {
 	})
 }
 
-func TestATransactionCannotTriggerARetiredJob(t *testing.T) {
+func TestARetiredJobRefusesATransactionAndTellsOfADependant(t *testing.T) {
 	onSQLite(t).quickly(func(s site) {
 		s.stopClock()
 		s.ok(s.deployed(job.Declare("kept"), job.Declare("old")).Stop(s.Context()))
 		s.ok(s.deployed(job.Declare("kept")).Stop(s.Context()))
 		s.advance(25 * time.Hour)
 		var db *gorm.DB
-		n := s.node(lendsDB(&db)).unplugged().start()
+		ops := &inbox{site: s}
+		n := s.workNode(succeed, lendsDB(&db), ops.as("ops")).unplugged()
 		s.eventually("the job is retired", func() bool { return n.job("old").Retired })
 		s.fails(second(n.commitTrigger(db, job.Trigger{Job: ref("old")})), job.ErrRefused, "retired")
+
+		n.define("parent", job.Then("old"))
+		n.trigger("parent")
+		n.hasRuns("old", "25h skipped")
+		ops.hearsOf(n.runs("old")[0].ID, "retired")
 	})
 }

@@ -62,3 +62,23 @@ func TestARareDueTimeOutlastsTheRestartOfItsOnlyReplica(t *testing.T) {
 	s.advance(time.Hour)
 	n.hasRuns("hourly", "1h succeeded", "2h missed")
 }
+
+func TestADueTimeOutlastsAnExecutorThatIsDownForDays(t *testing.T) {
+	onSQLite(t).quickly(func(s site) {
+		s.stopClock()
+		back, dropped := job.Declare("back", job.Cron("0 0 10 1 * ?")), job.Declare("dropped", job.Cron("0 0 10 1 * ?"))
+		s.ok(s.deployed(back, dropped).Stop(s.Context()))
+		n := s.deployed()
+		s.advance(time.Hour)
+		n.hasRuns("back", "1h waiting")
+		n.hasRuns("dropped", "1h waiting")
+		s.ok(n.Stop(s.Context()))
+		s.advance(25 * time.Hour)
+		n = s.deployed()
+		s.eventually("the jobs are retired", func() bool { return n.job("back").Retired && n.job("dropped").Retired })
+
+		s.deployed(back)
+		n.hasRuns("back", "1h succeeded")
+		n.hasRuns("dropped", "1h missed")
+	})
+}

@@ -9,7 +9,7 @@ import (
 )
 
 // A run that has been made may still not start: if it waits beyond start_within or,
-// being a due time, if its job is paused or has had no instance for too long.
+// being a due time, if its job is paused, is gone from the code or has had no instance for too long.
 
 // recheckAfter is the least time, in milliseconds, between two uses of the late rule on the same queue.
 const recheckAfter = 10_000
@@ -70,6 +70,9 @@ func (b *Batch) dropOverdue(j *jobState) error {
 	if !lacking && b.isLateRuleInForce(j) {
 		j.checkBy(b.now) // once more, before the instance gets the queue
 	}
+	if j.QueuedDues > 0 && b.retiredForGood(j) {
+		j.checkBy(b.now)
+	}
 	if j.needsCheck(b.now) {
 		err = b.checkWaiting(j)
 	}
@@ -120,8 +123,10 @@ func (b *Batch) checkWaiting(j *jobState) error {
 		switch {
 		case r.startBy() < b.now:
 			b.drop(r, job.Missed, j.plan.tooLate())
-		case r.isDueTime() && j.Halt != 0:
+		case r.isDueTime() && j.Halt&^store.Retired != 0:
 			b.drop(r, job.Skipped, pausedReason)
+		case r.isDueTime() && b.retiredForGood(j):
+			b.drop(r, job.Missed, undeclaredReason)
 		case r.isDueTime() && b.isLateRuleInForce(j) && r.eligibleAt()+lateAfter < b.now:
 			late = append(late, r)
 		}

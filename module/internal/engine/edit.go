@@ -117,8 +117,7 @@ func (b *Batch) Halted(jobID int64) (store.Halt, error) {
 
 const pausedReason = "the job was paused"
 
-// Halt stops a job's schedules for a reason, and skips its due times that wait to start. Deleting cancels all its runs. Retiring cancels only its
-// own due times, and says so: its executor may only be down, and callers and other jobs count on the rest.
+// Halt stops a job's schedules for a reason, and has its due times that wait to start looked at. Deleting cancels all its runs.
 func (b *Batch) Halt(jobID int64, reason store.Halt) error {
 	j, err := b.held(jobID)
 	if err != nil {
@@ -131,18 +130,9 @@ func (b *Batch) Halt(jobID int64, reason store.Halt) error {
 	if j.Holding+j.Queued+j.DeferredRuns == 0 {
 		return nil
 	}
-	if reason&(store.Deleted|store.Retired) == 0 {
+	if reason != store.Deleted {
 		j.checkBy(b.now)
 		return b.dropOverdue(j)
-	}
-	if reason == store.Retired {
-		return b.cancelAll(j, "the job was retired", func(r *run) bool {
-			own := r.Cause == job.CauseSchedule || r.Cause == job.CauseBackfill
-			if own && !r.State.Final() {
-				b.alert(j, job.AlertMissed, r.ID, 1, "the job was retired, as no instance has declared it for a day")
-			}
-			return own
-		})
 	}
 	if err := b.load(b.LiveIDs([]int64{jobID}, store.Deferred)); err != nil {
 		return err

@@ -190,6 +190,9 @@ func (b *Batch) start(m *store.Message, keys *keyring) error {
 	switch refusal, key := j.refuses(m.Cause), keys.live[m.KeyDigest]; {
 	case refusal != nil:
 		b.skip(r, refusal.Error())
+		if m.Cause == job.CauseThen {
+			b.alert(j, job.AlertMissed, r.ID, 1, refusal.Error())
+		}
 		return nil
 	case key != nil:
 		b.skip(r, b.whyRepeated(key, m))

@@ -14,6 +14,8 @@ const (
 	// noteClockEvery is how often some node stores the time, and notedWithin how old that is at most while any runs.
 	noteClockEvery = 20_000
 	notedWithin    = 2 * 60_000
+	// longGap is how far the time must move on at once for purging to wait, and how long it then waits.
+	longGap = 24 * 3_600_000
 )
 
 func near(a, b, within int64) bool { return max(a-b, b-a) <= within }
@@ -133,8 +135,23 @@ func (e *Engine) noteClock(ctx context.Context) error {
 		e.clock.mu.Lock()
 		skew := e.clock.skew
 		e.clock.mu.Unlock()
-		return c.SetCounts(map[store.Counter]int64{store.ClockSeen: e.Now(), store.ClockLeap: leap, store.ClockSkew: skew})
+		noted := map[store.Counter]int64{store.ClockSeen: e.Now(), store.ClockLeap: leap, store.ClockSkew: skew}
+		if e.hasUnnotedGap() {
+			noted[store.ClockGapAt] = e.Now()
+		}
+		return c.SetCounts(noted)
 	})
+}
+
+func (e *Engine) hasUnnotedGap() bool {
+	seen := e.lastPulse.Load().ClockSeen
+	return seen != 0 && e.Now() > seen+longGap
+}
+
+// mayPurge is false for a while after what seems a long suspension or downtime.
+// That may be a leap of a clock which node and database share, and a purge cannot be undone.
+func (e *Engine) mayPurge() bool {
+	return !e.held() && !e.hasUnnotedGap() && !near(e.Now(), e.lastPulse.Load().ClockGapAt, longGap)
 }
 
 // lockClock returns the present leap, which nobody else can accept until the transaction ends.

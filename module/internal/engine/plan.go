@@ -200,12 +200,14 @@ func (p *plan) places() int64 {
 }
 
 func (p *plan) maxWaiting(cause job.Cause) int64 {
-	const usual = 100
+	const usual, workQueue = 100, 100_000
 	switch {
 	case p.MaxWaiting > 0:
 		return int64(p.MaxWaiting)
 	case p.Overlap == job.OverlapAllow && cause != job.CauseSchedule:
-		return 100_000 // such a job is a work queue
+		return workQueue
+	case cause == job.CauseThen: // nobody could be refused, and try again
+		return workQueue
 	case p.Late == job.LateAll:
 		return usual + catchUpLimit
 	}

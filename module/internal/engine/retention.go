@@ -19,7 +19,7 @@ const (
 func (e *Engine) keepHouse(ctx context.Context) {
 	for rest := purgeEvery; sleep(ctx, rest); {
 		well := e.try(ctx, "purge old runs", func(ctx context.Context) error {
-			if e.held() {
+			if !e.mayPurge() {
 				return ErrIdle
 			}
 			began := time.Now()
@@ -52,7 +52,7 @@ func Gently(ctx context.Context, step func() (more bool, err error)) error {
 
 func (e *Engine) purge(ctx context.Context, excess []store.Excess) error {
 	err := Gently(ctx, func() (bool, error) {
-		if len(excess) == 0 {
+		if len(excess) == 0 || !e.mayPurge() {
 			return false, nil
 		}
 		some := excess[:min(len(excess), jobsPerPurge)]
@@ -68,6 +68,9 @@ func (e *Engine) purge(ctx context.Context, excess []store.Excess) error {
 		return err
 	}
 	return Gently(ctx, func() (more bool, err error) {
+		if !e.mayPurge() {
+			return false, nil
+		}
 		err = e.Store.Write(ctx, func(c *store.Conn) error {
 			more, err = c.PurgeExpired(e.Now())
 			return err

@@ -46,6 +46,8 @@ func readStep(earlier *run, name string, field stepField, when job.When) (string
 	switch {
 	case field == stepStateField:
 		return string(earlier.State), nil
+	case earlier.State == job.Skipped && earlier.Outcome == job.Failed && field == stepResultField && when != job.OnFailure:
+		return "", fmt.Errorf("step %s was skipped because an earlier one did not succeed, and so has no result", name)
 	case earlier.State == job.Skipped:
 		return "", nil
 	case field == stepMessageField:

@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 
+	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/timetable"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -20,6 +21,11 @@ func (b *Batch) droppedFromCode(p *plan) bool {
 	}
 	staying := func(i *Instance) bool { return !i.Stopping }
 	return slices.ContainsFunc(x.Instances, staying) && !slices.ContainsFunc(x.Instances, p.suits)
+}
+
+// retiredForGood is false while the whole executor is down, since the job may come back with it.
+func (b *Batch) retiredForGood(j *jobState) bool {
+	return j.Halt&store.Retired != 0 && b.droppedFromCode(j.plan)
 }
 
 // mayAwaitReturn lets a due time wait for a replica that may only be restarting, if no other would pile up behind it.

@@ -45,6 +45,8 @@ const (
 	ClockLeap Counter = "clock_leap"
 	// ClockSkew is how far the database's clock was ahead of that node's wall clock, before any leap.
 	ClockSkew Counter = "clock_skew"
+	// ClockGapAt is the latest time that has come over a day after the ClockSeen before it.
+	ClockGapAt Counter = "clock_gap_at"
 	// RewoundFrom is the latest time from which the clock has been accepted to go back.
 	RewoundFrom Counter = "rewound_from"
 )

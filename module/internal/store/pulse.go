@@ -27,6 +27,7 @@ type Pulse struct {
 	Runs, Jobs, Others                           int64
 	Progress, RolledBackAt, FiredUntil           int64
 	ClockSeen, ClockLeap, ClockSkew, RewoundFrom int64
+	ClockGapAt                                   int64
 }
 
 // pulseCounters is a table of one row, with a column for each counter that the pulse has.
@@ -34,6 +35,7 @@ var pulseCounters = func() string {
 	var columns, names []string
 	for _, name := range []Counter{
 		Fleet, Access, Alerts, RunIDs, JobIDs, otherIDs, Progress, RolledBackAt, FiredUntil, ClockSeen, ClockLeap, ClockSkew, RewoundFrom,
+		ClockGapAt,
 	} {
 		columns = append(columns, fmt.Sprintf("MAX(CASE WHEN name = '%s' THEN value END) AS %[1]s", name))
 		names = append(names, fmt.Sprintf("'%s'", name))
