@@ -119,3 +119,76 @@ func TestTheJobAPIStartsNothingOutsideItsExecutor(t *testing.T) {
 	_, reply := s.send("POST", n.server.URL+"/api/updateJob", body, "XXL-JOB-ACCESS-TOKEN", billingToken, "XXL-JOB-APPNAME", "billing")
 	s.wantText("the reply", reply, `"code":500`, "payroll/pay")
 }
+
+// hostOfBilling starts a version of a host that shares its executor with the holders of billing's token.
+func hostOfBilling(s site, mail *inbox, jobs map[string][]job.Option) node {
+	n := s.node(mail.as("mail"), func(c *module.Config) { c.Executor = "billing" })
+	for name, options := range jobs {
+		s.ok(n.Handle(name, succeed, options...))
+	}
+	return n.start()
+}
+
+func TestTheHostsCodeDoesNotExtendAChainThatAnExecutorsTokenBegan(t *testing.T) {
+	onEachDB(t, func(s site) {
+		mail := &inbox{site: s}
+		n := hostOfBilling(s, mail, map[string][]job.Option{"middle": nil, "last": nil})
+		n.apply(job.Executor{Name: "payroll", Jobs: []job.Definition{plainJob("pay")}}, billingWith())
+		x := n.declaring("first", job.Then("middle"))
+		s.ok(x.Handle("earlier", succeed, job.Then("first")))
+		s.ok(x.Handle("middle", succeed, job.HandlerOnly()))
+		x.launch()
+		n.awaitDeclared("billing/earlier")
+		hostOfBilling(s, mail, map[string][]job.Option{"middle": {job.Then("last")}, "last": nil})
+		wantEqual(s, "paused while the chain stays inside", n.job("billing/first").Paused, false)
+
+		hostOfBilling(s, mail, map[string][]job.Option{"middle": {job.Then("last")}, "last": {job.Then("payroll/pay")}})
+		for name, paused := range map[string]bool{"earlier": true, "first": true, "middle": false, "last": false} {
+			wantEqual(s, name+" is paused", n.job("billing/"+name).Paused, paused)
+		}
+		s.eventually("an alert is sent", func() bool { return len(mail.alerts()) > 0 })
+		s.wantText("the alert", mail.alerts()[0].Text, "paused", "payroll/pay")
+	})
+}
+
+// A job that an earlier release has stored has no author either, and gets one in the same way.
+func TestAChainWithoutAnAuthorIsJudgedOnceOnlyATokenDeclaresIt(t *testing.T) {
+	s := onSQLite(t)
+	ctx, mail := s.Context(), &inbox{site: s}
+	chain := map[string][]job.Option{"first": {job.Then("middle")}, "middle": nil}
+	old := hostOfBilling(s, mail, chain)
+	n := s.node().start()
+	n.apply(job.Executor{Name: "payroll", Jobs: []job.Definition{plainJob("pay")}}, billingWith())
+	x := n.declaring("first", job.Then("middle"))
+	s.ok(x.Handle("sign", succeed))
+	x.launch()
+	n.awaitDeclared("billing/sign")
+
+	chain["middle"] = []job.Option{job.Then("payroll/pay")}
+	extended := hostOfBilling(s, mail, chain)
+	s.ok(old.Stop(ctx))
+	hostOfBilling(s, mail, map[string][]job.Option{"middle": chain["middle"], "sign": nil})
+	wantEqual(s, "paused while the host declares it too", n.job("billing/first").Paused, false)
+	s.ok(extended.Stop(ctx))
+	s.eventually("the job is paused", func() bool { return n.job("billing/first").Paused })
+
+	s.ok(n.ResumeJob(ctx, ref("billing/first")))
+	hostOfBilling(s, mail, map[string][]job.Option{"middle": chain["middle"], "sign": nil})
+	wantEqual(s, "paused again by the next start", n.job("billing/first").Paused, false)
+}
+
+func TestTheHostsCodeGivesAUsersChainNothingThatTheUserCouldNotTrigger(t *testing.T) {
+	s := onSQLite(t)
+	ctx, roles := s.Context(), withRoles(grant("user:ann", rbac.Editor, "shop"))
+	n := s.node(roles)
+	s.ok(n.Handle("middle", succeed))
+	n.start().apply(job.Executor{Name: "payroll", Jobs: []job.Definition{plainJob("pay")}})
+	s.ok(second(n.user("ann").CreateJob(ctx, "shop", flowOver("first", "middle"))))
+
+	next := s.node(roles)
+	s.ok(next.Handle("middle", succeed, job.Then("payroll/pay")))
+	next.start()
+	wantEqual(s, "paused", n.job("first").Paused, false)
+	s.ok(second(n.user("ann").Trigger(ctx, job.Trigger{Job: ref("middle")})))
+	s.eventually("her own trigger reaches as far", func() bool { return len(n.runs("payroll/pay")) == 1 })
+}

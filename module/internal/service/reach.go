@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -20,6 +21,16 @@ type author string
 
 // instancePrefix begins the id of the Go executors that hold an executor's token, and jobAPIPrefix that of its XXL-JOB job API.
 const instancePrefix, jobAPIPrefix = "instance/", "executor/"
+
+func (a author) user() (user job.User) {
+	_ = json.Unmarshal([]byte(a), &user) // a damaged one is a stranger
+	return user
+}
+
+func (a author) isInstance() bool {
+	user := a.user()
+	return user.Kind == job.KindSystem && strings.HasPrefix(user.ID, instancePrefix)
+}
 
 func authorOfInstance(x store.Executor, kind job.InstanceKind) author {
 	if kind == job.InstanceInProcess {
@@ -107,17 +118,39 @@ func (e *edit) checkReach(stored, saved []*store.Job, targets map[job.Scope]*tar
 	}
 	for _, l := range e.linkers {
 		err := r.checkLinker(l)
-		if err == nil {
+		denied := errors.Is(err, job.ErrDenied)
+		switch {
+		case err == nil:
 			l.row.Author = string(l.author)
-		} else if !l.unchanged || !errors.Is(err, job.ErrDenied) {
+		case denied && e.declaring():
+			l.row.Author = string(l.author)
+			e.pauseOverreaching(l.row, err)
+		case !denied || !l.unchanged:
 			return job.Within(l.path, err)
 		}
 	}
-	// Code must be able to start whatever others have linked to its jobs. An executor's own chains were checked above.
-	if e.c.policy == nil {
-		return nil
-	}
 	return r.checkEarlier(stored)
+}
+
+// declaring reports whether the edit puts code's jobs in force. A deploy must not fail for the sake of another's job.
+func (e *edit) declaring() bool { return e.c.policy == nil }
+
+// pauseOverreaching is for a job that an executor's token has declared. Its schedules are the token's only way to start it.
+func (e *edit) pauseOverreaching(row *store.Job, cause error) {
+	ref := refOf(row)
+	text := fmt.Sprintf("job %s has been paused, as it would start more than its author may: %v; "+
+		"shorten its chain, or define it in a file, and then resume it", ref, cause)
+	e.onGate(row.ID, func() error {
+		halt, err := e.Halted(row.ID)
+		if err != nil {
+			return err
+		}
+		e.Audit(e.c.entry("job.pause", ref.String(), job.Scope(ref), pauseState(halt&anyPause != 0), pauseState(true)))
+		alert := e.Raise(row.ExecutorID, row.ID, ref, job.AlertProblem, &job.Alerts{})
+		alert.Times, alert.Text = 1, text
+		e.OnCommit(func() { e.c.engine.Log.Warn(text) })
+		return e.Halt(row.ID, store.Paused)
+	})
 }
 
 func (r reachCheck) checkLinker(l linker) error {
@@ -150,17 +183,24 @@ func (r reachCheck) checkEarlier(stored []*store.Job) error {
 		if !earlier[row.ID] || row.Author == "" || r.redefined[row.ID] {
 			continue
 		}
+		// Any other author could trigger the job that the code extends, and so gains nothing by a link to it.
+		if r.declaring() && !author(row.Author).isInstance() {
+			continue
+		}
 		known := map[int64]bool{}
 		r.before.reach(known, row.ID)
 		added := slices.DeleteFunc(r.after.reach(map[int64]bool{}, r.after[row.ID]...), func(id int64) bool {
 			return known[id] && !slices.Contains(r.retyped, id)
 		})
 		err := r.needToStart(author(row.Author), added)
-		if errors.Is(err, job.ErrDenied) {
+		denied := errors.Is(err, job.ErrDenied)
+		switch {
+		case denied && r.declaring():
+			r.pauseOverreaching(row, err)
+		case denied:
 			return job.Errorf(job.ErrRefused, "job %s would then start more than its author may: %v; "+
 				"take this job out of that one's chain, or have someone who may start both save that one", refOf(row), err)
-		}
-		if err != nil {
+		case err != nil:
 			return err
 		}
 	}
@@ -169,8 +209,7 @@ func (r reachCheck) checkEarlier(stored []*store.Job) error {
 
 // needToStart returns an error of kind ErrDenied unless an author may start all the jobs.
 func (r reachCheck) needToStart(a author, ids []int64) error {
-	var user job.User
-	_ = json.Unmarshal([]byte(a), &user) // a damaged one is a stranger
+	user := a.user()
 	rows, err := r.JobNames(ids)
 	if err != nil {
 		return err

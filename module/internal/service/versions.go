@@ -89,5 +89,9 @@ func (l lineage) inForce(stored *store.Job) (draft, author) {
 	newest := slices.MaxFunc(l.current(), func(a, b version) int { return slices.Index(digests, a.digest) - slices.Index(digests, b.digest) })
 	d := l.draftOf(newest)
 	d.digests, d.returning = strings.Join(digests[max(0, len(digests)-digestsKept):], " "), slices.Index(digests, newest.digest) < known
+	// The host answers for what it declares, even if an executor's token has declared the same first.
+	if slices.ContainsFunc(l, func(v version) bool { return v.digest == newest.digest && v.author == "" }) {
+		return d, ""
+	}
 	return d, newest.author
 }
