@@ -166,3 +166,26 @@ func TestTheConsoleShowsASuspendedTokenAndTakesItOver(t *testing.T) {
 	s.send(http.MethodPost, n.server.URL+"/access/tokens/take-over?name=deploy", "", "X-User", "root")
 	wantEqual(s, "the tokens", n.tokenStates(), map[string]string{"deploy": "active"})
 }
+
+func TestWithTwoAuthenticatorsATokenHasNoMoreThanItsMakersLatestRequest(t *testing.T) {
+	s := onSQLite(t)
+	roles := withRoles(grant("group:ops", rbac.Admin, ""), grant("group:billing", rbac.Viewer, "billing"), grant("group:payroll", rbac.Viewer, "payroll"))
+	n := s.node(roles, func(c *module.Config) {
+		c.Auth = append(c.Auth, job.AuthFunc(func(r *http.Request) (job.User, error) {
+			return job.User{ID: r.Header.Get("X-Staff"), Groups: []string{"payroll"}}, nil
+		}))
+	}).start()
+	n.apply(billingWith(plainJob("close")), job.Executor{Name: "payroll", Jobs: []job.Definition{plainJob("pay")}})
+	secret := n.newToken(n.user("wang", "ops"), "deploy", rbac.Admin, "")
+	jobsShown := func(headers ...string) string {
+		_, reply := s.send(http.MethodPost, n.server.URL+"/belfry.v1.JobService/ListJobs", "{}", headers...)
+		return reply
+	}
+	for range 2 {
+		for name, headers := range map[string][]string{"close": {"X-User", "wang,billing"}, "pay": {"X-Staff", "wang"}} {
+			own := jobsShown(headers...)
+			s.wantText("what the maker sees", own, `"`+name+`"`)
+			wantEqual(s, "what the token sees", jobsShown("Authorization", "Bearer "+secret), own)
+		}
+	}
+}
