@@ -122,7 +122,11 @@ func (a api) DeleteCalendar(ctx context.Context, name string) error {
 }
 
 func (a api) Trigger(ctx context.Context, t job.Trigger) (job.RunInfo, error) {
-	return get(ctx, a, func(c *call) (job.RunInfo, error) { return c.trigger(ctx, t) })
+	answers, err := a.TriggerMany(ctx, []job.Trigger{t})
+	if err != nil {
+		return job.RunInfo{}, err
+	}
+	return answers[0].Run, answers[0].Err
 }
 
 func (a api) TriggerMany(ctx context.Context, triggers []job.Trigger) ([]job.Triggered, error) {
@@ -130,8 +134,12 @@ func (a api) TriggerMany(ctx context.Context, triggers []job.Trigger) ([]job.Tri
 	if err != nil {
 		return nil, err
 	}
-	shortenAnswers(triggers, answers)
-	_ = budget.Hold(ctx, budget.SizeOf(answers)) // the runs exist, so the caller must get their ids whatever happens
+	shortenAnswers(triggers, answers, pageBytes)
+	// The runs exist, so the caller must get their ids whatever happens.
+	if !holdAtOnce(ctx, budget.SizeOf(answers)) {
+		shortenAnswers(triggers, answers, 0)
+		_ = budget.Hold(ctx, budget.SizeOf(answers))
+	}
 	return answers, nil
 }
 
@@ -195,7 +203,7 @@ func (a api) WhoAmI(ctx context.Context) (job.User, []job.Binding, error) {
 }
 
 func (a api) ListRights(ctx context.Context, scopes []job.Scope) ([]job.Rights, error) {
-	return get(ctx, a, func(c *call) ([]job.Rights, error) { return c.listRights(ctx, scopes) })
+	return show(ctx, a, func(c *call) ([]job.Rights, error) { return c.listRights(ctx, scopes) })
 }
 
 func (a api) ListRoles(ctx context.Context) ([]job.Role, error) {

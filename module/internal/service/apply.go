@@ -36,42 +36,41 @@ func (c *call) apply(ctx context.Context, m job.Manifest, options []job.ApplyOpt
 		}
 		seen[executors[i].key] = true
 	}
-	var last *edit // an edit may be tried more than once
-	err = c.edit(ctx, func(e *edit) error {
-		last = e
+	return editWithReply(ctx, c, func(e *edit) ([]job.Change, error) {
 		e.dryRun, e.pruning = slices.Contains(options, job.DryRun), slices.Contains(options, job.Prune)
-		changedCalendars, err := e.saveCalendars(calendars)
+		err := e.saveManifest(calendars, executors)
+		return e.changes, err
+	})
+}
+
+func (e *edit) saveManifest(calendars []job.Calendar, executors []executorDraft) error {
+	changedCalendars, err := e.saveCalendars(calendars)
+	if err != nil {
+		return err
+	}
+	for _, d := range executors {
+		was, err := e.Executor(d.key)
 		if err != nil {
 			return err
 		}
-		for _, d := range executors {
-			was, err := e.Executor(d.key)
-			if err != nil {
-				return err
-			}
-			x := was
-			d.whole = e.pruning
-			if err := e.saveExecutor(&x, d, job.SourceFile); err != nil {
-				return err
-			}
-			if e.pruning {
-				if err := e.prune(d); err != nil {
-					return err
-				}
-			}
-			if err := e.saveJobs(x, d.jobs, fileMayTake); err != nil {
-				return err
-			}
-			if err := e.followDefaults(was, x); err != nil {
+		x := was
+		d.whole = e.pruning
+		if err := e.saveExecutor(&x, d, job.SourceFile); err != nil {
+			return err
+		}
+		if e.pruning {
+			if err := e.prune(d); err != nil {
 				return err
 			}
 		}
-		return e.followCalendars(changedCalendars)
-	})
-	if err != nil {
-		return nil, err
+		if err := e.saveJobs(x, d.jobs, fileMayTake); err != nil {
+			return err
+		}
+		if err := e.followDefaults(was, x); err != nil {
+			return err
+		}
 	}
-	return last.changes, nil
+	return e.followCalendars(changedCalendars)
 }
 
 // prune comes before saving, so that a job which takes another's place can have its handler.

@@ -144,9 +144,8 @@ func readAttempts(db *store.Conn, keys []store.AttemptKey) ([]attempt, error) {
 	return slices.DeleteFunc(mergeAttempts(rows, earlier), func(a attempt) bool { return a.Shard == last.Shard && a.Number > last.Number }), err
 }
 
-// shortenAnswers keeps the stored parameters that many triggers answer with to a page. What the caller has sent comes back whole.
-func shortenAnswers(triggers []job.Trigger, answers []job.Triggered) {
-	room := pageBytes
+// shortenAnswers keeps the stored parameters that many triggers answer with to some room. What the caller has sent comes back whole.
+func shortenAnswers(triggers []job.Trigger, answers []job.Triggered, room int) {
 	for i, t := range triggers {
 		run := &answers[i].Run
 		if t.Params != nil {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/belfryhq/belfry/internal/wording"
+	"github.com/belfryhq/belfry/module/internal/budget"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -24,6 +25,8 @@ type edit struct {
 	ctx context.Context
 	// changes are for the caller of Apply.
 	changes []job.Change
+	// textBytes is what the texts of the changes would take if none were cut.
+	textBytes int64
 	// Jobs are written last and together, which keeps the order of locks.
 	added   []*store.Job
 	changed []store.Edit[store.Job]
@@ -49,6 +52,11 @@ type edit struct {
 
 	dryRun, pruning, fleetChanged, keyChecked bool
 }
+
+const (
+	maxTextBytes  = 16 << 20
+	overTextLimit = " is left out, past 16 MiB of changes"
+)
 
 var errDryRun = errors.New("a dry run is rolled back")
 
@@ -153,10 +161,23 @@ func (e *edit) note(noun, name string, scope job.Scope, was, became string) {
 		action = noun + ".delete"
 	}
 	if e.dryRun {
-		change.Before, change.After = was, became
+		change.Before = e.textOrMark(was, `{"cut":"the stored version`+overTextLimit+`"}`)
+		change.After = e.textOrMark(became, `{"cut":"the new version`+overTextLimit+`"}`)
 	}
 	e.changes = append(e.changes, change)
 	e.Audit(e.c.entry(action, name, scope, was, became))
+}
+
+// textOrMark bounds the texts of the changes, which the request's size does not, as they show what is stored.
+func (e *edit) textOrMark(text, mark string) string {
+	if text == "" {
+		return ""
+	}
+	e.textBytes += budget.SizeOf(text)
+	if e.textBytes > maxTextBytes {
+		return mark
+	}
+	return text
 }
 
 // noteJob is note for a job, either of whose rows may be nil.
@@ -178,7 +199,7 @@ func (e *edit) noteJob(was, now *store.Job) error {
 	e.note("job", ref.String(), job.Scope(ref), before, after)
 	if now != nil && badAfter == nil {
 		d, _ := shownDefinition(now) // show has read it
-		e.changes[len(e.changes)-1].SchedulesInWords = wording.Schedules(d.Schedules...)
+		e.changes[len(e.changes)-1].SchedulesInWords = e.textOrMark(wording.Schedules(d.Schedules...), "the wording"+overTextLimit)
 	}
 	return badAfter
 }

@@ -51,12 +51,12 @@ func (c *call) importXXLJob(ctx context.Context, in job.XXLImport) (job.ImportRe
 		return job.ImportReport{}, err
 	}
 	all := xxlmap.Executors(in.Groups, in.Jobs)
-	var m *move
-	err = c.edit(ctx, func(e *edit) error {
-		e.dryRun, m = in.DryRun, &move{edit: e, in: in, zone: zone, all: all, noted: map[string]int{}, weak: map[job.Weakness][]string{}}
+	report, err := editWithReply(ctx, c, func(e *edit) (*job.ImportReport, error) {
+		e.dryRun = in.DryRun
+		m := &move{edit: e, in: in, zone: zone, all: all, noted: map[string]int{}, weak: map[job.Weakness][]string{}}
 		for _, step := range []func() error{m.readMarks, m.keepFlags, m.moveExecutors, m.moveJobs, m.moveUsers, m.refuseWeaknesses, m.saveMarks, m.raiseRunIDs} {
 			if err := step(); err != nil {
-				return err
+				return nil, err
 			}
 		}
 		m.noteWhatHoldsForAll()
@@ -65,31 +65,32 @@ func (c *call) importXXLJob(ctx context.Context, in job.XXLImport) (job.ImportRe
 				Zone: in.Zone, JDBCZone: in.JDBCZone, Only: in.Only, Allow: in.Allow, Resume: in.Resume,
 				SkipUsers: in.SkipUsers, SkipScripts: in.SkipScripts, IncludeUsers: in.IncludeUsers, IncludeScripts: in.IncludeScripts,
 			})))
-		return nil
+		return &m.report, nil // the edit's last step has yet to add to it
 	})
 	if err != nil {
 		return job.ImportReport{}, err
 	}
 	_ = c.policyReloads.Do(ctx, struct{}{}) // the import stands, and the next pulse would bring the news too
-	return m.finalReport(), nil
+	return finalReport(*report, in.Resume), nil
 }
 
 // finalReport is for after the edit, whose last step gives the jobs their states.
-func (m *move) finalReport() job.ImportReport {
+func finalReport(report job.ImportReport, resume bool) job.ImportReport {
 	firing := func(j job.ImportedJob) bool { return j.State == job.ImportResumed || j.State == job.ImportActive }
-	if m.in.Resume && !slices.ContainsFunc(m.report.Jobs, firing) {
-		m.warn("No job has been resumed. Those that were stopped there before any import had seen them started must be resumed by hand.")
+	if resume && !slices.ContainsFunc(report.Jobs, firing) {
+		report.Notes = append(report.Notes, job.ImportNote{Warning: true,
+			Text: "No job has been resumed. Those that were stopped there before any import had seen them started must be resumed by hand."})
 	}
 	var warnings, others []job.ImportNote
-	for _, note := range m.report.Notes {
+	for _, note := range report.Notes {
 		if note.Warning {
 			warnings = append(warnings, note)
 		} else {
 			others = append(others, note)
 		}
 	}
-	m.report.Notes = append(warnings, others...)
-	return m.report
+	report.Notes = append(warnings, others...)
+	return report
 }
 
 // checkImport refuses what no database of XXL-JOB's could have held, however dirty.

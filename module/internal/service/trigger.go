@@ -48,14 +48,6 @@ func (c *call) request(ctx context.Context, t job.Trigger) (*engine.Trigger, err
 	return request, err
 }
 
-func (c *call) trigger(ctx context.Context, t job.Trigger) (job.RunInfo, error) {
-	answers, err := c.triggerMany(ctx, []job.Trigger{t})
-	if err != nil {
-		return job.RunInfo{}, err
-	}
-	return answers[0].Run, answers[0].Err
-}
-
 func (c *call) triggerMany(ctx context.Context, triggers []job.Trigger) ([]job.Triggered, error) {
 	if len(triggers) > job.MaxTriggers {
 		return nil, job.Invalid("triggers", "%d is over the limit of %d in one call", len(triggers), job.MaxTriggers)
