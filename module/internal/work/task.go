@@ -91,9 +91,14 @@ type Offer struct {
 // CutMark ends output that was too long.
 const CutMark = "\n[cut: over the size limit]"
 
-// Clip makes output fit for storing: valid UTF-8 without NUL, and at most limit bytes.
+// AsText replaces what a database refuses in a text column: NUL, and bytes that are not UTF-8.
+func AsText(output string) string {
+	return strings.ReplaceAll(strings.ToValidUTF8(output, "\uFFFD"), "\x00", "\uFFFD")
+}
+
+// Clip makes output fit for storing: text of at most limit bytes.
 func Clip(text string, limit int) string {
-	text = strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+	text = AsText(text)
 	if len(text) <= limit {
 		return text
 	}

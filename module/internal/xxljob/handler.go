@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/belfryhq/belfry/module/internal/items"
+	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -108,7 +109,7 @@ func (h handler) registry(r *http.Request, apply func(context.Context, string, R
 		AppName:   strings.TrimSpace(entry.Key),
 		Address:   strings.TrimSpace(entry.Value),
 		Modern:    r.Header.Get(appNameHeader) != "", // no earlier version sends it
-		UserAgent: storable(r.UserAgent()),
+		UserAgent: work.AsText(r.UserAgent()),
 	}
 	if entry.Group != "EXECUTOR" {
 		return &Refusal{Message: "registryGroup must be EXECUTOR"}

@@ -43,7 +43,7 @@ func TestCallbackShapes(t *testing.T) {
 		`[{"logId":1,"handleCode":0,"executeResult":{"code":502,"msg":"late"}}]`:                {{LogID: 1, Code: 502, Message: "late"}},
 		`[{"logId":1,"handleCode":500,"handleMsg":"a","executeResult":{"code":200,"msg":"b"}}]`: {{LogID: 1, Code: 500, Message: "a"}},
 		`[{"logId":1,"handleCode":200,"handleMsg":false,"executeResult":null}]`:                 {{LogID: 1, Code: 200, Message: "false"}},
-		`[{"logId":1,"handleCode":200,"handleMsg":"<b>\u0000` + "\xff" + `"}]`:                  {{LogID: 1, Code: 200, Message: "<b>\uFFFD\uFFFD"}},
+		`[{"logId":1,"handleCode":200,"handleMsg":"<b>\u0000` + "\xff" + `"}]`:                  {{LogID: 1, Code: 200, Message: "<b>\x00\x00"}},
 	} {
 		var c centre
 		reply := deliver(t, &c, executorRequest("/api/callback", strings.NewReader(body)))

@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 	"unicode"
+
+	"github.com/belfryhq/belfry/module/internal/work"
 )
 
 // ErrNotSent marks a call that was certainly never written, so that it is safe
@@ -121,7 +123,7 @@ func (p *progress) neverWrote(err error) bool {
 func statusError(status int, body []byte) error {
 	message := fmt.Sprintf("HTTP %d", status)
 	if excerpt := bytes.TrimSpace(body[:min(len(body), maxExcerptBytes)]); len(excerpt) > 0 {
-		message += ": " + storable(string(excerpt))
+		message += ": " + work.AsText(string(excerpt))
 	}
 	if status < 300 || status >= 500 || status == http.StatusRequestTimeout || status == statusClientClosed {
 		return errors.New(message)
@@ -162,7 +164,7 @@ func decodeReply(body []byte) (envelope, error) {
 	var first [1]callback
 	err := json.Unmarshal(body, &first)
 	result := first[0].result()
-	return envelope{Code: result.Code, Message: text(result.Message)}, err
+	return envelope{Code: result.Code, Message: text(work.AsText(result.Message))}, err
 }
 
 func unreadable(cause error) error {

@@ -11,7 +11,11 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"regexp"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/belfryhq/belfry/module/internal/work"
 )
 
 // Codes in replies and results. Some executors have failure codes of their
@@ -63,18 +67,18 @@ func isHTTP(u *url.URL) bool {
 type Result struct {
 	LogID   int64
 	Code    int
-	Message string // untrusted, of any length, and often HTML
+	Message string // untrusted, of any length, often HTML, and not always text
 }
 
 // callback is a result on the wire: 2.2 nests it, later versions do not, and
 // third parties send both forms.
 type callback struct {
-	LogID   int64 `json:"logId"`
-	Code    int   `json:"handleCode"`
-	Message text  `json:"handleMsg"`
+	LogID   int64  `json:"logId"`
+	Code    int    `json:"handleCode"`
+	Message output `json:"handleMsg"`
 	Nested  struct {
-		Code    int  `json:"code"`
-		Message text `json:"msg"`
+		Code    int    `json:"code"`
+		Message output `json:"msg"`
 	} `json:"executeResult"`
 }
 
@@ -86,11 +90,15 @@ func (c callback) result() Result {
 	}
 }
 
-// text is a message on the wire. Any JSON value other than a string or null
+// output is a message on the wire. Any JSON value other than a string or null
 // stands for itself, because pyxxl sends whatever the handler returned.
-type text string
+// If it was not text, it is still not, so that the result gets its mark when it is stored.
+type output string
 
-func (t *text) UnmarshalJSON(value []byte) error {
+// wholePairs matches a JSON string that has no half of a surrogate pair.
+var wholePairs = regexp.MustCompile(`(?i)^(?:[^\\]|\\[^u]|\\u(?:[^d]|d[0-7]|d[89ab]..\\ud[c-f]))*$`)
+
+func (o *output) UnmarshalJSON(value []byte) error {
 	var s string
 	switch value[0] {
 	case 'n':
@@ -98,17 +106,25 @@ func (t *text) UnmarshalJSON(value []byte) error {
 		if err := json.Unmarshal(value, &s); err != nil {
 			return err
 		}
+		// The decoder replaces bad bytes and half pairs in silence. A NUL keeps the trace of that.
+		if strings.Contains(s, "\uFFFD") && (!utf8.Valid(value) || !wholePairs.Match(value)) {
+			s = strings.Replace(s, "\uFFFD", "\x00", 1)
+		}
 	default:
 		s = string(value)
 	}
-	*t = text(storable(s))
+	*o = output(s)
 	return nil
 }
 
-// storable replaces what a database refuses in a text column. Otherwise one
-// odd byte would fail a batch of results each time the executor re-sent it.
-func storable(s string) string {
-	return strings.ReplaceAll(strings.ToValidUTF8(s, "\uFFFD"), "\x00", "\uFFFD")
+// text is output that is never a result, and so is made fit for storing at once.
+type text string
+
+func (t *text) UnmarshalJSON(value []byte) error {
+	var o output
+	err := o.UnmarshalJSON(value)
+	*t = text(work.AsText(string(o)))
+	return err
 }
 
 func isArray(body []byte) bool {
