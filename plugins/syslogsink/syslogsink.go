@@ -118,7 +118,7 @@ func offerCertificate(to *tls.Config, cfg Config) error {
 func (s *Sink) Write(ctx context.Context, events []job.Event) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.conn != nil && s.conn.hasEnded() {
+	if s.conn != nil && s.conn.failure() != nil {
 		s.disconnect()
 	}
 	var advice string
@@ -132,10 +132,7 @@ func (s *Sink) Write(ctx context.Context, events []job.Event) error {
 	}
 	conn := s.conn
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	err := s.send(events)
-	if err == nil {
-		err = conn.confirm(ctx)
-	}
+	err := s.send(ctx, events)
 	interrupted := !stop()
 	if interrupted || err != nil {
 		s.disconnect()
@@ -164,7 +161,7 @@ func (s *Sink) adviceOnRefusal() string {
 	}
 }
 
-func (s *Sink) send(events []job.Event) error {
+func (s *Sink) send(ctx context.Context, events []job.Event) error {
 	var message, out []byte
 	for i, e := range events {
 		message = s.format.append(message[:0], e)
@@ -176,7 +173,10 @@ func (s *Sink) send(events []job.Event) error {
 		default: // counted octets, as in RFC 5425 and RFC 6587
 			out = fmt.Appendf(out, "%d %s", len(message), message)
 		}
-		if s.conn.datagrams || len(out) >= 64<<10 || i == len(events)-1 {
+		if i == len(events)-1 {
+			return s.conn.finish(ctx, out)
+		}
+		if s.conn.datagrams || len(out) >= 64<<10 {
 			if _, err := s.conn.Write(out); err != nil {
 				return err
 			}
