@@ -139,7 +139,9 @@ func (r *reader) jobs(in job.XXLImport, withHistory bool) (jobs []job.XXLInfo, e
 	if err == nil && withHistory && len(withScript) > 0 {
 		err = r.each("SELECT * FROM xxl_job_logglue ORDER BY id", func(row *row) {
 			if i, wanted := withScript[row.number("job_id")]; wanted {
-				jobs[i].GlueHistory = append(jobs[i].GlueHistory, job.XXLGlue{Type: row.text("glue_type"), Source: row.text("glue_source"), SavedAt: row.time("add_time")})
+				jobs[i].GlueHistory = append(jobs[i].GlueHistory, job.XXLGlue{
+					Type: row.text("glue_type"), Source: row.text("glue_source"), SavedAt: row.time("add_time"), Remark: row.text("glue_remark"),
+				})
 			}
 		})
 	}

@@ -84,6 +84,7 @@ type XXLInfo struct {
 type XXLGlue struct {
 	Type, Source string
 	SavedAt      time.Time
+	Remark       string
 }
 
 // XXLUser is a row of xxl_job_user.

@@ -128,6 +128,7 @@ func xxlGlueToProto(v job.XXLGlue) *belfryv1.XXLGlue {
 		Type:    v.Type,
 		Source:  v.Source,
 		SavedAt: TimeToProto(v.SavedAt),
+		Remark:  v.Remark,
 	}
 }
 
@@ -136,6 +137,7 @@ func xxlGlueFromProto(m *belfryv1.XXLGlue) job.XXLGlue {
 		Type:    m.GetType(),
 		Source:  m.GetSource(),
 		SavedAt: TimeFromProto(m.GetSavedAt()),
+		Remark:  m.GetRemark(),
 	}
 }
 

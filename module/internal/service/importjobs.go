@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/internal/xxlmap"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -18,6 +19,8 @@ type movedJob struct {
 	executor *movedExecutor
 	// was is its row from an earlier import, or nil.
 	was *store.Job
+	// oldScript is the script in that row, if it has one.
+	oldScript job.Script
 	// theirs is what the row says, and ours what the job will be, with what has been set here.
 	theirs, ours job.Definition
 	remarks      xxlmap.Remarks
@@ -137,6 +140,7 @@ func (m *move) planJob(j *movedJob) (err error) {
 		if j.ours, err = m.c.engine.Definition(j.was); err != nil {
 			return err
 		}
+		j.oldScript = *cmp.Or(j.ours.Script, &job.Script{})
 		then := j.ours.Then // which link merges, once all have their names
 		j.ours = xxlmap.Merge(j.ours, j.theirs, j.was.Baseline)
 		j.ours.Then = then
@@ -282,7 +286,7 @@ func (m *move) outcomeOf(j *movedJob) job.ImportOutcome {
 	return job.ImportUpdated
 }
 
-// draftOf also stores a new job's earlier scripts.
+// draftOf also stores a new job's earlier scripts, and the remarks on the scripts that arrive.
 func (m *move) draftOf(j *movedJob) draft {
 	d := draft{
 		Definition: m.c.tidy(j.ours), key: store.Key(j.ours.Name), path: j.subject(),
@@ -291,14 +295,19 @@ func (m *move) draftOf(j *movedJob) draft {
 	if d.Script == nil || j.theirs.Script == nil || *d.Script != *j.theirs.Script {
 		return d
 	}
-	if d.imported.scriptAt = bound(j.GlueUpdatedAt); j.was != nil {
+	d.imported.scriptAt = bound(j.GlueUpdatedAt)
+	history := j.GlueHistory[max(0, len(j.GlueHistory)-scriptsKept):]
+	if j.was != nil {
+		if len(history) > 0 && *d.Script != j.oldScript {
+			m.keepRemark(j, history[len(history)-1])
+		}
 		return d
 	}
-	history := j.GlueHistory[max(0, len(j.GlueHistory)-scriptsKept):]
 	if len(history) < len(j.GlueHistory) {
 		m.inform("A job keeps its last 30 scripts, so the older ones of these are left out.", j.subject())
 	}
 	for i, glue := range history {
+		m.keepRemark(j, glue)
 		switch script := xxlmap.Script(cmp.Or(glue.Type, j.GlueType), glue.Source); {
 		case script == nil || checkText("", script.Source, job.MaxScriptBytes) != nil:
 			m.warn("An earlier version of a script is too large, or not a script, and is left out.", detailed(j.subject(), glue.SavedAt.In(m.zone).Format(time.DateTime)))
@@ -310,6 +319,17 @@ func (m *move) draftOf(j *movedJob) draft {
 		}
 	}
 	return d
+}
+
+// keepRemark puts it where those of /jobcode/save go. The time tells which version it is about.
+func (m *move) keepRemark(j *movedJob, glue job.XXLGlue) {
+	if glue.Remark == "" {
+		return
+	}
+	m.Audit(m.c.entry("job.remark", j.ref().String(), job.Scope(j.ref()), "", encode(struct {
+		Remark  string    `json:"remark"`
+		SavedAt time.Time `json:"saved_at,omitzero"`
+	}{work.Clip(glue.Remark, maxRemarkBytes), instant(bound(glue.SavedAt))})))
 }
 
 func (m *move) noteMoved(j *movedJob) {

@@ -516,6 +516,7 @@ type XXLGlue struct {
 	Type          string                 `protobuf:"bytes,1,opt,name=type,proto3" json:"type,omitempty"`
 	Source        string                 `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
 	SavedAt       *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=saved_at,json=savedAt,proto3" json:"saved_at,omitempty"`
+	Remark        string                 `protobuf:"bytes,4,opt,name=remark,proto3" json:"remark,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -569,6 +570,13 @@ func (x *XXLGlue) GetSavedAt() *timestamppb.Timestamp {
 		return x.SavedAt
 	}
 	return nil
+}
+
+func (x *XXLGlue) GetRemark() string {
+	if x != nil {
+		return x.Remark
+	}
+	return ""
 }
 
 // XXLUser is a row of xxl_job_user.
@@ -931,11 +939,12 @@ const file_belfry_v1_import_proto_rawDesc = "" +
 	"\anext_at\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\x06nextAt\x12\x1b\n" +
 	"\topen_runs\x18\x16 \x01(\x05R\bopenRuns\x129\n" +
 	"\n" +
-	"open_since\x18\x17 \x01(\v2\x1a.google.protobuf.TimestampR\topenSince\"l\n" +
+	"open_since\x18\x17 \x01(\v2\x1a.google.protobuf.TimestampR\topenSince\"\x84\x01\n" +
 	"\aXXLGlue\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x16\n" +
 	"\x06source\x18\x02 \x01(\tR\x06source\x125\n" +
-	"\bsaved_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\asavedAt\"p\n" +
+	"\bsaved_at\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\asavedAt\x12\x16\n" +
+	"\x06remark\x18\x04 \x01(\tR\x06remark\"p\n" +
 	"\aXXLUser\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\rpassword_hash\x18\x02 \x01(\tR\fpasswordHash\x12\x14\n" +
