@@ -21,13 +21,16 @@ func syntaxError(file string, data []byte, err error) error {
 
 // pasteHint names what a web page or a chat has left behind. The parser may notice it only lines later.
 func pasteHint(data []byte) string {
-	found := regexp.MustCompile("(?m)^(?:(```)|[ -]*(?:\\w+:)?\u00a0)").FindSubmatchIndex(data)
+	found := regexp.MustCompile("(?m)^(?:(```)|[ \\t]*(//)|[ -]*(?:\\w+:)?\u00a0)").FindSubmatchIndex(data)
 	if found == nil {
 		return ""
 	}
 	line := bytes.Count(data[:found[0]], []byte("\n")) + 1
 	if fenced := found[2] >= 0; fenced {
 		return fmt.Sprintf("; remove the ``` on line %d", line)
+	}
+	if comment := found[4] >= 0; comment {
+		return fmt.Sprintf("; line %d begins with //, but a comment begins with #", line)
 	}
 	return fmt.Sprintf("; line %d has a no-break space (U+00A0) where an ordinary one belongs", line)
 }
