@@ -151,6 +151,7 @@ func TestErrorsNameLineFieldAndCause(t *testing.T) {
 		{"- name: a", "jobs.yaml:1: expected keys with values, found a list"},
 		{"```yaml\n" + oneJob() + "\n```", "remove the ``` on line 1"},
 		{"executors:\n- name:\u00a0a\n  token: b", "line 2 has a no-break space"},
+		{"{\n  // the shop\n  \"executors\": []\n}", "line 2 begins with //"},
 		{"# nothing\n", "jobs.yaml: the file is empty"},
 		{bomb, "aliases expand the file past 32 MiB"},
 		{"x-a: [" + strings.Repeat("1,", 2_000_000) + "]", "over 2000000 of the marks"},
