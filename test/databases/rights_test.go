@@ -1,9 +1,11 @@
 package databases_test
 
 import (
+	"context"
 	"crypto/rand"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
@@ -14,6 +16,7 @@ import (
 	"github.com/belfryhq/belfry/internal/testkit/fakexxl"
 	"github.com/belfryhq/belfry/internal/testkit/testdb"
 	"github.com/belfryhq/belfry/module"
+	"github.com/belfryhq/belfry/module/executor"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -115,5 +118,48 @@ func TestARightThatIsRevokedLaterIsReported(t *testing.T) {
 		n.answersReadiness(http.StatusOK, "ok")
 		register("registry")
 		eventually(t, "the instance gets runs again", func() bool { return x.Triggers() > before })
+	})
+}
+
+func TestADeadExecutorsRunDoesNotStayOpenInSilenceWithoutTheDeleteRight(t *testing.T) {
+	t.Parallel()
+	onEachServer(t, func(t *testing.T, kind testdb.Kind) {
+		const token = "token-of-the-billing-executor"
+		a := newAccount(t, testdb.URL(t, kind))
+		n := startNode(t, a.url, skipMigrations)
+		_, err := n.Apply(t.Context(), job.Manifest{Executors: []job.Executor{{Name: "billing", Token: token, Jobs: []job.Definition{{Name: "bill", Handler: "bill"}}}}})
+		ok(t, err)
+		front := httptest.NewServer(n.Scheduler)
+		t.Cleanup(front.Close)
+		x, err := executor.New(executor.Config{URLs: []string{front.URL}, Name: "billing", Token: token, Logger: quiet(), DrainTimeout: time.Millisecond})
+		ok(t, err)
+		started, stopped := make(chan struct{}), make(chan error, 1)
+		ok(t, x.Handle("bill", func(ctx context.Context, _ *job.Run) error {
+			close(started)
+			<-ctx.Done()
+			return ctx.Err()
+		}, job.HandlerOnly()))
+		go func() { stopped <- x.Run(t.Context()) }()
+		t.Cleanup(func() { <-stopped })
+		run, err := n.Trigger(t.Context(), job.Trigger{Job: job.Ref{Executor: "billing", Job: "bill"}})
+		ok(t, err)
+		<-started
+		isLost := func() bool {
+			now, err := n.GetRun(t.Context(), run.ID)
+			ok(t, err)
+			return now.State == job.Lost
+		}
+
+		a.revoke("DELETE", "belfry_instances")
+		ok(t, front.Listener.Close()) // to the node, that is the executor's death
+		front.CloseClientConnections()
+		eventually(t, "the run is lost, or the node says why not", func() bool {
+			status, body := n.get("/readyz", "")
+			return isLost() || status == http.StatusServiceUnavailable && strings.Contains(body, "right")
+		})
+
+		a.grant("DELETE", "belfry_instances")
+		eventually(t, "the run is lost", isLost)
+		n.answersReadiness(http.StatusOK, "ok")
 	})
 }

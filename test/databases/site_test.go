@@ -47,11 +47,16 @@ type node struct {
 	pager  *pager
 }
 
+func quiet() *logrus.Logger {
+	log := logrus.New()
+	log.SetOutput(io.Discard)
+	return log
+}
+
 // newNode returns one that has not started.
 func newNode(t *testing.T, db *gorm.DB, changes ...func(*module.Config)) node {
 	t.Helper()
-	log := logrus.New()
-	log.SetOutput(io.Discard)
+	log := quiet()
 	n := node{t: t, db: db, logged: logtest.NewLocal(log), pager: &pager{}}
 	cfg := module.Config{
 		DB: db, Logger: log, Executor: "shop", AdminToken: adminToken, SecretKey: "0123456789abcdef0123456789abcdef",
