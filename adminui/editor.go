@@ -138,10 +138,19 @@ func (v *view) readDefinition(d *job.Definition) error {
 // edition tells a job from another that has taken its name, too.
 func edition(info job.Info) [2]int64 { return [2]int64{info.ID, info.Version} }
 
+// getWholeJob is for a job that is to be copied or saved.
+func (v *view) getWholeJob(name string) (job.Info, error) {
+	info, err := v.getJob(name)
+	if err == nil && info.Unreadable != "" {
+		err = job.Errorf(job.ErrUnavailable, "%s", info.Unreadable)
+	}
+	return info, err
+}
+
 func showNewJob(v *view) error {
 	e := editor{executor: v.param("executor"), Definition: job.Definition{Schedules: []job.Schedule{{}}}}
 	if e.base = v.param("copy"); e.base != "" {
-		info, err := v.getJob(e.base)
+		info, err := v.getWholeJob(e.base)
 		if err != nil {
 			return err
 		}
@@ -186,7 +195,7 @@ func (v *view) showEditor(e editor) (err error) {
 func saveJob(v *view) (err error) {
 	var info job.Info
 	if base := v.param("base"); base != "" {
-		if info, err = v.getJob(base); err != nil {
+		if info, err = v.getWholeJob(base); err != nil {
 			return err
 		}
 		if err := unchanged(v, edition(info)); err != nil {
@@ -199,7 +208,6 @@ func saveJob(v *view) (err error) {
 	if version := id(v.param("version")); version > 0 {
 		info, err = v.API.UpdateJob(v.ctx, info.Executor, info.Definition, version)
 	} else {
-		info.Definition.RenamedFrom = "" // a duplicate is another job
 		info.Definition.RenamedFrom = "" // a duplicate is another job
 		info, err = v.API.CreateJob(v.ctx, v.param("executor"), info.Definition)
 	}

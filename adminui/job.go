@@ -91,7 +91,11 @@ func showYAML(v *view) error {
 	if err != nil {
 		return err
 	}
-	yaml, err := jobfile.Format(job.Manifest{Executors: []job.Executor{{Name: info.Executor, Jobs: []job.Definition{info.Export()}}}})
+	d, err := info.Export()
+	if err != nil {
+		return err
+	}
+	yaml, err := jobfile.Format(job.Manifest{Executors: []job.Executor{{Name: info.Executor, Jobs: []job.Definition{d}}}})
 	if err != nil {
 		return err
 	}

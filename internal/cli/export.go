@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -31,7 +32,11 @@ func (exportCommand) Run(ctx context.Context, api job.API, s Streams) error {
 			continue
 		}
 		counts := slices.ContainsFunc(j.Definition.Schedules, func(s job.Schedule) bool { return s.Times > 0 })
-		definitions[j.Executor] = append(definitions[j.Executor], j.Export())
+		d, err := j.Export()
+		if err != nil {
+			return err
+		}
+		definitions[j.Executor] = append(definitions[j.Executor], d)
 		if slices.ContainsFunc(j.Definition.Schedules, isOver) {
 			s.notef(`%s/%s: in another installation, a schedule whose "at" or "end" has passed would refuse the whole file`, j.Executor, j.Definition.Name)
 		} else if counts {
@@ -42,11 +47,19 @@ func (exportCommand) Run(ctx context.Context, api job.API, s Streams) error {
 	if manifest.Calendars, err = api.ListCalendars(ctx); err != nil {
 		return err
 	}
+	for _, c := range manifest.Calendars {
+		if c.Unreadable != "" {
+			return errors.New(c.Unreadable)
+		}
+	}
 	executors, err := api.ListExecutors(ctx)
 	if err != nil {
 		return err
 	}
 	for _, e := range executors {
+		if e.Unreadable != "" {
+			return errors.New(e.Unreadable)
+		}
 		e.Executor.Jobs = definitions[e.Executor.Name]
 		manifest.Executors = append(manifest.Executors, e.Executor)
 	}

@@ -169,6 +169,8 @@ type Info struct {
 	FailedRun int64 `json:"failed_run,omitempty"`
 	// Recent holds what [Query.Recent] asks for, newest first, with only their ids, states, counts and times.
 	Recent []RunInfo `json:"recent,omitempty"`
+	// Unreadable is why Definition may lack something, as when a later version has saved the job.
+	Unreadable string `json:"unreadable,omitempty"`
 }
 
 // Status is something that holds for some jobs just now.

@@ -34,6 +34,8 @@ type ExecutorInfo struct {
 	Instances []InstanceInfo `json:"instances,omitempty"`
 	// AbsentDrains are the drains whose address has no live instance, newest first.
 	AbsentDrains []Drain `json:"absent_drains,omitempty"`
+	// Unreadable is why Executor may lack a setting, as when a later version has saved it.
+	Unreadable string `json:"unreadable,omitempty"`
 }
 
 // Drain keeps new work from every instance of an executor that has an address, now or later, until it is ended.

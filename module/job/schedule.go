@@ -96,6 +96,8 @@ type Calendar struct {
 	ExcludeHours []string `json:"exclude_hours,omitempty"`
 	// IncludeDates adds working days back, written like ExcludeDates. ExcludeHours still holds on them.
 	IncludeDates []string `json:"include_dates,omitempty"`
+	// Unreadable is set in lists. It is why the calendar may lack something, as when a later version has saved it.
+	Unreadable string `json:"-"`
 }
 
 // Moment is an RFC 3339 time, or a date or wall-clock time ("2027-03-01",

@@ -40,6 +40,7 @@ func ExecutorInfoToProto(v job.ExecutorInfo) *belfryv1.ExecutorInfo {
 		Rotating:     v.Rotating,
 		Instances:    Each(v.Instances, instanceToProto),
 		AbsentDrains: Each(v.AbsentDrains, drainToProto),
+		Unreadable:   v.Unreadable,
 	}
 }
 
@@ -50,6 +51,7 @@ func ExecutorInfoFromProto(m *belfryv1.ExecutorInfo) job.ExecutorInfo {
 		Rotating:     m.GetRotating(),
 		Instances:    Each(m.GetInstances(), instanceFromProto),
 		AbsentDrains: Each(m.GetAbsentDrains(), drainFromProto),
+		Unreadable:   m.GetUnreadable(),
 	}
 }
 

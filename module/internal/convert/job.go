@@ -69,6 +69,7 @@ func CalendarToProto(v job.Calendar) *belfryv1.Calendar {
 		ExcludeWeekdays: v.ExcludeWeekdays,
 		ExcludeHours:    v.ExcludeHours,
 		IncludeDates:    v.IncludeDates,
+		Unreadable:      v.Unreadable,
 	}
 }
 
@@ -80,6 +81,7 @@ func CalendarFromProto(m *belfryv1.Calendar) job.Calendar {
 		ExcludeWeekdays: m.GetExcludeWeekdays(),
 		ExcludeHours:    m.GetExcludeHours(),
 		IncludeDates:    m.GetIncludeDates(),
+		Unreadable:      m.GetUnreadable(),
 	}
 }
 
@@ -98,6 +100,7 @@ func JobToProto(v job.Info) *belfryv1.Job {
 		Waiting:          Int32(v.Waiting),
 		FailedRun:        v.FailedRun,
 		Recent:           Each(v.Recent, RunToProto),
+		Unreadable:       v.Unreadable,
 		SchedulesInWords: v.SchedulesInWords,
 	}
 }
@@ -117,6 +120,7 @@ func JobFromProto(m *belfryv1.Job) job.Info {
 		Waiting:          int(m.GetWaiting()),
 		FailedRun:        m.GetFailedRun(),
 		Recent:           Each(m.GetRecent(), RunFromProto),
+		Unreadable:       m.GetUnreadable(),
 		SchedulesInWords: m.GetSchedulesInWords(),
 	}
 }

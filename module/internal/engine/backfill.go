@@ -40,6 +40,8 @@ type backfill struct {
 	// was is nil for a new one.
 	was   *store.Backfill
 	spans []span
+	// fault is why this node cannot read the spans. It can still end the backfill.
+	fault error
 }
 
 // after returns the due time that follows one, by time and then by schedule. There is none if it is zero.
@@ -135,8 +137,8 @@ func (b *Batch) StartBackfill(jobID int64, request job.Backfill, by job.Cause, a
 		FirstAt: times[0].UnixMilli(), LastAt: times[len(times)-1].UnixMilli(), CreatedAt: b.now, ExpiresAt: store.Never,
 	}
 	b.keep(f)
-	b.fill(f)
-	return &f.Backfill, nil
+	err = b.fill(f)
+	return &f.Backfill, err
 }
 
 func (b *Batch) keep(f *backfill) {
@@ -156,8 +158,9 @@ func (b *Batch) backfill(id int64) (*backfill, error) {
 		return nil, err
 	}
 	f := &backfill{Backfill: *rows[0], was: rows[0]}
-	if err := json.Unmarshal([]byte(f.Schedules), &f.spans); err != nil {
-		return nil, fmt.Errorf("read backfill %d: %w", id, err)
+	err = DecodeWhole(f.Schedules, &f.spans)
+	if err != nil {
+		f.spans, f.fault = nil, fmt.Errorf("read backfill %d: %w", id, err)
 	}
 	for i := range f.spans {
 		tables, err := b.engine.Schedules.Compile([]job.Schedule{f.spans[i].Schedule}, b.Calendar)
@@ -176,12 +179,15 @@ func (b *Batch) backfill(id int64) (*backfill, error) {
 }
 
 // fill makes a backfill's next runs, and ends it after its last.
-func (b *Batch) fill(f *backfill) {
+func (b *Batch) fill(f *backfill) error {
 	j := b.jobs[f.JobID]
 	if j.Halt&(store.Deleted|store.Retired) != 0 {
 		b.endBackfill(f, job.Cancelled)
 	}
 	for f.State == job.Running && f.Made < f.Total && f.Made-f.Succeeded-f.Failed < f.Width {
+		if f.fault != nil {
+			return f.fault
+		}
 		due, of := f.after(f.MadeAt, f.MadeOf)
 		if due == 0 { // a calendar has changed
 			f.Total = f.Made
@@ -203,6 +209,7 @@ func (b *Batch) fill(f *backfill) {
 	case f.Succeeded+f.Failed == f.Total:
 		b.endBackfill(f, job.Failed)
 	}
+	return nil
 }
 
 func (b *Batch) endBackfill(f *backfill, state job.State) {
@@ -229,7 +236,10 @@ func (b *Batch) topUp() error {
 			b.OnCommit(b.engine.history.noteUndone)
 			continue
 		}
-		b.fill(f)
+		err = b.fill(f)
+		if err != nil {
+			return err
+		}
 	}
 	b.filled = nil
 	return nil

@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/mail"
 	"slices"
@@ -52,10 +53,11 @@ func (s *Service) checkChannels(rules job.Alerts) error {
 	return nil
 }
 
-// defaultAlerts returns an executor's rules in the form in which each of its jobs has a copy.
+// defaultAlerts returns an executor's rules in the form in which each of its jobs has a copy. It keeps those that this node does not know.
 func defaultAlerts(x store.Executor) (string, error) {
-	settings, err := settingsOf(x)
-	return strings.TrimPrefix(encode(settings.Alerts), "{}"), err
+	var settings struct{ Alerts json.RawMessage }
+	err := json.Unmarshal([]byte(cmp.Or(x.Spec, "{}")), &settings)
+	return strings.TrimPrefix(string(settings.Alerts), "{}"), err
 }
 
 // followDefaults gives an executor's jobs its new rules.

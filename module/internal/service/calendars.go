@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -43,6 +42,9 @@ func (e *edit) saveCalendars(calendars []job.Calendar) (changed []string, err er
 		}
 		if err := e.c.need(e.ctx, job.Scope{}, job.MayEdit); err != nil {
 			return nil, job.Within(fmt.Sprintf("calendars[%d]", i), err)
+		}
+		if _, err := calendarOf(was); err != nil {
+			return nil, err
 		}
 		if err := e.SaveCalendar(row); err != nil {
 			return nil, err
@@ -93,9 +95,16 @@ func (c *call) listCalendars(ctx context.Context) ([]job.Calendar, error) {
 	rows, err := store.Get(ctx, c.engine.Store, (*store.Conn).Calendars)
 	calendars := make([]job.Calendar, len(rows))
 	for i, row := range rows {
-		err = cmp.Or(err, json.Unmarshal([]byte(row.Spec), &calendars[i]))
+		calendar, unreadable := calendarOf(row)
+		calendar.Name, calendar.Unreadable = cmp.Or(calendar.Name, row.NameKey), messageOf(unreadable)
+		calendars[i] = calendar
 	}
 	return calendars, err
+}
+
+// calendarOf decodes a calendar's row, which may be the zero value.
+func calendarOf(row store.Calendar) (job.Calendar, error) {
+	return readWhole[job.Calendar]("calendar "+row.NameKey, row.Spec)
 }
 
 func (c *call) deleteCalendar(ctx context.Context, name string) error {

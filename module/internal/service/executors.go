@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -99,11 +98,12 @@ func (e *edit) saveExecutor(x *store.Executor, d executorDraft, source job.Sourc
 		*x = store.Executor{Name: d.settings.Name, NameKey: d.key, Source: source}
 	}
 	d.settings.Name = x.Name
+	stored, err := settingsOf(was)
+	if err != nil {
+		return err
+	}
 	if was.ID != 0 && !d.whole {
-		stored, err := settingsOf(was)
-		if err == nil {
-			stored, err = cleared(stored, d.settings.Clear)
-		}
+		stored, err = cleared(stored, d.settings.Clear)
 		if err != nil {
 			return err
 		}
@@ -140,9 +140,8 @@ func (e *edit) saveExecutor(x *store.Executor, d executorDraft, source job.Sourc
 }
 
 // settingsOf decodes an executor's row, which may be the zero value.
-func settingsOf(x store.Executor) (settings job.Executor, err error) {
-	err = json.Unmarshal([]byte(cmp.Or(x.Spec, "{}")), &settings)
-	return settings, err
+func settingsOf(x store.Executor) (job.Executor, error) {
+	return readWhole[job.Executor]("the settings of executor "+x.Name, x.Spec)
 }
 
 func cleared(x job.Executor, settings []string) (job.Executor, error) {
@@ -184,11 +183,9 @@ func orStored(x, stored job.Executor) job.Executor {
 func (e *edit) needForExecutor(was, now store.Executor) error {
 	before, badBefore := settingsOf(was)
 	after, badAfter := settingsOf(now)
-	if err := cmp.Or(badBefore, badAfter); err != nil {
-		return err
-	}
+	unreadable := badBefore != nil || badAfter != nil // such a one can still be deleted
 	permissions := []job.Permission{job.MayEdit, job.MayEditExecutors}
-	if was.TokenHash != now.TokenHash || !slices.Equal(before.Addresses, after.Addresses) {
+	if unreadable || was.TokenHash != now.TokenHash || !slices.Equal(before.Addresses, after.Addresses) {
 		permissions = append(permissions, job.MaySetAddresses)
 	}
 	return e.c.need(e.ctx, executorScope(cmp.Or(was.Name, now.Name)), permissions...)

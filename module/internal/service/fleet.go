@@ -52,7 +52,9 @@ func (c *call) listExecutors(ctx context.Context) (infos []job.ExecutorInfo, err
 		}
 		info := job.ExecutorInfo{HasToken: x.TokenHash != "", Rotating: x.OldHash != "", AbsentDrains: describeDrains(absent[x.ID])}
 		// The fleet's picture is shared, and the caller may change what it gets.
-		err = cmp.Or(err, json.Unmarshal([]byte(x.Spec), &info.Executor))
+		settings, unreadable := settingsOf(x.Executor)
+		settings.Name = x.Name
+		info.Executor, info.Unreadable = settings, messageOf(unreadable)
 		for _, i := range x.Instances {
 			info.Instances = append(info.Instances, job.InstanceInfo{
 				ID: i.ID, Kind: i.Kind, Address: i.Address, Handlers: slices.Clone(i.Announced.Handlers), Labels: maps.Clone(i.Announced.Labels),

@@ -111,9 +111,10 @@ func remembered(groups []job.XXLGroup) []job.XXLGroup {
 
 // mergedSettings keeps what has been set here, unless it has been changed there since the last import.
 func (m *move) mergedSettings(x *movedExecutor) (job.Executor, error) {
-	settings := job.Executor{Name: x.Name}
-	before, err := groupsOf(&x.row)
-	if err = cmp.Or(err, json.Unmarshal([]byte(cmp.Or(x.row.Spec, "{}")), &settings)); err != nil || len(x.Groups) == 0 {
+	settings, badSettings := settingsOf(x.row)
+	settings.Name = cmp.Or(settings.Name, x.Name)
+	before, badGroups := groupsOf(&x.row)
+	if err := cmp.Or(badSettings, badGroups); err != nil || len(x.Groups) == 0 {
 		return settings, err
 	}
 	if x.row.ID != 0 && x.row.Source != job.SourceImport {

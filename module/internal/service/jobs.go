@@ -48,8 +48,8 @@ func mustBeAt(version int64) claim {
 			return "", job.Errorf(job.ErrStale, "job %s is at version %d, not %d; read it again", refOf(holder), holder.Version, version)
 		}
 		// What the caller has read from this node would lack the rest.
-		if err := engine.DecodeWhole(holder.Spec, new(job.Definition)); err != nil && version != job.AnyVersion {
-			return "", job.Errorf(job.ErrUnavailable, "this node cannot read job %s: %v", refOf(holder), err)
+		if _, err := wholeDefinition(holder); err != nil && version != job.AnyVersion {
+			return "", err
 		}
 		return holder.Source, nil
 	}

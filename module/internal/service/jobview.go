@@ -45,7 +45,14 @@ func describeJobs(db *store.Conn, rows []*store.Job, recentRuns int) ([]job.Info
 		for _, r := range recent[row.ID] {
 			infos[i].Recent = append(infos[i].Recent, outcomeOf(r))
 		}
-		infos[i].Definition, _ = shownDefinition(row) // a damaged job must not hide the others, and the overview reports it
+		// A job that cannot be read must not hide the others.
+		d, err := wholeDefinition(row)
+		if err == nil {
+			d, err = forShow(d)
+		} else {
+			d, _ = shownDefinition(row)
+		}
+		infos[i].Definition, infos[i].Unreadable = d, messageOf(err)
 		infos[i].SchedulesInWords = wording.Schedules(infos[i].Definition.Schedules...)
 		if gate.Halt == store.StartedThere {
 			infos[i].PauseReason = "imported, and waiting for the move to end"
@@ -62,6 +69,14 @@ func shownDefinition(row *store.Job) (d job.Definition, err error) {
 	if err := json.Unmarshal([]byte(row.Spec), &d); err != nil {
 		return job.Definition{Name: row.Name, Handler: row.Handler}, err
 	}
+	return forShow(d)
+}
+
+func wholeDefinition(row *store.Job) (job.Definition, error) {
+	return readWhole[job.Definition]("job "+refOf(row).String(), row.Spec)
+}
+
+func forShow(d job.Definition) (job.Definition, error) {
 	d.Schedules = withDialects(d.Schedules)
 	return httpjob.MapSecrets(d, func(_, _ string) (string, error) { return job.Hidden, nil })
 }

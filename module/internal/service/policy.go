@@ -3,8 +3,8 @@ package service
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -31,6 +31,8 @@ type policy struct {
 	byName    map[string]store.Token
 	names     jobNames
 	byMaker   map[job.Subject][]store.Token
+	// unreadable has the errors of the roles that grant nothing here, since what this node cannot read may narrow them.
+	unreadable map[string]error
 }
 
 // currentPolicy returns a picture that is at most about a second old.
@@ -74,6 +76,7 @@ func (s *Service) readPolicy(db *store.Conn) (p *policy, err error) {
 		Policy: job.Policy{Roles: slices.Clone(s.fixed.Roles), Bindings: slices.Clone(s.fixed.Bindings)},
 		roles:  map[string]job.Role{}, bySubject: map[job.Subject][]job.Binding{},
 		byHash: map[string]store.Token{}, byName: map[string]store.Token{}, byMaker: map[job.Subject][]store.Token{},
+		unreadable: map[string]error{},
 	}
 	if p.tokens, err = db.Tokens(); err != nil {
 		return nil, err
@@ -116,18 +119,36 @@ func (p *policy) addStored(db *store.Conn) error {
 	}
 	fixed := p.Roles
 	for _, row := range roles {
-		var role job.Role
-		if err := json.Unmarshal([]byte(row.Spec), &role); err != nil {
-			return err
+		if slices.ContainsFunc(fixed, func(r job.Role) bool { return store.Key(r.Name) == row.NameKey }) {
+			continue
 		}
-		if !slices.ContainsFunc(fixed, func(r job.Role) bool { return store.Key(r.Name) == row.NameKey }) {
-			p.Roles = append(p.Roles, role)
+		role, err := readWhole[job.Role]("role "+row.NameKey, row.Spec)
+		if err != nil {
+			role = job.Role{Name: cmp.Or(role.Name, row.NameKey), Description: err.Error()}
+			p.unreadable[row.NameKey] = err
 		}
+		p.Roles = append(p.Roles, role)
 	}
 	bindings, err := db.Bindings()
 	for _, row := range bindings {
 		p.Bindings = append(p.Bindings, job.Binding{Subject: row.Subject, Role: row.Role, Scope: job.Scope{Executor: row.Executor, Job: row.Job}})
 	}
+	return err
+}
+
+// watchRoles reports the roles that this node cannot read.
+func (s *Service) watchRoles(ctx context.Context) error {
+	const summary = "a role cannot be read, and so grants nothing"
+	if !s.engine.InTouch() {
+		return engine.ErrIdle
+	}
+	p, err := s.currentPolicy(ctx)
+	if len(p.unreadable) == 0 {
+		s.engine.ClearProblem(summary)
+		return err
+	}
+	first := slices.Min(slices.Collect(maps.Keys(p.unreadable)))
+	s.engine.ReportProblem(job.Problem{Summary: summary, Cause: p.unreadable[first].Error()})
 	return err
 }
 

@@ -20,6 +20,9 @@ func (c *call) needRoles() error {
 
 // toGrant returns the permissions that it takes to make a binding.
 func (p *policy) toGrant(b job.Binding) []job.Permission {
+	if p.unreadable[store.Key(b.Role)] != nil { // on another node it may grant anything
+		return job.Permissions()
+	}
 	return append([]job.Permission{job.MayManageAccess}, p.roles[store.Key(b.Role)].Permissions...)
 }
 
@@ -86,7 +89,7 @@ func (c *call) saveRole(ctx context.Context, role job.Role) error {
 	}
 	return c.changeAccess(ctx, func(b *engine.Batch) error {
 		was, err := c.dropRole(ctx, b, role.Name)
-		if err = cmp.Or(err, c.need(ctx, job.Scope{}, role.Permissions...)); err != nil {
+		if err = cmp.Or(err, c.need(ctx, job.Scope{}, role.Permissions...), c.policy.unreadable[store.Key(role.Name)]); err != nil {
 			return err
 		}
 		if was != encode(role) {

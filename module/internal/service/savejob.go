@@ -48,6 +48,9 @@ func (e *edit) saveJobs(x store.Executor, drafts []draft, may claim) error {
 		return err
 	}
 	defaults, err := defaultAlerts(x)
+	if err == nil && fresh > 0 {
+		_, err = readWhole[job.Alerts]("the alert rules of executor "+x.Name, defaults)
+	}
 	if err != nil {
 		return err
 	}

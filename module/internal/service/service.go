@@ -3,6 +3,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -89,6 +90,7 @@ func (s *Service) Start(ctx context.Context) error {
 	s.engine.Loop(s.policyReloads.Run)
 	s.engine.Every("follow the jobs declared in code", time.Second, s.engine.FleetChanged, new(codeWatch{Service: s}).step)
 	s.engine.Every("check the database user's rights", 2*time.Second, nil, new(rightsWatch{Engine: s.engine}).step)
+	s.engine.Every("read the roles", time.Second, nil, s.watchRoles)
 	s.engine.Every("watch the channels", time.Second, nil, s.Alerts.WatchChannels())
 	s.open.Store(true)
 	return nil
@@ -176,6 +178,23 @@ func instant(millis int64) time.Time {
 		return time.Time{}
 	}
 	return time.UnixMilli(millis).UTC()
+}
+
+// readWhole decodes what is about to be changed. A part that this node does not know would be erased.
+func readWhole[T any](what, spec string) (value T, _ error) {
+	err := engine.DecodeWhole(cmp.Or(spec, "{}"), &value)
+	if err != nil {
+		return value, job.Errorf(job.ErrUnavailable, "this node cannot read %s: %v", what, err)
+	}
+	return value, nil
+}
+
+// messageOf is empty for nil.
+func messageOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
 }
 
 // encode is for our own types, which always have a JSON form.

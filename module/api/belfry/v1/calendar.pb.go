@@ -35,7 +35,9 @@ type Calendar struct {
 	// Spans of every day, such as "22:00-06:00". The end is not excluded.
 	ExcludeHours []string `protobuf:"bytes,5,rep,name=exclude_hours,json=excludeHours,proto3" json:"exclude_hours,omitempty"`
 	// Working days added back, written like exclude_dates.
-	IncludeDates  []string `protobuf:"bytes,6,rep,name=include_dates,json=includeDates,proto3" json:"include_dates,omitempty"`
+	IncludeDates []string `protobuf:"bytes,6,rep,name=include_dates,json=includeDates,proto3" json:"include_dates,omitempty"`
+	// In lists, why the calendar may lack something, as when a later version has saved it.
+	Unreadable    string `protobuf:"bytes,7,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -110,6 +112,13 @@ func (x *Calendar) GetIncludeDates() []string {
 		return x.IncludeDates
 	}
 	return nil
+}
+
+func (x *Calendar) GetUnreadable() string {
+	if x != nil {
+		return x.Unreadable
+	}
+	return ""
 }
 
 type ListCalendarsRequest struct {
@@ -276,14 +285,17 @@ var File_belfry_v1_calendar_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_calendar_proto_rawDesc = "" +
 	"\n" +
-	"\x18belfry/v1/calendar.proto\x12\tbelfry.v1\"\xda\x01\n" +
+	"\x18belfry/v1/calendar.proto\x12\tbelfry.v1\"\xfa\x01\n" +
 	"\bCalendar\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\x12#\n" +
 	"\rexclude_dates\x18\x03 \x03(\tR\fexcludeDates\x12)\n" +
 	"\x10exclude_weekdays\x18\x04 \x03(\tR\x0fexcludeWeekdays\x12#\n" +
 	"\rexclude_hours\x18\x05 \x03(\tR\fexcludeHours\x12#\n" +
-	"\rinclude_dates\x18\x06 \x03(\tR\fincludeDates\"\x16\n" +
+	"\rinclude_dates\x18\x06 \x03(\tR\fincludeDates\x12\x1e\n" +
+	"\n" +
+	"unreadable\x18\a \x01(\tR\n" +
+	"unreadable\"\x16\n" +
 	"\x14ListCalendarsRequest\"J\n" +
 	"\x15ListCalendarsResponse\x121\n" +
 	"\tcalendars\x18\x01 \x03(\v2\x13.belfry.v1.CalendarR\tcalendars\"+\n" +

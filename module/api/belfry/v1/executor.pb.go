@@ -196,7 +196,9 @@ type ExecutorInfo struct {
 	// Its previous token is still valid.
 	Rotating bool `protobuf:"varint,4,opt,name=rotating,proto3" json:"rotating,omitempty"`
 	// The drains whose address has no live instance, newest first.
-	AbsentDrains  []*Drain `protobuf:"bytes,5,rep,name=absent_drains,json=absentDrains,proto3" json:"absent_drains,omitempty"`
+	AbsentDrains []*Drain `protobuf:"bytes,5,rep,name=absent_drains,json=absentDrains,proto3" json:"absent_drains,omitempty"`
+	// Why the executor may lack a setting, as when a later version has saved it.
+	Unreadable    string `protobuf:"bytes,6,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,6 +266,13 @@ func (x *ExecutorInfo) GetAbsentDrains() []*Drain {
 		return x.AbsentDrains
 	}
 	return nil
+}
+
+func (x *ExecutorInfo) GetUnreadable() string {
+	if x != nil {
+		return x.Unreadable
+	}
+	return ""
 }
 
 // Drain keeps new work from every instance of an executor that has an address, now or later, until it is ended.
@@ -1391,13 +1400,16 @@ const file_belfry_v1_executor_proto_rawDesc = "" +
 	"\x06values\x18\x01 \x03(\v2\x1d.belfry.v1.Labels.ValuesEntryR\x06values\x1a9\n" +
 	"\vValuesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe2\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x82\x02\n" +
 	"\fExecutorInfo\x12/\n" +
 	"\bexecutor\x18\x01 \x01(\v2\x13.belfry.v1.ExecutorR\bexecutor\x12\x1b\n" +
 	"\thas_token\x18\x02 \x01(\bR\bhasToken\x121\n" +
 	"\tinstances\x18\x03 \x03(\v2\x13.belfry.v1.InstanceR\tinstances\x12\x1a\n" +
 	"\brotating\x18\x04 \x01(\bR\brotating\x125\n" +
-	"\rabsent_drains\x18\x05 \x03(\v2\x10.belfry.v1.DrainR\fabsentDrains\"}\n" +
+	"\rabsent_drains\x18\x05 \x03(\v2\x10.belfry.v1.DrainR\fabsentDrains\x12\x1e\n" +
+	"\n" +
+	"unreadable\x18\x06 \x01(\tR\n" +
+	"unreadable\"}\n" +
 	"\x05Drain\x12\x1f\n" +
 	"\vinstance_id\x18\x01 \x01(\x03R\n" +
 	"instanceId\x12\x18\n" +

@@ -50,8 +50,10 @@ type Job struct {
 	Recent []*Run `protobuf:"bytes,13,rep,name=recent,proto3" json:"recent,omitempty"`
 	// A line of English for each of its schedules.
 	SchedulesInWords string `protobuf:"bytes,14,opt,name=schedules_in_words,json=schedulesInWords,proto3" json:"schedules_in_words,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Why the definition may lack something, as when a later version has saved the job.
+	Unreadable    string `protobuf:"bytes,15,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
@@ -178,6 +180,13 @@ func (x *Job) GetRecent() []*Run {
 func (x *Job) GetSchedulesInWords() string {
 	if x != nil {
 		return x.SchedulesInWords
+	}
+	return ""
+}
+
+func (x *Job) GetUnreadable() string {
+	if x != nil {
+		return x.Unreadable
 	}
 	return ""
 }
@@ -1475,7 +1484,7 @@ var File_belfry_v1_job_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x13belfry/v1/job.proto\x12\tbelfry.v1\x1a\x18belfry/v1/calendar.proto\x1a\x1abelfry/v1/definition.proto\x1a\x18belfry/v1/executor.proto\x1a\x13belfry/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcd\x03\n" +
+	"\x13belfry/v1/job.proto\x12\tbelfry.v1\x1a\x18belfry/v1/calendar.proto\x1a\x1abelfry/v1/definition.proto\x1a\x18belfry/v1/executor.proto\x1a\x13belfry/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xed\x03\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1a\n" +
 	"\bexecutor\x18\x02 \x01(\tR\bexecutor\x125\n" +
@@ -1494,7 +1503,10 @@ const file_belfry_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"failed_run\x18\f \x01(\x03R\tfailedRun\x12&\n" +
 	"\x06recent\x18\r \x03(\v2\x0e.belfry.v1.RunR\x06recent\x12,\n" +
-	"\x12schedules_in_words\x18\x0e \x01(\tR\x10schedulesInWords\"\xc0\x01\n" +
+	"\x12schedules_in_words\x18\x0e \x01(\tR\x10schedulesInWords\x12\x1e\n" +
+	"\n" +
+	"unreadable\x18\x0f \x01(\tR\n" +
+	"unreadable\"\xc0\x01\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
