@@ -18,9 +18,11 @@ import (
 	"github.com/sirupsen/logrus"
 	"github.com/sirupsen/logrus/hooks/test"
 
+	"github.com/belfryhq/belfry/adminui"
 	"github.com/belfryhq/belfry/internal/testkit/testdb"
 	"github.com/belfryhq/belfry/module"
 	"github.com/belfryhq/belfry/module/job"
+	"github.com/belfryhq/belfry/rbac"
 )
 
 const (
@@ -205,6 +207,7 @@ func (s *site) startNode(declare ...func(*module.Scheduler)) *node {
 	sched, err := module.New(module.Config{
 		DB: testdb.Open(s, s.database), Logger: s.log, Executor: "app", SecretKey: secret, AdminToken: secret,
 		Channels: map[string]job.Channel{"test": s}, HTTPJobsAllow: loopback(),
+		Console: adminui.New(adminui.Config{}), Access: rbac.New(rbac.Config{}), LocalAccounts: true,
 	})
 	s.ok(err)
 	s.ok(sched.Handle("tick", s.note, job.Cron("* * * * * ?"), job.OverlapAllow))

@@ -18,6 +18,12 @@ const (
 	runIDMargin, otherIDMargin = 1_000_000, 10_000
 )
 
+// LastRollback returns when the database was last found rolled back, or zero, and whether that still counts as a problem.
+func (e *Engine) LastRollback() (at int64, recent bool) {
+	at = e.lastPulse.Load().RolledBackAt
+	return at, e.Now() < at+rollbackShown.Milliseconds()
+}
+
 // noteProgress leaves a trace of this node's latest batches, which every node's pulse reads.
 func (e *Engine) noteProgress(ctx context.Context) error {
 	h := &e.history

@@ -80,7 +80,8 @@ func (c *call) createAccount(ctx context.Context, name, password string) error {
 }
 
 func (c *call) addAccount(b *engine.Batch, name, hash string) error {
-	row := store.Account{NameKey: store.Key(name), Name: strings.TrimSpace(name), PasswordHash: hash, CreatedAt: b.Now()}
+	row := store.Account{NameKey: store.Key(name), Name: strings.TrimSpace(name), PasswordHash: hash}
+	row.CreatedAt = c.grantTime(b, string(job.KindAccount.Subject(row.NameKey)))
 	if holder, err := b.Account(row.NameKey); err != nil || holder.NameKey != "" {
 		return cmp.Or(err, nameTaken("name", "account %q already has that name", holder.Name))
 	}
@@ -122,16 +123,34 @@ func (c *call) deleteAccount(ctx context.Context, name string) error {
 	if err = cmp.Or(allowed(), err); err != nil {
 		return err
 	}
-	return c.onAccount(ctx, key, "account.delete", allowed, func(b *engine.Batch) error {
-		if err := c.removeBindings(b, c.policy.bySubject[job.KindAccount.Subject(key)]...); err != nil {
-			return err
-		}
-		err := b.MarkMakerRemoved(job.KindAccount.Subject(key))
-		if err != nil {
-			return err
-		}
-		return b.DeleteAccount(key)
-	})
+	return c.onAccount(ctx, key, "account.delete", allowed, func(b *engine.Batch) error { return c.removeAccount(b, key) })
+}
+
+func (c *call) removeAccount(b *engine.Batch, key string) error {
+	subject := job.KindAccount.Subject(key)
+	err := c.removeBindings(b, c.policy.bySubject[subject]...)
+	if err != nil {
+		return err
+	}
+	err = b.Revoke(string(subject), b.Now())
+	if err != nil {
+		return err
+	}
+	err = b.DeleteAccount(key)
+	if err != nil {
+		return err
+	}
+	return disown(b, key)
+}
+
+// disown ends the logins of an account that is gone, and suspends its tokens.
+func disown(b *engine.Batch, key string) error {
+	subject := job.KindAccount.Subject(key)
+	_, err := b.DeleteLogins(subject, 0)
+	if err != nil {
+		return err
+	}
+	return b.MarkMakerRemoved(subject)
 }
 
 // onAccount changes an account and ends its logins. The change locks its row first, so no sign-in can slip between the two.

@@ -33,6 +33,8 @@ type policy struct {
 	byMaker   map[job.Subject][]store.Token
 	// unreadable has the errors of the roles that grant nothing here, since what this node cannot read may narrow them.
 	unreadable map[string]error
+	// revoked has the time of each revocation that this node has ever read, by its digest.
+	revoked map[string]int64
 }
 
 // currentPolicy returns a picture that is at most about a second old.
@@ -81,8 +83,14 @@ func (s *Service) readPolicy(db *store.Conn) (p *policy, err error) {
 	if p.tokens, err = db.Tokens(); err != nil {
 		return nil, err
 	}
+	p.revoked, err = s.readRevocations(db)
+	if err != nil {
+		return nil, err
+	}
 	for _, token := range p.tokens {
-		p.byHash[token.Hash] = token
+		if p.revoked[token.Hash] == 0 {
+			p.byHash[token.Hash] = token
+		}
 		p.byName[token.NameKey] = token
 		p.byMaker[token.CreatedBy] = append(p.byMaker[token.CreatedBy], token)
 	}
@@ -131,7 +139,7 @@ func (p *policy) addStored(db *store.Conn) error {
 	}
 	bindings, err := db.Bindings()
 	for _, row := range bindings {
-		p.Bindings = append(p.Bindings, job.Binding{Subject: row.Subject, Role: row.Role, Scope: job.Scope{Executor: row.Executor, Job: row.Job}})
+		p.Bindings = append(p.Bindings, bindingOf(row))
 	}
 	return err
 }
@@ -150,6 +158,10 @@ func (s *Service) watchRoles(ctx context.Context) error {
 	first := slices.Min(slices.Collect(maps.Keys(p.unreadable)))
 	s.engine.ReportProblem(job.Problem{Summary: summary, Cause: p.unreadable[first].Error()})
 	return err
+}
+
+func bindingOf(row store.Binding) job.Binding {
+	return job.Binding{Subject: row.Subject, Role: row.Role, Scope: job.Scope{Executor: row.Executor, Job: row.Job}}
 }
 
 func foldBinding(b job.Binding) job.Binding {

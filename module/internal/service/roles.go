@@ -209,13 +209,15 @@ func (c *call) addBinding(b *engine.Batch, binding job.Binding) error {
 	if !known {
 		return errNoRole(binding.Role, c.policy.Roles)
 	}
-	if _, exists := c.policy.binding(binding); exists {
-		return nil
+	digest := bindingDigest(binding)
+	if _, exists := c.policy.binding(binding); exists { // a rollback may have brought it back, and now it is to stay
+		return b.RenewBinding(digest, c.grantTime(b, digest))
 	}
 	binding.Role = role.Name
 	b.Audit(c.entry("binding.create", string(binding.Subject), binding.Scope, "", encode(binding)))
 	return store.Add(b.Conn, store.Binding{
-		Digest: bindingDigest(binding), Subject: binding.Subject, Role: binding.Role, Executor: binding.Scope.Executor, Job: binding.Scope.Job,
+		Digest: digest, Subject: binding.Subject, Role: binding.Role, Executor: binding.Scope.Executor, Job: binding.Scope.Job,
+		GrantedAt: c.grantTime(b, digest),
 	})
 }
 
@@ -226,7 +228,13 @@ func (c *call) removeBindings(b *engine.Batch, bindings ...job.Binding) error {
 			continue
 		}
 		b.Audit(c.entry("binding.delete", string(binding.Subject), binding.Scope, encode(binding), ""))
-		if err := b.DeleteBinding(bindingDigest(binding)); err != nil {
+		digest := bindingDigest(binding)
+		err := b.Revoke(digest, b.Now())
+		if err != nil {
+			return err
+		}
+		err = b.DeleteBinding(digest)
+		if err != nil {
 			return err
 		}
 	}

@@ -91,6 +91,7 @@ func (s *Service) Start(ctx context.Context) error {
 	s.engine.Every("follow the jobs declared in code", time.Second, s.engine.FleetChanged, new(codeWatch{Service: s}).step)
 	s.engine.Every("check the database user's rights", 2*time.Second, nil, new(rightsWatch{Engine: s.engine}).step)
 	s.engine.Every("read the roles", time.Second, nil, s.watchRoles)
+	s.engine.Every("keep ended access ended", time.Second, nil, new(revocationWatch{Service: s, rotated: map[int64]store.Executor{}}).step)
 	s.engine.Every("watch the channels", time.Second, nil, s.Alerts.WatchChannels())
 	s.open.Store(true)
 	return nil

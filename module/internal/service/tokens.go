@@ -184,19 +184,27 @@ func (c *call) revokeToken(ctx context.Context, name string) error {
 		if c.dependsOn(t) && c.User.Subject() != subject {
 			return job.Errorf(job.ErrRefused, "that would suspend token %q, which you are using, as it comes from token %q", c.User.Name, t.Name)
 		}
-		info := c.policy.describeToken(t)
-		err := c.removeBindings(b, info.Bindings...)
-		if err != nil {
-			return err
-		}
-		info.Bindings, info.State = nil, ""
-		b.Audit(c.entry("token.delete", t.Name, home(t), encode(info), ""))
-		err = b.MarkMakerRemoved(subject)
-		if err != nil {
-			return err
-		}
-		return b.DeleteToken(t.NameKey)
+		return c.removeToken(b, t)
 	})
+}
+
+func (c *call) removeToken(b *engine.Batch, t store.Token) error {
+	info := c.policy.describeToken(t)
+	err := c.removeBindings(b, info.Bindings...)
+	if err != nil {
+		return err
+	}
+	info.Bindings, info.State = nil, ""
+	b.Audit(c.entry("token.delete", t.Name, home(t), encode(info), ""))
+	err = b.MarkMakerRemoved(userOfToken(t).Subject())
+	if err != nil {
+		return err
+	}
+	err = b.Revoke(t.Hash, b.Now())
+	if err != nil {
+		return err
+	}
+	return b.DeleteToken(t.NameKey)
 }
 
 // takeOverToken asks for all that has been bound to the token, since all of it may come back into force.

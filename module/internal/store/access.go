@@ -16,6 +16,8 @@ type Binding struct {
 	Subject       job.Subject
 	Role          string
 	Executor, Job string
+	// GrantedAt is when it was last asked for.
+	GrantedAt int64
 }
 
 // Token is a row of the tokens table: an API token.
@@ -70,6 +72,11 @@ func (c *Conn) DeleteRole(key string) error {
 // Bindings returns every stored binding, by subject.
 func (c *Conn) Bindings() ([]Binding, error) {
 	return all[Binding](c, "SELECT * FROM ~bindings ORDER BY subject, executor, job, role")
+}
+
+// RenewBinding notes that a binding has been granted once more.
+func (c *Conn) RenewBinding(digest string, at int64) error {
+	return c.do("UPDATE ~bindings SET granted_at = ? WHERE digest = ?", at, digest)
 }
 
 // DeleteBinding removes a binding.

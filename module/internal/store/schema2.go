@@ -26,5 +26,8 @@ func secondSchema(s *Store) []string {
 		s.create(table{name: "aliases", key: "executor_key, name_key", columns: "executor_key:key name_key:key job_id"}),
 		s.extend(first["inbox"], "repeats", index{name: "key", on: "key_digest", where: "key_digest <> ''"}),
 		s.extend(first["tokens"], "maker_removed:bool"),
+		s.extend(first["bindings"], "granted_at"),
+		// With the time in the key, a new row cannot clash with one of a dump that is being loaded.
+		s.create(table{name: "revocations", key: "digest, ended_at", columns: "digest:key ended_at"}),
 	)
 }
