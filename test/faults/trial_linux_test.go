@@ -25,7 +25,8 @@ type trial struct {
 	// java has real XXL-JOB executors take the place of the fake ones.
 	java   bool
 	length time.Duration
-	// patience is how long work may stay open after the last fault.
+	// patience is how long the jobs have to run again after the last fault, and then to end what is open.
+	// A queue that is full takes most of it each time, since it refills until the schedules are taken away.
 	patience time.Duration
 	nemesis  nemesis
 	faults   func(*rig) []fault
@@ -44,7 +45,7 @@ func build(t *testing.T, flags ...string) (program string) {
 
 func (tr trial) run(t *testing.T) *evidence {
 	r := startRig(t, tr.program, tr.servers, !tr.java)
-	ctx, cancel := context.WithTimeout(t.Context(), tr.length+8*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), tr.length+2*tr.patience+5*time.Minute)
 	defer cancel()
 	c := newCallers(ctx, r)
 	endNodes := superviseAll(t, r.nodes)
@@ -80,8 +81,9 @@ func (tr trial) run(t *testing.T) *evidence {
 	}
 	meddling.Wait()
 
-	db, deadline := testdb.Open(t, r.database), time.Now().Add(tr.patience)
+	db := testdb.Open(t, r.database)
 	await := func(done func() bool) {
+		deadline := time.Now().Add(tr.patience)
 		for !done() && time.Now().Before(deadline) {
 			time.Sleep(time.Second)
 		}
