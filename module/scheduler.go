@@ -194,7 +194,7 @@ func (s *Scheduler) Start(ctx context.Context) error {
 }
 
 // Stop withdraws from the gateways, stops firing, lets handlers and deliveries finish until ctx ends, cancels
-// the rest, stores their results and hands over to the other nodes. Call it
+// the rest, stores their results, hands over to the other nodes and empties the sinks' queues. Call it
 // before closing the HTTP server, through which executors report.
 func (s *Scheduler) Stop(ctx context.Context) error {
 	s.mu.Lock()
@@ -214,7 +214,7 @@ func (s *Scheduler) stop(ctx context.Context) error {
 	if s.started {
 		err = errors.Join(err, s.service.Stop(ctx))
 	}
-	s.sinks.Stop()
+	s.sinks.Stop(ctx)
 	s.engine.Store.Close()
 	s.engine.HTTP.Close()
 	s.transport.CloseIdleConnections()

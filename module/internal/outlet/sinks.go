@@ -26,6 +26,8 @@ const (
 	writeLimit     = 10 * time.Second
 	// gatherFor is how long events gather before a write, unless there are enough for a full one.
 	gatherFor = 200 * time.Millisecond
+	// stopGrace is what a stop gives the queues even past its deadline, since the handlers may have used that up.
+	stopGrace = 5 * time.Second
 	// lossShownFor outlasts the usual time between two looks of a monitor.
 	lossShownFor = 5 * time.Minute
 )
@@ -35,15 +37,18 @@ type Sinks struct {
 	node    string
 	all     []*sink
 	writers sync.WaitGroup
-	// stopping asks the writers to finish, and abort ends them.
+	// stopping asks the writers to finish.
 	stopping chan struct{}
-	abort    context.CancelFunc
 }
 
 type sink struct {
 	*plug
 	to     job.Sink
 	filled chan struct{}
+	// abort ends its writer.
+	abort context.CancelFunc
+	// patience is set by a stop, and aborts unless a write ends first.
+	patience atomic.Pointer[time.Timer]
 	// reported is how many of the dropped events have been logged.
 	reported   int64
 	reportedAt time.Time
@@ -61,8 +66,8 @@ type loss struct {
 
 // NewSinks returns Sinks that only queue until Start.
 func NewSinks(sinks map[string]job.Sink, node string, log logrus.FieldLogger) *Sinks {
-	return &Sinks{node: node, stopping: make(chan struct{}), abort: func() {}, all: plugIn(job.PluginSink, sinks, log, func(p *plug, to job.Sink) *sink {
-		return &sink{plug: p, to: to, filled: make(chan struct{}, 1)}
+	return &Sinks{node: node, stopping: make(chan struct{}), all: plugIn(job.PluginSink, sinks, log, func(p *plug, to job.Sink) *sink {
+		return &sink{plug: p, to: to, filled: make(chan struct{}, 1), abort: func() {}}
 	})}
 }
 
@@ -71,19 +76,38 @@ func (s *Sinks) Any() bool { return len(s.all) > 0 }
 
 // Start starts writing.
 func (s *Sinks) Start() {
-	var ctx context.Context
-	ctx, s.abort = context.WithCancel(context.Background())
 	for _, one := range s.all {
+		var ctx context.Context
+		ctx, one.abort = context.WithCancel(context.Background())
 		s.writers.Go(func() { one.write(ctx, s.stopping) })
 	}
 }
 
-// Stop writes what is queued, for five seconds at most.
-func (s *Sinks) Stop() {
+// Stop writes what is queued until ctx ends, but gives up on a sink that takes nothing for as long as a write may last.
+func (s *Sinks) Stop(ctx context.Context) {
+	for _, one := range s.all {
+		one.patience.Store(time.AfterFunc(writeLimit, one.abort))
+	}
 	close(s.stopping)
-	defer s.abort()
-	defer time.AfterFunc(5*time.Second, s.abort).Stop()
+	written := make(chan struct{})
+	grace := time.AfterFunc(stopGrace, func() {
+		select {
+		case <-ctx.Done():
+			s.abort()
+		case <-written:
+		}
+	})
 	s.writers.Wait()
+	close(written)
+	grace.Stop()
+	s.abort()
+}
+
+func (s *Sinks) abort() {
+	for _, one := range s.all {
+		one.patience.Load().Stop()
+		one.abort()
+	}
 }
 
 // Observe is an engine.Observer.
@@ -194,6 +218,9 @@ func (s *sink) write(ctx context.Context, stopping <-chan struct{}) {
 			events, more = s.take()
 			if len(events) > 0 {
 				s.deliver(ctx, events)
+			}
+			if patience := s.patience.Load(); patience != nil {
+				patience.Reset(writeLimit)
 			}
 			s.reportLosses(time.Minute)
 		}
