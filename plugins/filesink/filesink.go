@@ -61,7 +61,7 @@ func New(cfg Config) (*Sink, error) {
 	return s, nil
 }
 
-// Write appends all of the events or none, so a retry doubles nothing.
+// Write appends all of the events or none, so a retry doubles nothing. They are on the disk when it returns.
 func (s *Sink) Write(_ context.Context, events []job.Event) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -82,7 +82,11 @@ func (s *Sink) Write(_ context.Context, events []job.Event) error {
 	if err != nil {
 		return err
 	}
-	if _, err := s.file.Write(s.lines.Bytes()); err != nil {
+	_, err = s.file.Write(s.lines.Bytes())
+	if err == nil {
+		err = s.file.Sync()
+	}
+	if err != nil {
 		// By path, since Windows will not truncate through a handle that appends.
 		return errors.Join(err, s.release(), os.Truncate(s.path, size))
 	}
@@ -110,7 +114,18 @@ func (s *Sink) open() (size int64, err error) {
 	if err != nil {
 		return 0, errors.Join(err, s.release())
 	}
+	syncFolder(filepath.Dir(s.path))
 	return size, nil
+}
+
+// syncFolder makes the names of new and rotated files last. Windows and some file systems cannot, which is no reason not to write.
+func syncFolder(path string) {
+	folder, err := os.Open(path)
+	if err != nil {
+		return
+	}
+	_ = folder.Sync()
+	_ = folder.Close()
 }
 
 // endLine keeps a line that a crash left unfinished from spoiling the next one. It returns the new size.
