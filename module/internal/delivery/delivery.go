@@ -4,7 +4,10 @@
 package delivery
 
 import (
+	"context"
+
 	"github.com/belfryhq/belfry/module/internal/work"
+	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -19,6 +22,8 @@ type Parcel struct {
 	ScriptAt int64
 	// CheckFirst asks an XXL-JOB instance for a beat before it is given the attempt.
 	CheckFirst bool
+	// screened says that it came through a Screened port.
+	screened bool
 	// Request and ReportURL are set for an HTTP job.
 	Request   *job.HTTPRequest
 	ReportURL string
@@ -76,6 +81,8 @@ type Owner interface {
 	Lease() int64
 	// Tell commits news, however long that takes, without blocking.
 	Tell(news ...News)
+	// NoteStateByHandler returns once the node assigns to the instance as to one that keeps its state by handler.
+	NoteStateByHandler(ctx context.Context, instance xxljob.Target) error
 	// Go runs fn in a goroutine that a stop waits for.
 	Go(fn func())
 }

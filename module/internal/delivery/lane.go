@@ -148,6 +148,18 @@ func (l *Lane) Send(parcels []Parcel) {
 	}
 }
 
+// Screened is the Port of an instance that may keep its state by handler without the engine knowing. It asks
+// before each trigger. If so it tells the owner, and hands the attempt back to be assigned in its turn.
+type Screened struct{ *Lane }
+
+// Send implements Port.
+func (s Screened) Send(parcels []Parcel) {
+	for i := range parcels {
+		parcels[i].screened = true
+	}
+	s.Lane.Send(parcels)
+}
+
 // Withdraw hands an attempt back if it is still waiting its turn.
 func (l *Lane) Withdraw(id int64) {
 	l.mu.Lock()
@@ -204,14 +216,7 @@ func (l *Lane) drain() {
 func (l *Lane) deliver(p *Parcel, target xxljob.Target) (modern bool) {
 	ctx, cancel := context.WithTimeout(l.ctx, CallTimeout)
 	defer cancel()
-	if p.CheckFirst {
-		if !l.answers(ctx, target) {
-			l.markDown()
-			l.owner.Tell(p.news(Undelivered))
-			return target.Modern
-		}
-	}
-	if l.owner.Lease() != p.NodeID {
+	if !l.check(ctx, p, target) || l.owner.Lease() != p.NodeID {
 		l.owner.Tell(p.news(Undelivered))
 		return target.Modern
 	}
@@ -230,9 +235,25 @@ func (l *Lane) deliver(p *Parcel, target xxljob.Target) (modern bool) {
 	return modern
 }
 
-// answers counts a refusal as an answer too, since a refused run will show its reason.
-func (l *Lane) answers(ctx context.Context, target xxljob.Target) bool {
-	err := l.client.Beat(ctx, target)
+// check asks for a beat if the parcel needs one, and reports whether it may be sent.
+func (l *Lane) check(ctx context.Context, p *Parcel, target xxljob.Target) bool {
+	if !p.CheckFirst && !p.screened {
+		return true
+	}
+	byHandler, err := l.client.KeepsStateByHandler(ctx, target)
+	mustWait := byHandler && p.screened
+	if mustWait {
+		err = l.owner.NoteStateByHandler(ctx, target)
+	}
+	if !isAnswer(err) {
+		l.markDown()
+		return false
+	}
+	return !mustWait
+}
+
+// isAnswer counts a refusal as an answer too, since a refused run will show its reason.
+func isAnswer(err error) bool {
 	_, refused := errors.AsType[*xxljob.Refusal](err)
 	return err == nil || refused
 }
@@ -270,7 +291,7 @@ func (l *Lane) revive() {
 			return
 		}
 		ctx, cancel := context.WithTimeout(l.ctx, CallTimeout)
-		answered := l.answers(ctx, target)
+		answered := isAnswer(l.client.Beat(ctx, target))
 		cancel()
 		if answered {
 			l.mu.Lock()

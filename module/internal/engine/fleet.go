@@ -140,10 +140,13 @@ func (f *Fleet) Delivering() bool {
 }
 
 func (i *Instance) port() delivery.Port {
-	if i.lane != nil {
-		return i.lane
+	switch {
+	case i.lane == nil:
+		return i.Ledger
+	case i.Position > 0 && !i.StateByHandler: // it may send no heartbeat that would tell
+		return delivery.Screened{Lane: i.lane}
 	}
-	return i.Ledger
+	return i.lane
 }
 
 func (i *Instance) close() {

@@ -2,9 +2,11 @@ package engine
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/xxljob"
 )
 
 // An instance that keeps its state by handler mixes up the attempts of jobs that share one, and reports
@@ -20,6 +22,30 @@ type handlerUse struct {
 type handlerUses map[handlerUse]bool
 
 func keepsStateByHandler(i *Instance) bool { return i.StateByHandler }
+
+// NoteStateByHandler implements delivery.Owner.
+func (e *Engine) NoteStateByHandler(ctx context.Context, instance xxljob.Target) error {
+	x := e.Fleet().Named(store.Key(instance.AppName))
+	if x == nil {
+		return nil
+	}
+	err := e.Tx(ctx, func(c *store.Conn) error {
+		if err := c.Bump(store.Fleet, 1); err != nil {
+			return err
+		}
+		was, err := c.Instance(x.ID, AddressIdentity(instance.Address))
+		if err != nil || was.ID == 0 {
+			return err
+		}
+		now := was
+		now.StateByHandler = true
+		return c.SaveInstance(was, &now)
+	})
+	if err != nil {
+		return err
+	}
+	return e.Refresh(ctx)
+}
 
 // takesTurns reports whether the job may have to wait for other jobs of its handler.
 func (t *turn) takesTurns() bool {

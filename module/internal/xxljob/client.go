@@ -1,6 +1,7 @@
 package xxljob
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -98,7 +99,21 @@ func isUnknownPath(err error) bool {
 
 // Beat checks that the executor answers.
 func (c *Client) Beat(ctx context.Context, to Target) error {
-	return c.call(ctx, to, "beat", []byte("{}"))
+	_, err := c.KeepsStateByHandler(ctx, to)
+	return err
+}
+
+// goBeat is how xxl-job-executor-go answers a beat. The others leave the message out, or make it null or a word.
+const goBeat = `{"code":200,"msg":""}`
+
+// KeepsStateByHandler is a Beat that also recognizes xxl-job-executor-go.
+func (c *Client) KeepsStateByHandler(ctx context.Context, to Target) (bool, error) {
+	reply, err := c.post(ctx, to, "beat", []byte("{}"))
+	if err != nil {
+		return false, err
+	}
+	_, err = openReply(reply)
+	return string(bytes.TrimSpace(reply)) == goBeat, err
 }
 
 // Idle reports whether the executor has nothing running or queued for a job.
