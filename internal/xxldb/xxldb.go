@@ -82,6 +82,9 @@ func (db *DB) Read(ctx context.Context, s Selection) (in job.XXLImport, err erro
 		if in.Jobs, err = r.jobs(in, !s.SkipHistory); err != nil {
 			return err
 		}
+		if err := r.lastFirings(in); err != nil {
+			return err
+		}
 		if in.NextLogID, err = r.nextLogID(); err != nil || s.SkipUsers {
 			return err
 		}
@@ -150,10 +153,37 @@ func (r *reader) jobs(in job.XXLImport, withHistory bool) (jobs []job.XXLInfo, e
 	}
 	return jobs, r.each("SELECT job_id, COUNT(*) AS runs, MAX(trigger_time) AS latest FROM xxl_job_log "+
 		"WHERE handle_code = 0 AND trigger_code IN (0, 200) GROUP BY job_id", func(row *row) {
-		if i, found := slices.BinarySearchFunc(jobs, row.number("job_id"), func(x job.XXLInfo, id int64) int { return int(x.ID - id) }); found {
-			jobs[i].OpenRuns, jobs[i].OpenSince = int(row.number("runs")), row.time("latest")
+		if x := find(jobs, row.number("job_id")); x != nil {
+			x.OpenRuns, x.OpenSince = int(row.number("runs")), row.time("latest")
 		}
 	})
+}
+
+// otherCauses matches the first line of a run's trigger_msg if it came by hand, by the API, from a parent or as a retry, in the
+// admin's three languages. Any other run counts as the schedule's, which can only keep a due time from firing twice.
+const otherCauses = "Manual|Api|API|Parent|retry|手动|手動|父任|重试|重試"
+
+// lastFirings reads the whole log, so it does so only once all the jobs have been stopped, as for a move.
+func (r *reader) lastFirings(in job.XXLImport) error {
+	if slices.ContainsFunc(in.Jobs, func(x job.XXLInfo) bool { return x.Started && Selected(in, x.GroupID) }) {
+		return nil
+	}
+	return r.each("SELECT job_id, MAX(trigger_time) AS latest FROM xxl_job_log "+
+		"WHERE CONVERT(SUBSTRING_INDEX(COALESCE(trigger_msg, ''), '<br>', 1) USING utf8mb4) NOT REGEXP '"+otherCauses+"' GROUP BY job_id", func(row *row) {
+		x, latest := find(in.Jobs, row.number("job_id")), row.time("latest")
+		if x != nil && Selected(in, x.GroupID) && !latest.IsZero() {
+			x.NextAt = latest.Add(time.Second) // a fixed rate's due time may lie anywhere in the second of its firing
+		}
+	})
+}
+
+// find returns nil for a job that has been deleted.
+func find(jobs []job.XXLInfo, id int64) *job.XXLInfo {
+	i, found := slices.BinarySearchFunc(jobs, id, func(x job.XXLInfo, id int64) int { return int(x.ID - id) })
+	if !found {
+		return nil
+	}
+	return &jobs[i]
 }
 
 // fill knows the versions by their columns: 2.2 has only cron schedules, and 3.5 calls the description a name.

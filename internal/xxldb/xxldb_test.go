@@ -78,3 +78,19 @@ func TestADatabaseClockThatIsAheadDoesNotShortenTheWatch(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLogTellsWhenAStoppedJobsScheduleLastFired(t *testing.T) {
+	db, change := openDump(t, "")
+	change("UPDATE xxl_job_info SET trigger_status = 0, trigger_next_time = 0")
+	for minute, cause := range []string{"任务触发类型：Cron触发<br>retry", "任务触发类型：失败重试触发<br>", "Job trigger type：Manual trigger<br>"} {
+		change("INSERT INTO xxl_job_log (job_group, job_id, trigger_time, trigger_code, trigger_msg, handle_code) VALUES (1, 1, ?, 200, ?, 200)",
+			fmt.Sprintf("2027-01-02 03:0%d:00", minute), cause)
+	}
+	in, err := db.Read(t.Context(), Selection{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, want := in.Jobs[0].NextAt, time.Date(2027, 1, 2, 3, 0, 1, 0, time.UTC); !got.Equal(want) {
+		t.Errorf("it has not fired from %s on, want %s", got, want)
+	}
+}

@@ -73,7 +73,8 @@ type XXLInfo struct {
 	GlueHistory []XXLGlue
 
 	Started bool
-	// NextAt is the first due time that has not been fired, or zero.
+	// NextAt is the first due time that has not been fired, or zero. For a stopped job it is
+	// no due time itself, but the end of the second in which its schedule last fired.
 	NextAt time.Time
 	// OpenRuns counts its rows of xxl_job_log that wait for a result, and OpenSince is when the latest of them began.
 	OpenRuns  int

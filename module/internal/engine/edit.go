@@ -180,6 +180,41 @@ func (b *Batch) TakeOver(jobID int64, halt store.Halt, due int64) error {
 	return nil
 }
 
+// TakeOverStopped is TakeOver for a job that was stopped there to be moved, and so has no next time. Its cursor is at the last one
+// that was seen there. The other's log shows that it fired nothing from quietFrom on, or that is zero.
+func (b *Batch) TakeOverStopped(jobID int64, halt store.Halt, quietFrom int64) error {
+	j, err := b.held(jobID)
+	if err != nil {
+		return err
+	}
+	j.Halt = halt
+	if halt != 0 {
+		return nil
+	}
+	for i, t := range j.plan.tables {
+		c := &j.cursors[i]
+		switch {
+		case i > 0: // it was added here
+			b.skipOverdue(j, t, c, pausedReason)
+		case b.fitsLastFiring(t, c.due, quietFrom):
+			c.due = t.Resume(c.due, max(quietFrom-1, j.FiredAt))
+		default:
+			b.skipOverdue(j, t, c, "the job was being moved, and XXL-JOB's log does not show whether it fired there")
+		}
+	}
+	return nil
+}
+
+// fitsLastFiring reports whether a last firing just before quietFrom agrees with the schedule, the cursor and the
+// clock. A log that was cleared, or read in the wrong zone, would otherwise have due times fire a second time.
+func (b *Batch) fitsLastFiring(t *timetable.Table, due, quietFrom int64) bool {
+	if due <= 0 || quietFrom <= 0 || quietFrom > b.now+lateAfter {
+		return false
+	}
+	fired, next := t.Resume(due, quietFrom-lateAfter), t.Resume(due, quietFrom-1)
+	return fired != ended && fired < quietFrom && (next >= due || next == ended)
+}
+
 // Cancel ends a run for good, unless it has ended.
 func (b *Batch) Cancel(jobID, runID int64, reason string) error {
 	j, err := b.held(jobID)

@@ -114,7 +114,7 @@ func (m *move) planJobs(x *movedExecutor, stored map[int64]*store.Job, there map
 		if row.Baseline != "" && !there[row.ID] {
 			m.warn("These jobs have been deleted there since an earlier import. They are kept here, and no import resumes them.", fmt.Sprintf("%s (%d)", refOf(row), row.ID))
 			m.onGate(row.ID, func() error {
-				_, err := m.await(row.ID, refOf(row), false, time.Time{})
+				_, err := m.await(job.XXLInfo{ID: row.ID}, refOf(row), false)
 				return err
 			})
 		}
@@ -336,7 +336,7 @@ func (m *move) noteMoved(j *movedJob) {
 	subject := j.subject()
 	m.remark(subject, j.remarks...)
 	for _, s := range j.theirs.Schedules {
-		m.remark(subject, xxlmap.CheckTimes(s.Cron, m.zone, instant(m.Now()), j.NextAt)...)
+		m.remark(subject, xxlmap.CheckTimes(s.Cron, m.zone, instant(m.Now()), xxlmap.NextFiring(j.XXLInfo))...)
 	}
 	if j.Started && j.broken() {
 		m.warn("These jobs are started there, but stay paused because of another warning. Mend them, and resume them yourself.", subject)

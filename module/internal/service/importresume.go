@@ -1,8 +1,6 @@
 package service
 
 import (
-	"time"
-
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -30,7 +28,7 @@ func (m *move) hold(j *movedJob, stoppedForMove bool) (job.ImportState, error) {
 	default:
 		m.warn("These jobs have been stopped there since the earlier import, while others have not, so they will not be resumed.", j.subject())
 	}
-	state, err := m.await(j.ID, j.ref(), started && !j.broken(), j.NextAt)
+	state, err := m.await(j.XXLInfo, j.ref(), started && !j.broken())
 	switch {
 	case state == job.ImportActive && j.Started && !m.in.Resume:
 		m.warn("These jobs are active here and started there. If xxl-job-admin runs, both fire them.", j.subject())
@@ -40,9 +38,9 @@ func (m *move) hold(j *movedJob, stoppedForMove bool) (job.ImportState, error) {
 	return state, err
 }
 
-// await brings a job that awaits the move up to date, and returns where any job stands. next may be zero.
-func (m *move) await(id int64, ref job.Ref, started bool, next time.Time) (job.ImportState, error) {
-	was, err := m.Halted(id)
+// await brings a job that awaits the move up to date, and returns where any job stands.
+func (m *move) await(x job.XXLInfo, ref job.Ref, started bool) (job.ImportState, error) {
+	was, err := m.Halted(x.ID)
 	if err != nil {
 		return "", err
 	}
@@ -67,5 +65,11 @@ func (m *move) await(id int64, ref job.Ref, started bool, next time.Time) (job.I
 		state = job.ImportResumed
 		m.Audit(m.c.entry("job.resume", ref.String(), job.Scope(ref), pauseState(true), pauseState(false)))
 	}
-	return state, m.TakeOver(id, now, bound(next))
+	switch {
+	case x.Started:
+		return state, m.TakeOver(x.ID, now, bound(x.NextAt))
+	case started:
+		return state, m.TakeOverStopped(x.ID, now, bound(x.NextAt))
+	}
+	return state, m.TakeOver(x.ID, now, 0)
 }

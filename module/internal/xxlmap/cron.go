@@ -97,7 +97,7 @@ func CheckZone(jobs []job.XXLInfo, zone *time.Location) error {
 	var timed []job.XXLInfo
 	exprs := map[int64]*cron.Expr{}
 	for _, x := range jobs {
-		if text, err := readCron(x.ScheduleConf); err == nil && x.ScheduleType == cronTime && !x.NextAt.IsZero() {
+		if text, err := readCron(x.ScheduleConf); err == nil && x.ScheduleType == cronTime && !NextFiring(x).IsZero() {
 			timed = append(timed, x)
 			exprs[x.ID], _ = cron.Parse(text) // readCron has
 		}
@@ -142,4 +142,12 @@ func meetsClockChange(expr *cron.Expr, now time.Time) bool {
 			return true
 		}
 	}
+}
+
+// NextFiring returns when XXL-JOB will fire a job, or zero.
+func NextFiring(x job.XXLInfo) time.Time {
+	if !x.Started {
+		return time.Time{}
+	}
+	return x.NextAt
 }
