@@ -105,6 +105,7 @@ func (s site) importDump(kind testdb.Kind, version string) {
 	for _, x := range in.Jobs {
 		there[x.ID] = x
 	}
+	in.Allow = append(in.Allow, job.WeakOpenRuns)
 	for i, j := range n.imports(resuming(in)).Jobs {
 		before := report.Jobs[i]
 		if before.Outcome == job.ImportLeftOut {

@@ -1,6 +1,7 @@
 package module_test
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -36,4 +37,25 @@ func TestDueTimesAfterJobsWereStoppedThereAreAccountedFor(t *testing.T) {
 			n.hasRuns("billing/"+name, "1m30s skipped x5")
 		}
 	})
+}
+
+func TestAMoveDoesNotEndWhileRunsAreInFlightThere(t *testing.T) {
+	s := onSQLite(t)
+	s.stopClock()
+	n := s.movingIn()
+	open := func(age time.Duration) func(*job.XXLInfo) {
+		return func(x *job.XXLInfo) { x.OpenRuns, x.OpenSince = 1, s.now().Add(-age) }
+	}
+	in := xxlFleet(xxlJob(1, "busy", open(time.Hour)), xxlJob(2, "forgotten", open(48*time.Hour), inReports))
+	n.imports(in, "busy created to_resume", "forgotten created to_resume")
+	_, err := n.ImportXXLJob(s.Context(), resuming(in))
+	if !errors.Is(err, job.ErrRefused) {
+		t.Fatalf("with a run in flight, resuming ended with %v", err)
+	}
+	s.wantText("the refusal", err.Error(), "billing/busy (1)", "allow open-runs")
+
+	in.Only = []int64{2}
+	n.imports(resuming(in), "forgotten unchanged resumed")
+	in.Only, in.Allow = []int64{1}, []job.Weakness{"open-runs"}
+	n.imports(resuming(in), "busy unchanged resumed")
 }

@@ -52,6 +52,11 @@ func TestMovingInFromXXLJob(t *testing.T) {
 	s.match(s.run("scripts", "billing/Clean-up", "--json"), `2026-05-02T09:00:00Z`)
 	s.run(move("--jdbc-zone Asia/Shanghai")...) // a correction, after which the default will do
 
+	change("UPDATE xxl_job_log SET trigger_time = NOW() + INTERVAL 8 HOUR")
+	s.fails(1, `in flight there.*billing/poll \(3\).* or allow open-runs`, move("--resume --no-watch")...)
+	s.run(move("--resume --no-watch --dry-run --allow open-runs")...)
+	change("UPDATE xxl_job_log SET handle_code = 200")
+
 	// For as long as xxl-job-admin goes on firing, nothing is resumed.
 	watcher := s.start(move("--resume")...)
 	s.ok(watcher.WaitForOutput(patience, "watching"))

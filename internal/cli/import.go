@@ -25,7 +25,7 @@ type importXXLJobCommand struct {
 	Executor []string       `placeholder:"APPNAME" sep:"none" help:"Import only this executor; repeat for more."`
 	Skip     []string       `enum:"users,scripts,script-history" placeholder:"WHAT" help:"Leave out users, scripts or script-history."`
 	Include  []string       `enum:"users,scripts" placeholder:"WHAT" help:"Bring in the users or scripts that an earlier import skipped."`
-	Allow    []job.Weakness `enum:"empty-token,default-token,stock-password" placeholder:"WEAKNESS" help:"Take over empty-token, default-token or stock-password."`
+	Allow    []job.Weakness `enum:"empty-token,default-token,stock-password,open-runs" placeholder:"WEAKNESS" help:"Take over empty-token, default-token or stock-password, or resume despite open-runs."`
 	DryRun   bool           `help:"Print the report, and change nothing."`
 	Resume   bool           `help:"End the move: see that xxl-job-admin no longer fires the jobs, and resume those that were started."`
 	NoWatch  bool           `help:"With --resume, wait for nothing: take your word that it no longer fires them."`
@@ -38,7 +38,7 @@ func (importXXLJobCommand) Help() string {
     export XXL_JOB_DB=mysql://reader:secret@db/xxl_job FLEET_TOKEN=...
     belfry import xxl-job --zone Asia/Shanghai --token-env FLEET_TOKEN --dry-run
     belfry import xxl-job --zone Asia/Shanghai --token-env FLEET_TOKEN
-    # stop xxl-job-admin, and give its address to Belfry
+    # let its runs end, stop xxl-job-admin, and give its address to Belfry
     belfry import xxl-job --zone Asia/Shanghai --token-env FLEET_TOKEN --resume`
 }
 

@@ -152,12 +152,15 @@ func (r *reader) jobs(in job.XXLImport, withHistory bool) (jobs []job.XXLInfo, e
 		return nil, err
 	}
 	return jobs, r.each("SELECT job_id, COUNT(*) AS runs, MAX(trigger_time) AS latest FROM xxl_job_log "+
-		"WHERE handle_code = 0 AND trigger_code IN (0, 200) GROUP BY job_id", func(row *row) {
+		"WHERE handle_code = 0 AND trigger_code IN (0, 200) OR "+awaitsRetry+" GROUP BY job_id", func(row *row) {
 		if x := find(jobs, row.number("job_id")); x != nil {
 			x.OpenRuns, x.OpenSince = int(row.number("runs")), row.time("latest")
 		}
 	})
 }
+
+// awaitsRetry holds for a failed run until xxl-job-admin's next look at those, which sends its alarm and starts its retry.
+const awaitsRetry = "handle_code <> 200 AND alarm_status IN (0, -1)"
 
 // otherCauses matches the first line of a run's trigger_msg if it came by hand, by the API, from a parent or as a retry, in the
 // admin's three languages. Any other run counts as the schedule's, which can only keep a due time from firing twice.

@@ -32,7 +32,7 @@ type XXLImport struct {
 	DryRun bool
 }
 
-// Weakness is a secret of XXL-JOB's that everybody knows.
+// Weakness is a risk that an import takes only if it is allowed to, such as a secret that everybody knows.
 type Weakness string
 
 // The weaknesses.
@@ -40,6 +40,8 @@ const (
 	WeakEmptyToken    Weakness = "empty-token"
 	WeakDefaultToken  Weakness = "default-token"
 	WeakStockPassword Weakness = "stock-password"
+	// WeakOpenRuns ends a move while runs are in flight there.
+	WeakOpenRuns Weakness = "open-runs"
 )
 
 // XXLGroup is a row of xxl_job_group.
@@ -76,7 +78,7 @@ type XXLInfo struct {
 	// NextAt is the first due time that has not been fired, or zero. For a stopped job it is
 	// no due time itself, but the end of the second in which its schedule last fired.
 	NextAt time.Time
-	// OpenRuns counts its rows of xxl_job_log that wait for a result, and OpenSince is when the latest of them began.
+	// OpenRuns counts its rows of xxl_job_log that wait for a result, a retry or an alarm, and OpenSince is when the latest of them began.
 	OpenRuns  int
 	OpenSince time.Time
 }

@@ -35,6 +35,8 @@ type move struct {
 	noted map[string]int
 	// weak has who would be given each weakness.
 	weak map[job.Weakness][]string
+	// inFlight has the jobs whose runs there may yet end.
+	inFlight []string
 }
 
 func (c *call) importXXLJob(ctx context.Context, in job.XXLImport) (job.ImportReport, error) {
@@ -108,7 +110,7 @@ func checkImport(in job.XXLImport) error {
 		err = cmp.Or(err, refuseIf(!known, "only", fmt.Sprintf("there is no group %d", id)))
 	}
 	for _, weakness := range in.Allow {
-		err = cmp.Or(err, checkChoice("allow", cmp.Or(weakness, "(none)"), job.WeakEmptyToken, job.WeakDefaultToken, job.WeakStockPassword))
+		err = cmp.Or(err, checkChoice("allow", cmp.Or(weakness, "(none)"), job.WeakEmptyToken, job.WeakDefaultToken, job.WeakStockPassword, job.WeakOpenRuns))
 	}
 	return err
 }
@@ -179,6 +181,10 @@ func (m *move) refuseWeaknesses() error {
 		} else {
 			refusals = append(refusals, fmt.Sprintf("%s (%.300s): change it first, or allow %s", danger, strings.Join(m.weak[weakness], ", "), weakness))
 		}
+	}
+	if len(m.inFlight) > 0 && m.in.Resume && !slices.Contains(m.in.Allow, job.WeakOpenRuns) {
+		refusals = append(refusals, fmt.Sprintf("runs are in flight there, and would start no child, retry or alert (%.1000s): "+
+			"let them end while xxl-job-admin runs, or allow %s", strings.Join(m.inFlight, ", "), job.WeakOpenRuns))
 	}
 	if len(refusals) > 0 {
 		return job.Errorf(job.ErrRefused, "nothing was imported: %s", strings.Join(refusals, "; "))

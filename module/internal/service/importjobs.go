@@ -28,6 +28,9 @@ type movedJob struct {
 	leftOut string
 }
 
+// forgottenAfter is the age at which a run without a result holds up no move. XXL-JOB leaves some lost ones open for ever.
+const forgottenAfter = 24 * time.Hour
+
 const deletedHere = "it has been deleted here"
 
 func (j *movedJob) ref() job.Ref { return job.Ref{Executor: j.executor.row.Name, Job: j.ours.Name} }
@@ -346,6 +349,9 @@ func (m *move) noteMoved(j *movedJob) {
 	}
 	if len(j.ours.Alerts.Emails) > 0 && len(m.c.Alerts.Names()) == 0 {
 		m.warn("These jobs have alarm addresses, but the scheduler has no alert channel. Add an email channel to its configuration.", subject)
+	}
+	if j.OpenRuns > 0 && instant(m.Now()).Sub(j.OpenSince) < forgottenAfter {
+		m.inFlight = append(m.inFlight, subject)
 	}
 	if j.OpenRuns > 0 {
 		m.warn("These jobs have a run in flight there. It is not known here, so it may overlap with the first run here, "+
