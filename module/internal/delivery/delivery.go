@@ -22,8 +22,8 @@ type Parcel struct {
 	ScriptAt int64
 	// CheckFirst asks an XXL-JOB instance for a beat before it is given the attempt.
 	CheckFirst bool
-	// screened says that it came through a Screened port.
-	screened bool
+	// Screen asks for one to learn whether the instance keeps its state by handler. If so the attempt is handed back, to be assigned in its turn.
+	Screen bool
 	// Request and ReportURL are set for an HTTP job.
 	Request   *job.HTTPRequest
 	ReportURL string

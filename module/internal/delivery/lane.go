@@ -148,18 +148,6 @@ func (l *Lane) Send(parcels []Parcel) {
 	}
 }
 
-// Screened is the Port of an instance that may keep its state by handler without the engine knowing. It asks
-// before each trigger. If so it tells the owner, and hands the attempt back to be assigned in its turn.
-type Screened struct{ *Lane }
-
-// Send implements Port.
-func (s Screened) Send(parcels []Parcel) {
-	for i := range parcels {
-		parcels[i].screened = true
-	}
-	s.Lane.Send(parcels)
-}
-
 // Withdraw hands an attempt back if it is still waiting its turn.
 func (l *Lane) Withdraw(id int64) {
 	l.mu.Lock()
@@ -237,11 +225,11 @@ func (l *Lane) deliver(p *Parcel, target xxljob.Target) (modern bool) {
 
 // check asks for a beat if the parcel needs one, and reports whether it may be sent.
 func (l *Lane) check(ctx context.Context, p *Parcel, target xxljob.Target) bool {
-	if !p.CheckFirst && !p.screened {
+	if !p.CheckFirst && !p.Screen {
 		return true
 	}
 	byHandler, err := l.client.KeepsStateByHandler(ctx, target)
-	mustWait := byHandler && p.screened
+	mustWait := byHandler && p.Screen
 	if mustWait {
 		err = l.owner.NoteStateByHandler(ctx, target)
 	}

@@ -317,7 +317,9 @@ func (b *Batch) assign(t *turn, r *run) bool {
 	b.move(r, store.Running, b.deadline(t.plan))
 	t.started++
 
-	b.parcels[port] = append(b.parcels[port], b.engine.parcel(t.plan, &r.whole().Run, &r.Run))
+	parcel := b.engine.parcel(t.plan, &r.whole().Run, &r.Run)
+	parcel.Screen = t.plan.SharedHandler && instance != nil && mayKeepStateByHandler(instance)
+	b.parcels[port] = append(b.parcels[port], parcel)
 	return true
 }
 

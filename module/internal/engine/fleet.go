@@ -140,13 +140,10 @@ func (f *Fleet) Delivering() bool {
 }
 
 func (i *Instance) port() delivery.Port {
-	switch {
-	case i.lane == nil:
-		return i.Ledger
-	case i.Position > 0 && !i.StateByHandler: // it may send no heartbeat that would tell
-		return delivery.Screened{Lane: i.lane}
+	if i.lane != nil {
+		return i.lane
 	}
-	return i.lane
+	return i.Ledger
 }
 
 func (i *Instance) close() {

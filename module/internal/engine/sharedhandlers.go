@@ -23,6 +23,9 @@ type handlerUses map[handlerUse]bool
 
 func keepsStateByHandler(i *Instance) bool { return i.StateByHandler }
 
+// mayKeepStateByHandler holds for a hand-entered address, which may send no heartbeat that would tell.
+func mayKeepStateByHandler(i *Instance) bool { return i.Position > 0 && !i.StateByHandler }
+
 // NoteStateByHandler implements delivery.Owner.
 func (e *Engine) NoteStateByHandler(ctx context.Context, instance xxljob.Target) error {
 	x := e.Fleet().Named(store.Key(instance.AppName))

@@ -201,7 +201,7 @@ func (a *Alerts) describe(row *store.Alert) job.Alert {
 		job.AlertFailed: "failed", job.AlertTimedOut: "timed out", job.AlertLost: "lost a run", job.AlertMissed: "missed a due time",
 		job.AlertQueueFull: "had a full queue", job.AlertSlow: "is taking too long", job.AlertNoSuccess: "has not succeeded for too long",
 		job.AlertItems: "had too few or failed items", job.AlertNoInstance: "has no instance", job.AlertRecovered: "has recovered",
-		job.AlertStuck: "has an attempt that does not stop",
+		job.AlertStuck: "has an attempt that does not stop", job.AlertProblem: "has a problem",
 	}[row.Kind]
 	alert.Title = cmp.Or(row.Title, alert.Title)
 	if row.Times > 1 {

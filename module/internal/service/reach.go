@@ -147,7 +147,7 @@ func (e *edit) pauseOverreaching(row *store.Job, cause error) {
 		}
 		e.Audit(e.c.entry("job.pause", ref.String(), job.Scope(ref), pauseState(halt&anyPause != 0), pauseState(true)))
 		alert := e.Raise(row.ExecutorID, row.ID, ref, job.AlertProblem, &job.Alerts{})
-		alert.Times, alert.Title, alert.Text = 1, ref.String()+" has been paused", text
+		alert.Times, alert.Text = 1, text
 		e.OnCommit(func() { e.c.engine.Log.Warn(text) })
 		return e.Halt(row.ID, store.Paused)
 	})

@@ -37,8 +37,8 @@ type ImportXXLJobRequest struct {
 	Only []int64 `protobuf:"varint,6,rep,packed,name=only,proto3" json:"only,omitempty"`
 	// The fleet's access token, for the groups that have none of their own.
 	Token *string `protobuf:"bytes,7,opt,name=token,proto3,oneof" json:"token,omitempty"`
-	// The weaknesses that are taken over, of "empty-token", "default-token" and
-	// "stock-password". Any other refuses the import.
+	// The weaknesses that are taken over, of "empty-token", "default-token",
+	// "stock-password" and "open-runs". Any other refuses the import.
 	Allow     []string `protobuf:"bytes,8,rep,name=allow,proto3" json:"allow,omitempty"`
 	SkipUsers bool     `protobuf:"varint,9,opt,name=skip_users,json=skipUsers,proto3" json:"skip_users,omitempty"`
 	// Leaves out the GLUE jobs.
@@ -309,9 +309,9 @@ type XXLInfo struct {
 	// Oldest first.
 	GlueHistory []*XXLGlue `protobuf:"bytes,19,rep,name=glue_history,json=glueHistory,proto3" json:"glue_history,omitempty"`
 	Started     bool       `protobuf:"varint,20,opt,name=started,proto3" json:"started,omitempty"`
-	// The first due time that has not been fired.
+	// The first due time that has not been fired. For a stopped job, the end of the second in which its schedule last fired.
 	NextAt *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=next_at,json=nextAt,proto3" json:"next_at,omitempty"`
-	// How many of its runs wait for a result.
+	// How many of its runs wait for a result, a retry or an alarm.
 	OpenRuns int32 `protobuf:"varint,22,opt,name=open_runs,json=openRuns,proto3" json:"open_runs,omitempty"`
 	// When the latest of those began.
 	OpenSince     *timestamppb.Timestamp `protobuf:"bytes,23,opt,name=open_since,json=openSince,proto3" json:"open_since,omitempty"`
