@@ -19,7 +19,7 @@ func TestTheRemarksOfImportedScriptsAreInTheAuditTrail(t *testing.T) {
 		s.ok(err)
 		for _, e := range slices.Backward(entries) {
 			if e.Action == "job.remark" {
-				remarks = append(remarks, string(e.After))
+				remarks = append(remarks, e.After)
 			}
 		}
 		return remarks
