@@ -82,9 +82,16 @@ func TestADatabaseClockThatIsAheadDoesNotShortenTheWatch(t *testing.T) {
 func TestTheLogTellsWhenAStoppedJobsScheduleLastFired(t *testing.T) {
 	db, change := openDump(t, "")
 	change("UPDATE xxl_job_info SET trigger_status = 0, trigger_next_time = 0")
-	for minute, cause := range []string{"任务触发类型：Cron触发<br>retry", "任务触发类型：失败重试触发<br>", "Job trigger type：Manual trigger<br>"} {
+	causes := []string{
+		"任务触发类型：Cron触发<br>retry", // the only one of the schedule
+		"任务触发类型：手动触发<br>", "任务触发类型：API触发<br>", "任务触发类型：父任务触发<br>", "任务触发类型：失败重试触发<br>",
+		"任務觸發類型：手動觸發<br>", "任務觸發類型：API觸發<br>", "任務觸發類型：父任務觸發<br>", "任務觸發類型：失敗重試觸發<br>",
+		"Job trigger type：Manual trigger<br>", "Job trigger type：Api trigger<br>",
+		"Job trigger type：Parent job trigger<br>", "Job trigger type：Fail retry trigger<br>",
+	}
+	for minute, cause := range causes {
 		change("INSERT INTO xxl_job_log (job_group, job_id, trigger_time, trigger_code, trigger_msg, handle_code) VALUES (1, 1, ?, 200, ?, 200)",
-			fmt.Sprintf("2027-01-02 03:0%d:00", minute), cause)
+			fmt.Sprintf("2027-01-02 03:%02d:00", minute), cause)
 	}
 	in, err := db.Read(t.Context(), Selection{})
 	if err != nil {
