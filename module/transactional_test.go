@@ -132,13 +132,13 @@ func TestATriggerNeverSpoilsTheHostsTransaction(t *testing.T) {
 
 		s.wantText("the reason", n.reaches(skipped, job.Skipped).Reason, "overlap")
 		n.waitsBecause(later, "its time has not come")
-		n.reaches(repeat, job.Skipped)
+		wantSame(s, "the repeat's run", repeat, first)
 		n.cancelRun(busy)
 		release()
 		wantSame(s, "the result", n.reaches(first, job.Succeeded).Result, *keyed.Params)
 		s.advance(time.Second)
 		s.settles()
-		n.hasRuns("mail", "0s succeeded", "0s skipped", "0s succeeded", "0s succeeded", "0s succeeded", "1s succeeded")
+		n.hasRuns("mail", "0s succeeded", "0s succeeded", "0s succeeded", "0s succeeded", "1s succeeded")
 	})
 }
 

@@ -64,7 +64,7 @@ func (s *session) deliver(report Report) bool {
 		ctx, cancel := context.WithTimeout(s.ctx, reportLimit)
 		err := s.link.Report(ctx, s.who, report)
 		cancel()
-		if s.pool.holdBack(&report, unstoredAttempt(err)) {
+		if id, refused := unstoredAttempt(err); refused && s.pool.holdBack(&report, id) {
 			continue
 		}
 		s.note(reporting, err)

@@ -18,12 +18,14 @@ func Unstored(attemptID int64) error {
 	}
 }
 
-// unstoredAttempt returns the attempt that an [Unstored] error names, or zero.
-func unstoredAttempt(err error) (id int64) {
-	if e, ok := errors.AsType[*job.Error](err); ok {
-		_, _ = fmt.Sscanf(e.Field, unstoredField, &id) // any other field leaves it zero
+// unstoredAttempt returns the attempt that an [Unstored] error names.
+func unstoredAttempt(err error) (id int64, found bool) {
+	e, ok := errors.AsType[*job.Error](err)
+	if !ok {
+		return 0, false
 	}
-	return id
+	_, err = fmt.Sscanf(e.Field, unstoredField, &id)
+	return id, err == nil
 }
 
 // holdBack takes the results of an attempt's job out of a report until the next sweep, so that they hold up no others.
