@@ -130,6 +130,35 @@ func TestOverlapOnEachInstance(t *testing.T) {
 	})
 }
 
+func TestARunThatWaitsForTheOneItReplacesUsesOneTurnOfItsInstance(t *testing.T) {
+	for _, routing := range []job.Routing{job.RouteRoundRobin, job.RouteLeastRecent} {
+		t.Run(string(routing), func(t *testing.T) {
+			s := onSQLite(t)
+			n, p := s.bareNode(), s.puppet()
+			n.goInstance("a", p.handle)
+			n.goInstance("b", p.handle)
+			n.define("sync", job.OverlapReplace, job.OverlapPerInstance, routing)
+			runOnTheOther := func() {
+				call := p.nextOf(n.trigger("sync"))
+				call.end(nil)
+				n.reaches(call.ID, job.Succeeded)
+			}
+			replaced := p.nextOf(n.trigger("sync"))
+			runOnTheOther()
+			waiting := n.trigger("sync")
+			p.isToldToStop(replaced)
+			runOnTheOther()
+
+			replaced.end(nil)
+			p.nextOf(waiting).end(nil)
+			n.reaches(waiting, job.Succeeded)
+			next := p.nextOf(n.trigger("sync"))
+			next.end(nil)
+			wantSame(s, "the instance of the next run", n.ranOn(next.ID), n.run(replaced.ID).Attempts[0].Instance)
+		})
+	}
+}
+
 func TestARunOnADrainedInstanceLeavesTheOthersFree(t *testing.T) {
 	s := onSQLite(t)
 	n, p := s.bareNode(), s.puppet()

@@ -302,8 +302,9 @@ func (b *Batch) assign(t *turn, r *run) bool {
 		return false
 	}
 
-	r.Via, r.InstanceID, r.Address = store.ViaHTTP, 0, work.Clip(t.plan.host, 255)
-	if instance != nil {
+	if instance == nil {
+		r.Via, r.InstanceID, r.Address = store.ViaHTTP, 0, work.Clip(t.plan.host, 255)
+	} else {
 		t.routed(instance, r)
 		r.Via, r.InstanceID, r.Address = store.ViaXXLJob, instance.ID, instance.Address
 		if instance.Ledger != nil {
