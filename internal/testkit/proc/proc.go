@@ -5,7 +5,6 @@ package proc
 import (
 	"bytes"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"runtime"
@@ -141,16 +140,6 @@ func (p *Process) ended() bool {
 	default:
 		return false
 	}
-}
-
-// FreePort returns a TCP port that was free on 127.0.0.1 a moment ago. Another
-// process may take it first, so be ready to try again.
-func FreePort() (int, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return 0, fmt.Errorf("find a free port: %w", err)
-	}
-	return listener.Addr().(*net.TCPAddr).Port, listener.Close()
 }
 
 type syncBuffer struct {
