@@ -266,3 +266,36 @@ func TestACancelledRunWhoseStopTheDatabaseHasLostFreesItsPlace(t *testing.T) {
 		n.awaitState(n.trigger("app", "stubborn"), job.Succeeded)
 	})
 }
+
+// A replica that is only a moment behind loses too little to show in anything that is written now and then.
+func TestTheLossOfASingleCommitIsSeen(t *testing.T) {
+	onEach(t, []testdb.Kind{testdb.Postgres}, loseSingleCommits)
+}
+
+func loseSingleCommits(t *testing.T, kind testdb.Kind) {
+	for name, commit := range map[string]func(*node){
+		"a trigger": func(n *node) {
+			_, err := n.Trigger(n.s.Context(), job.Trigger{Job: job.Ref{Executor: "app", Job: "manual"}, Delay: time.Hour})
+			n.s.ok(err)
+		},
+		"a token": func(n *node) {
+			_, _, err := n.CreateToken(n.s.Context(), job.TokenRequest{Name: "ci", Role: "viewer"})
+			n.s.ok(err)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s, server := onOwnServer(t, kind)
+			replica := server.NewReplica(t)
+			n := s.startNode(func(sched *module.Scheduler) { s.ok(sched.Handle("manual", s.note)) })
+			n.awaitState(n.trigger("app", "manual"), job.Succeeded)
+			s.ok(n.PauseJob(s.Context(), job.Ref{Executor: "app", Job: "tick"}))
+			time.Sleep(time.Second) // until the node is idle
+
+			replica.Stall()
+			commit(n)
+			replica.Promote()
+			s.awaitAlert("rolled back")
+		})
+	}
+}

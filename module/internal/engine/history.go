@@ -20,8 +20,8 @@ type history struct {
 	attempts recent[time.Duration]
 	// backfills has how many runs each had made when this node last worked on it.
 	backfills recent[int64]
-	// unnoted says that it has committed a batch since it last raised store.Progress.
-	unnoted bool
+	// unnoted has a proof of each batch that it has committed since it last raised store.Progress.
+	unnoted map[proof]bool
 
 	// rolledBackAt is the last value of that counter.
 	rolledBackAt int64
@@ -78,7 +78,7 @@ func (h *history) observe(known counts, p *store.Pulse, now int64) {
 func (h *history) record(b *Batch) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.unnoted = h.unnoted || len(b.locked)+len(b.audit) > 0
+	h.recordProof(b)
 	now := time.Since(origin)
 	for id, f := range b.backfills {
 		made, _ := h.backfills.get(id)

@@ -24,29 +24,6 @@ func (e *Engine) LastRollback() (at int64, recent bool) {
 	return at, e.Now() < at+rollbackShown.Milliseconds()
 }
 
-// noteProgress leaves a trace of this node's latest batches, which every node's pulse reads.
-func (e *Engine) noteProgress(ctx context.Context) error {
-	h := &e.history
-	h.mu.Lock()
-	unnoted, before := h.unnoted, h.counts.progress
-	h.unnoted = false
-	h.mu.Unlock()
-	if !unnoted {
-		return nil
-	}
-	err := retry(ctx, store.Retryable, func() error {
-		return e.Store.Write(ctx, func(c *store.Conn) error { return c.AddToCount(store.Progress, 1) })
-	})
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if err != nil {
-		h.unnoted = true
-		return err
-	}
-	h.counts.progress = max(h.counts.progress, before+1)
-	return nil
-}
-
 // recoverFromRollback stores what this node remembers, if the database has been rolled back.
 func (e *Engine) recoverFromRollback(ctx context.Context) error {
 	h := &e.history
@@ -90,6 +67,7 @@ func (e *Engine) recoverFromRollback(ctx context.Context) error {
 			i.Ledger.Detach()
 		}
 	}
+	h.forgetUnnoted()
 	h.settle(noticed)
 	return nil
 }

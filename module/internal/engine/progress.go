@@ -1,0 +1,101 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/belfryhq/belfry/module/internal/store"
+)
+
+// A node that has committed batches raises the counter store.Progress, a few times a second. A rollback to before
+// that shows in every node's pulse. A shorter one does not, so the node also checks that those batches are still there.
+
+// maxUnnoted bounds the proofs that pile up while the counter cannot be raised.
+const maxUnnoted = 1000
+
+// proof shows whether a batch is still committed. It is a stamp that the batch replaced in
+// a job's gate, which only a rollback brings back, or else an audit entry that it added.
+type proof struct {
+	jobID, replacedStamp    int64
+	auditID, auditExpiresAt int64
+}
+
+func (h *history) recordProof(b *Batch) {
+	var p proof
+	if len(b.audit) > 0 {
+		p = proof{auditID: b.audit[0].ID, auditExpiresAt: b.audit[0].ExpiresAt}
+	}
+	for _, j := range b.locked {
+		if j.was == nil || j.Stamp == j.was.Stamp {
+			continue
+		}
+		p = proof{jobID: j.JobID, replacedStamp: j.was.Stamp}
+		if h.unnoted[p] { // it has been replaced before
+			h.signs.committed = true
+		}
+	}
+	if p == (proof{}) || len(h.unnoted) >= maxUnnoted {
+		return
+	}
+	if h.unnoted == nil {
+		h.unnoted = map[proof]bool{}
+	}
+	h.unnoted[p] = true
+}
+
+func (h *history) forgetUnnoted() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	clear(h.unnoted)
+}
+
+// noteProgress raises the counter for this node's latest batches, and checks that they have not been undone.
+func (e *Engine) noteProgress(ctx context.Context) error {
+	h := &e.history
+	h.mu.Lock()
+	proofs, before := maps.Clone(h.unnoted), h.counts.progress
+	h.mu.Unlock()
+	if len(proofs) == 0 {
+		return nil
+	}
+	var undone bool
+	err := retry(ctx, store.Retryable, func() error {
+		return e.Store.Write(ctx, func(c *store.Conn) error {
+			// The write goes first, since a server that takes none may only be late.
+			err := c.AddToCount(store.Progress, 1)
+			if err != nil {
+				return err
+			}
+			undone, err = anyUndone(c, proofs, e.Now())
+			return err
+		})
+	})
+	if err != nil {
+		return err
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	maps.DeleteFunc(h.unnoted, func(p proof, _ bool) bool { return proofs[p] })
+	h.counts.progress = max(h.counts.progress, before+1)
+	h.signs.committed = h.signs.committed || undone
+	return nil
+}
+
+func anyUndone(c *store.Conn, proofs map[proof]bool, now int64) (bool, error) {
+	var jobIDs, auditIDs []int64
+	for p := range proofs {
+		if p.jobID != 0 {
+			jobIDs = append(jobIDs, p.jobID)
+		} else if p.auditExpiresAt > now+leaseTerm.Milliseconds() { // or it may have been purged
+			auditIDs = append(auditIDs, p.auditID)
+		}
+	}
+	gates, err := c.Gates(jobIDs)
+	if err != nil {
+		return false, err
+	}
+	hasOldStamp := func(g *store.Gate) bool { return proofs[proof{jobID: g.JobID, replacedStamp: g.Stamp}] }
+	entries, err := c.AuditEntries(auditIDs, store.AuditFilter{Within: store.Within{{}}})
+	return slices.ContainsFunc(gates, hasOldStamp) || len(entries) < len(auditIDs), err
+}
