@@ -96,8 +96,11 @@ func (c *Calls) call(ctx context.Context, p *Parcel) News {
 	if c.owner.Lease() != p.NodeID || ctx.Err() != nil {
 		return p.news(Undelivered)
 	}
-	result, accepted := c.caller.Do(ctx, httpjob.Call{Request: *p.Request, Task: p.Task, ReportURL: p.ReportURL})
+	var lease leaseCheck
+	result, accepted := c.caller.Do(lease.watch(ctx, c.owner, p), httpjob.Call{Request: *p.Request, Task: p.Task, ReportURL: p.ReportURL})
 	switch {
+	case lease.failed.Load():
+		return p.news(Undelivered)
 	case accepted:
 		return p.news(Accepted)
 	case result.State == job.Cancelled:

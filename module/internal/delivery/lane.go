@@ -208,7 +208,12 @@ func (l *Lane) deliver(p *Parcel, target xxljob.Target) (modern bool) {
 		l.owner.Tell(p.news(Undelivered))
 		return target.Modern
 	}
-	modern, err := l.client.Run(ctx, target, trigger(p))
+	var lease leaseCheck
+	modern, err := l.client.Run(lease.watch(ctx, l.owner, p), target, trigger(p))
+	if lease.failed.Load() {
+		l.owner.Tell(p.news(Undelivered))
+		return modern
+	}
 	if refusal, refused := errors.AsType[*xxljob.Refusal](err); refused {
 		l.owner.Tell(News{Result: work.Result{
 			AttemptID: p.AttemptID, State: job.Failed, Text: "the instance refused the run: " + refusal.Message,
