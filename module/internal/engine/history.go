@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -26,11 +27,13 @@ type history struct {
 	// rolledBackAt is the last value of that counter.
 	rolledBackAt int64
 	signs        signs
+	// pulseFailed says that the latest pulse has failed, as in a failover. Only the next can show what is left.
+	pulseFailed atomic.Bool
 }
 
 // signs are the reasons to think that the database has been rolled back, until this node has acted on them.
 type signs struct {
-	// read says that a pulse has shown lower counts. It may have come from an old primary.
+	// read says that a reading has shown an earlier state. It may have come from an old primary.
 	read bool
 	// committed says that a batch has found its own work undone.
 	committed bool
@@ -169,6 +172,13 @@ func (h *history) noteUndone() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.signs.committed = true
+}
+
+// noteOldReading is for a reading that shows less than this node has committed.
+func (h *history) noteOldReading() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.signs.read = true
 }
 
 func (h *history) unsettled() bool {

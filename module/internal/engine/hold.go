@@ -18,8 +18,9 @@ func (e *Engine) held() bool { return e.clock.leap.Load() != 0 || e.mayRepeat() 
 
 // mayRepeat reports whether the database may show work as still to be done that has been done.
 func (e *Engine) mayRepeat() bool {
+	inDoubt := e.history.pulseFailed.Load() || e.history.unsettled()
 	p := e.lastPulse.Load()
-	return p.Rewritten != 0 || e.history.unsettled() || e.Now() < p.RolledBackAt+rollbackHold.Milliseconds()
+	return inDoubt || p.Rewritten != 0 || e.Now() < p.RolledBackAt+rollbackHold.Milliseconds()
 }
 
 // meetDatabase finds out whether a node that is starting must hold.

@@ -33,11 +33,12 @@ func (e *Engine) pulse(ctx context.Context) error {
 	defer cancel()
 	known := e.history.highest()
 	p, err := store.Get(ctx, e.Store, e.readClock)
-	if err != nil {
-		return err
+	if err == nil && p.Runs == 0 {
+		err = errors.New("the table of counters is empty; a backup may be being loaded")
 	}
-	if p.Runs == 0 {
-		return errors.New("the table of counters is empty; a backup may be being loaded")
+	if err != nil {
+		e.history.pulseFailed.Store(true)
+		return err
 	}
 	e.history.observe(known, &p.Pulse, e.Now())
 
@@ -45,6 +46,7 @@ func (e *Engine) pulse(ctx context.Context) error {
 	for !previous.askedAt.After(p.askedAt) && !e.lastPulse.CompareAndSwap(previous, &p) {
 		previous = e.lastPulse.Load()
 	}
+	e.history.pulseFailed.Store(false)
 	if p.Nudges != previous.Nudges {
 		e.watchNow.raise()
 	}

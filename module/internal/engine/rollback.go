@@ -113,6 +113,9 @@ func (e *Engine) endForgotten(open []store.Open, began time.Time, requests map[i
 			continue
 		}
 		ended := e.history.endedBefore(o.AttemptID, began)
+		if ended { // or its end would start the next run in its queue, which may have run as well
+			e.history.noteOldReading()
+		}
 		ours := o.Via == store.ViaHTTP && o.NodeID == e.nodeID() && o.AttemptAt <= rolledBackAt
 		if ended || ours && requests[o.AttemptID] == nil && !e.mayRepeat() {
 			e.tellForgotten(o)
