@@ -90,6 +90,11 @@ func TestASwitchoverMovesEveryConnection(t *testing.T) {
 			ok(t, a.admin.Raw(query, a.name).Scan(&left).Error)
 			return left == 0
 		})
+		// A node that has dialled the old primary before the address moved waits a moment before it dials again.
+		eventually(t, "the node reads from the new primary", func() bool {
+			_, err := n.GetJob(t.Context(), shop("after"))
+			return err == nil
+		})
 		n.answersReadiness(http.StatusOK, "ok")
 		for range 20 {
 			run, err := n.Trigger(t.Context(), job.Trigger{Job: shop("after")})

@@ -32,25 +32,15 @@ func startShop(t *testing.T) (site, admin string) {
 
 func remove(t *testing.T, url string) {
 	t.Helper()
-	if r := callAdmin(t, http.MethodDelete, url); r.status != http.StatusOK {
+	if r := sendPastReload(t, http.MethodDelete, url); r.status != http.StatusOK {
 		t.Fatal(r)
 	}
-}
-
-// callAdmin tries again, since Caddy replaces its admin listener after each change and resets the connections that the old one had not accepted.
-func callAdmin(t *testing.T, method, url string) (r reply) {
-	t.Helper()
-	eventually(t, func() (err error) {
-		r, err = send(newConnections, method, url, "")
-		return err
-	})
-	return r
 }
 
 func TestCaddyNodesJoinTogether(t *testing.T) {
 	t.Parallel()
 	site, admin := startShop(t)
-	before := callAdmin(t, http.MethodGet, admin+"/config/").body
+	before := get(t, admin+"/config/").body
 
 	var joined []string
 	var nodes sync.WaitGroup
@@ -66,7 +56,7 @@ func TestCaddyNodesJoinTogether(t *testing.T) {
 	nodes.Wait()
 
 	var upstreams []struct{ Dial string }
-	check(t, json.Unmarshal([]byte(callAdmin(t, http.MethodGet, admin+"/id/belfry/handle/1/upstreams").body), &upstreams))
+	check(t, json.Unmarshal([]byte(get(t, admin+"/id/belfry/handle/1/upstreams").body), &upstreams))
 	var listed []string
 	for _, upstream := range upstreams {
 		listed = append(listed, upstream.Dial)
@@ -80,7 +70,7 @@ func TestCaddyNodesJoinTogether(t *testing.T) {
 	}
 	remove(t, admin+"/id/belfry-"+joined[0])
 	remove(t, admin+"/id/belfry")
-	if after := callAdmin(t, http.MethodGet, admin+"/config/").body; after != before {
+	if after := get(t, admin+"/config/").body; after != before {
 		t.Errorf("apart from the route, the configuration was\n%s\nand is\n%s", before, after)
 	}
 }
@@ -146,7 +136,7 @@ func TestCaddyLosesADeadNodeWhenTheNextJoins(t *testing.T) {
 	}
 	eventually(t, answers(admin+"/metrics", fmt.Sprintf("healthy{upstream=%q} 0", dead.Listener.Addr())))
 	join(next)
-	if route := callAdmin(t, http.MethodGet, admin+"/id/belfry").body; strings.Contains(route, dead.Listener.Addr().String()+`"`) {
+	if route := get(t, admin+"/id/belfry").body; strings.Contains(route, dead.Listener.Addr().String()+`"`) {
 		t.Errorf("the dead node is still in %s", route)
 	}
 	awaitNodes(t, site, []string{"alive", "next"})

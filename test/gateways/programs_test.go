@@ -1,6 +1,7 @@
 package gateways_test
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -90,7 +92,16 @@ func send(client *http.Client, method, url, body string, headers ...string) (rep
 
 func get(t *testing.T, url string, headers ...string) reply {
 	t.Helper()
-	r, err := send(newConnections, http.MethodGet, url, "", headers...)
+	return sendPastReload(t, http.MethodGet, url, headers...)
+}
+
+// sendPastReload tries again after a reset. Caddy replaces its listeners at each change, which resets the connections that the old ones had not accepted.
+func sendPastReload(t *testing.T, method, url string, headers ...string) reply {
+	t.Helper()
+	r, err := send(newConnections, method, url, "", headers...)
+	for try := 0; try < 5 && errors.Is(err, syscall.ECONNRESET); try++ {
+		r, err = send(newConnections, method, url, "", headers...)
+	}
 	check(t, err)
 	return r
 }
