@@ -52,11 +52,20 @@ func countOpen(db *gorm.DB) (open int64, err error) {
 	return open, err
 }
 
-// firingSince returns the names of the jobs that have begun a run for a later due time.
-func firingSince(db *gorm.DB, since int64) (names []string, err error) {
-	err = db.Raw(`SELECT name FROM belfry_jobs j WHERE EXISTS (SELECT 1 FROM belfry_runs r
-		WHERE r.job_id = j.id AND parent_id = 0 AND scheduled_at > ? AND cause = 'schedule' AND started_at > 0)`, since).Scan(&names).Error
-	return names, err
+// latestStartedDueTimes returns, by job name, the latest due time whose run has started.
+func latestStartedDueTimes(db *gorm.DB) (map[string]int64, error) {
+	var jobs []struct {
+		Name string
+		Due  int64
+	}
+	err := db.Raw(`SELECT name, (SELECT scheduled_at FROM belfry_runs r
+		WHERE r.job_id = j.id AND parent_id = 0 AND cause = 'schedule' AND started_at > 0
+		ORDER BY scheduled_at DESC LIMIT 1) AS due FROM belfry_jobs j`).Scan(&jobs).Error
+	latest := map[string]int64{}
+	for _, j := range jobs {
+		latest[j.Name] = j.Due
+	}
+	return latest, err
 }
 
 func readStored(db *gorm.DB, subjects []*subject) *stored {

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -25,8 +24,7 @@ type trial struct {
 	// java has real XXL-JOB executors take the place of the fake ones.
 	java   bool
 	length time.Duration
-	// patience is how long the jobs have to run again after the last fault, and then to end what is open.
-	// A queue that is full takes most of it each time, since it refills until the schedules are taken away.
+	// patience is how long the backlog may stand still after the last fault. How fast it shrinks depends on the machine.
 	patience time.Duration
 	nemesis  nemesis
 	faults   func(*rig) []fault
@@ -45,7 +43,7 @@ func build(t *testing.T, flags ...string) (program string) {
 
 func (tr trial) run(t *testing.T) *evidence {
 	r := startRig(t, tr.program, tr.servers, !tr.java)
-	ctx, cancel := context.WithTimeout(t.Context(), tr.length+2*tr.patience+5*time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), tr.length+20*time.Minute)
 	defer cancel()
 	c := newCallers(ctx, r)
 	endNodes := superviseAll(t, r.nodes)
@@ -82,22 +80,22 @@ func (tr trial) run(t *testing.T) *evidence {
 	meddling.Wait()
 
 	db := testdb.Open(t, r.database)
-	await := func(done func() bool) {
-		deadline := time.Now().Add(tr.patience)
-		for !done() && time.Now().Before(deadline) {
-			time.Sleep(time.Second)
-		}
-	}
 	calmSince := resumeAll(c, e.subjects)
-	await(func() bool {
-		firing := must(firingSince(db, calmSince))
-		e.silent = slices.DeleteFunc(slices.Clone(e.subjects), func(s *subject) bool { return !s.scheduled() || slices.Contains(firing, s.Job) })
-		return len(e.silent) == 0
+	tr.awaitZero(func() (behind int64) {
+		latest := must(latestStartedDueTimes(db))
+		e.silent = nil
+		for _, s := range e.subjects {
+			if s.scheduled() && latest[s.Job] < calmSince {
+				e.silent = append(e.silent, s)
+				behind = max(behind, calmSince-latest[s.Job])
+			}
+		}
+		return behind
 	})
 	unschedule(c, e.subjects)
-	await(func() bool {
+	tr.awaitZero(func() int64 {
 		e.open = must(countOpen(db))
-		return e.open == 0
+		return e.open
 	})
 	time.Sleep(2 * time.Second) // for whatever is on its way to a handler, and should not be
 	endExecutors()
@@ -110,6 +108,18 @@ func (tr trial) run(t *testing.T) *evidence {
 	}
 	keepArtifacts(t, r, e.blows)
 	return e
+}
+
+// awaitZero waits for a backlog to end, unless it stops shrinking.
+func (tr trial) awaitZero(backlog func() int64) {
+	least, shrankAt := backlog(), time.Now()
+	for least > 0 && time.Since(shrankAt) < tr.patience {
+		time.Sleep(time.Second)
+		left := backlog()
+		if left < least {
+			least, shrankAt = left, time.Now()
+		}
+	}
 }
 
 func superviseAll(t *testing.T, actors []*actor) (endAll func()) {
