@@ -20,7 +20,7 @@ func (e *batchError) Unwrap() error { return e.error }
 
 // blame makes a batchError, unless it was the database that did not answer.
 func (b *Batch) blame(err error) error {
-	away := errors.Is(err, store.ErrInDoubt) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
+	away := errors.Is(err, store.ErrInDoubt) || store.IsLockTimeout(err) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 	if err == nil || away || b.editing || len(b.locked) == 0 {
 		return err
 	}

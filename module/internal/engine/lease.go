@@ -90,7 +90,7 @@ func (e *Engine) join(ctx context.Context) error {
 	asked, now := time.Now(), e.Now()
 	row := store.Node{Name: e.Name, APIOnly: e.APIOnly, Plugins: e.Plugins(),
 		StartedAt: now, SteadySince: now, LeaseUntil: now + leaseTerm.Milliseconds()}
-	if err := e.Store.Tx(ctx, func(c *store.Conn) error { return c.AddNode(&row) }); err != nil {
+	if err := e.Tx(ctx, func(c *store.Conn) error { return c.AddNode(&row) }); err != nil {
 		return err
 	}
 	e.lease.mu.Lock()
@@ -146,7 +146,7 @@ func (e *Engine) leave(ctx context.Context) error {
 		return nil
 	}
 	e.lease.held.Store(&term{nodeID: id})
-	return e.Store.Tx(ctx, func(c *store.Conn) error {
+	return e.Tx(ctx, func(c *store.Conn) error {
 		_, err := c.RemoveNode(id, store.Never)
 		return err
 	})

@@ -84,7 +84,7 @@ func (e *Engine) reap(ctx context.Context, nodes roster) (err error) {
 			continue
 		}
 		var removed bool
-		err = errors.Join(err, e.Store.Tx(ctx, func(c *store.Conn) (err error) {
+		err = errors.Join(err, e.Tx(ctx, func(c *store.Conn) (err error) {
 			removed, err = c.RemoveNode(node.ID, now)
 			return err
 		}))
@@ -106,5 +106,5 @@ func (e *Engine) reap(ctx context.Context, nodes roster) (err error) {
 	if len(ids) == 0 {
 		return cmp.Or(err, outcome)
 	}
-	return e.Store.Tx(ctx, func(c *store.Conn) error { return c.RemoveExpired(ids, now) })
+	return e.Tx(ctx, func(c *store.Conn) error { return c.RemoveExpired(ids, now) })
 }

@@ -88,10 +88,21 @@ func (e *Engine) tryTx(ctx context.Context, fn func(*store.Conn) error) error {
 	})
 }
 
+// waitForLocks runs a transaction again while it finds a row locked, since the database lets it wait only briefly.
+func waitForLocks(fn func() error) error {
+	giveUpAt := time.Now().Add(time.Minute)
+	for {
+		err := fn()
+		if !store.IsLockTimeout(err) || time.Now().After(giveUpAt) {
+			return err
+		}
+	}
+}
+
 func retry(ctx context.Context, worthRetrying func(error) bool, fn func() error) error {
 	const tries = 10
 	for try := 1; ; try++ {
-		err := fn()
+		err := waitForLocks(fn)
 		if err == nil || try == tries || !worthRetrying(err) || !sleep(ctx, rand.N(time.Millisecond<<try)) {
 			return err
 		}

@@ -30,24 +30,26 @@ func dialectNamed(name string) (dialect, error) {
 //
 // READ COMMITTED, because under REPEATABLE READ claimers block one another and
 // a read after a lock misses committed runs. The 8 s limits end the transaction
-// of a frozen node, and free its locks, before its lease runs out.
+// of a frozen node, and free its locks, before its lease runs out. A wait for
+// a lock ends sooner, or the node's next transaction would get the lock and keep it as long again.
 func (d dialect) transaction() (begin, restore []string) {
 	switch d {
 	case mysql:
 		return []string{
 				"SET @belfry_idle = @@SESSION.wait_timeout, @belfry_write = @@SESSION.net_write_timeout, " +
-					"SESSION wait_timeout = 8, SESSION net_write_timeout = 8",
+					"@belfry_lock = @@SESSION.innodb_lock_wait_timeout, " +
+					"SESSION wait_timeout = 8, SESSION net_write_timeout = 8, SESSION innodb_lock_wait_timeout = 2",
 				"SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
 				"START TRANSACTION",
 			}, []string{
 				"SET SESSION wait_timeout = @belfry_idle, SESSION net_write_timeout = @belfry_write, " +
-					"@belfry_idle = NULL, @belfry_write = NULL",
+					"SESSION innodb_lock_wait_timeout = @belfry_lock, @belfry_idle = NULL, @belfry_write = NULL, @belfry_lock = NULL",
 			}
 	case postgres:
 		// The live rows are too few and too short-lived for the planner's
 		// statistics, so it is told that the indexes are always the way, and to plan a statement once.
 		return []string{"BEGIN ISOLATION LEVEL READ COMMITTED; " +
-			"SET LOCAL idle_in_transaction_session_timeout = 8000; SET LOCAL tcp_user_timeout = 8000; " +
+			"SET LOCAL idle_in_transaction_session_timeout = 8000; SET LOCAL tcp_user_timeout = 8000; SET LOCAL lock_timeout = 2000; " +
 			"SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan"}, nil
 	}
 	return []string{"BEGIN IMMEDIATE"}, nil
@@ -94,11 +96,14 @@ var errRace = errors.New("a concurrent transaction came first")
 // Retryable reports whether a transaction lost to another and was rolled back, so that running it again is right.
 func Retryable(err error) bool {
 	return errors.Is(err, errRace) || hasMark(err,
-		"Error 1213", "Error 1205", "Error 1062", // MySQL: deadlock, lock wait, duplicate
+		"Error 1213", "Error 1062", // MySQL: deadlock, duplicate
 		"SQLSTATE 40P01", "SQLSTATE 40001", "SQLSTATE 23505",
 		"database is locked", "UNIQUE constraint failed",
 	)
 }
+
+// IsLockTimeout reports whether a transaction has given up waiting for a lock. It can be run again.
+func IsLockTimeout(err error) bool { return hasMark(err, "Error 1205", "SQLSTATE 55P03") }
 
 // hasMark goes by an error's text. The drivers' error types are out of reach, as none is linked here.
 func hasMark(err error, marks ...string) bool {

@@ -97,7 +97,7 @@ func (s *Store) exclusively(ctx context.Context, fn func(*Conn) error) error {
 	if s.dialect != mysql {
 		return s.Tx(ctx, func(c *Conn) error {
 			if s.dialect == postgres {
-				if err := c.db.Exec("SELECT pg_advisory_xact_lock(hashtext(?))", "belfry "+s.prefix).Error; err != nil {
+				if err := c.lockForMigration(); err != nil {
 					return err
 				}
 			}
@@ -119,4 +119,13 @@ func (s *Store) exclusively(ctx context.Context, fn func(*Conn) error) error {
 		}()
 		return fn(c)
 	})
+}
+
+// lockForMigration waits for as long as another node migrates on PostgreSQL.
+func (c *Conn) lockForMigration() error {
+	err := c.do("SET LOCAL lock_timeout = 0")
+	if err != nil {
+		return err
+	}
+	return c.do("SELECT pg_advisory_xact_lock(hashtext(?))", "belfry "+c.prefix)
 }

@@ -17,8 +17,9 @@ func TestABorrowedConnectionGoesBackAsItCame(t *testing.T) {
 		query string
 	}{
 		mysql: {
-			[]string{"SET SESSION wait_timeout = 1234, net_write_timeout = 77", "SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE"},
-			"SELECT CONCAT_WS(' ', CONNECTION_ID(), @@wait_timeout, @@net_write_timeout, @@autocommit, @belfry_idle, @belfry_write)",
+			[]string{"SET SESSION wait_timeout = 1234, net_write_timeout = 77, innodb_lock_wait_timeout = 33", "SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE"},
+			"SELECT CONCAT_WS(' ', CONNECTION_ID(), @@wait_timeout, @@net_write_timeout, @@innodb_lock_wait_timeout, @@autocommit, " +
+				"@belfry_idle, @belfry_write, @belfry_lock)",
 		},
 		postgres: {
 			[]string{"SET idle_in_transaction_session_timeout = 123456", "SET default_transaction_isolation = 'serializable'"},
@@ -95,6 +96,29 @@ func TestATransactionSeesWhatOthersCommitMeanwhile(t *testing.T) {
 					t.Errorf("it read %d and then %d", before, after)
 				}
 				return err
+			}))
+		})
+	}
+}
+
+// Both may be a frozen node's. If the second got the lock when the first was ended, the node would keep it twice as long.
+func TestATransactionGivesUpWaitingBeforeAFrozenOneIsEnded(t *testing.T) {
+	t.Parallel()
+	for _, kind := range testdb.Kinds(t) {
+		if kind == testdb.SQLite { // it has one writer at a time
+			continue
+		}
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			s := prepared(t, testdb.Open(t, testdb.URL(t, kind)))
+			lock := func(c *Conn) error { return c.Bump(Catalog, 1) }
+			ok(t, s.Tx(t.Context(), func(frozen *Conn) error {
+				ok(t, lock(frozen))
+				err := s.Tx(t.Context(), lock)
+				if !IsLockTimeout(err) {
+					t.Errorf("the second transaction ended with %v", err)
+				}
+				return nil
 			}))
 		})
 	}
