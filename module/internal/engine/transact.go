@@ -89,11 +89,12 @@ func (e *Engine) tryTx(ctx context.Context, fn func(*store.Conn) error) error {
 }
 
 // waitForLocks runs a transaction again while it finds a row locked, since the database lets it wait only briefly.
-func waitForLocks(fn func() error) error {
+func waitForLocks(ctx context.Context, fn func() error) error {
+	const pause = 20 * time.Millisecond // a Galera member that is cut off gives the same error at once
 	giveUpAt := time.Now().Add(time.Minute)
 	for {
 		err := fn()
-		if !store.IsLockTimeout(err) || time.Now().After(giveUpAt) {
+		if !store.IsLockTimeout(err) || time.Now().After(giveUpAt) || !sleep(ctx, pause) {
 			return err
 		}
 	}
@@ -102,7 +103,7 @@ func waitForLocks(fn func() error) error {
 func retry(ctx context.Context, worthRetrying func(error) bool, fn func() error) error {
 	const tries = 10
 	for try := 1; ; try++ {
-		err := waitForLocks(fn)
+		err := waitForLocks(ctx, fn)
 		if err == nil || try == tries || !worthRetrying(err) || !sleep(ctx, rand.N(time.Millisecond<<try)) {
 			return err
 		}
