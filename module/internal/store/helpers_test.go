@@ -19,6 +19,20 @@ func onEachDB(t *testing.T, test func(t *testing.T, url string)) {
 	testdb.Each(t, test)
 }
 
+// onEachServer leaves out SQLite, which has one writer at a time.
+func onEachServer(t *testing.T, test func(t *testing.T, s *Store)) {
+	t.Parallel()
+	for _, kind := range testdb.Kinds(t) {
+		if kind == testdb.SQLite {
+			continue
+		}
+		t.Run(string(kind), func(t *testing.T) {
+			t.Parallel()
+			test(t, prepared(t, testdb.Open(t, testdb.URL(t, kind))))
+		})
+	}
+}
+
 func ok(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

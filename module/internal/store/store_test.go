@@ -80,48 +80,33 @@ func TestABorrowedConnectionGoesBackAsItCame(t *testing.T) {
 }
 
 func TestATransactionSeesWhatOthersCommitMeanwhile(t *testing.T) {
-	t.Parallel()
-	for _, kind := range testdb.Kinds(t) {
-		if kind == testdb.SQLite { // it has one writer at a time
-			continue
-		}
-		t.Run(string(kind), func(t *testing.T) {
-			s := prepared(t, testdb.Open(t, testdb.URL(t, kind)))
-			ok(t, s.Tx(t.Context(), func(c *Conn) error {
-				before, err := c.Count(Catalog)
-				ok(t, err)
-				ok(t, s.Write(t.Context(), func(other *Conn) error { return other.Bump(Catalog, 1) }))
-				after, err := c.Count(Catalog)
-				if after != before+1 {
-					t.Errorf("it read %d and then %d", before, after)
-				}
-				return err
-			}))
-		})
-	}
+	onEachServer(t, func(t *testing.T, s *Store) {
+		ok(t, s.Tx(t.Context(), func(c *Conn) error {
+			before, err := c.Count(Catalog)
+			ok(t, err)
+			ok(t, s.Write(t.Context(), func(other *Conn) error { return other.Bump(Catalog, 1) }))
+			after, err := c.Count(Catalog)
+			if after != before+1 {
+				t.Errorf("it read %d and then %d", before, after)
+			}
+			return err
+		}))
+	})
 }
 
 // Both may be a frozen node's. If the second got the lock when the first was ended, the node would keep it twice as long.
 func TestATransactionGivesUpWaitingBeforeAFrozenOneIsEnded(t *testing.T) {
-	t.Parallel()
-	for _, kind := range testdb.Kinds(t) {
-		if kind == testdb.SQLite { // it has one writer at a time
-			continue
-		}
-		t.Run(string(kind), func(t *testing.T) {
-			t.Parallel()
-			s := prepared(t, testdb.Open(t, testdb.URL(t, kind)))
-			lock := func(c *Conn) error { return c.Bump(Catalog, 1) }
-			ok(t, s.Tx(t.Context(), func(frozen *Conn) error {
-				ok(t, lock(frozen))
-				err := s.Tx(t.Context(), lock)
-				if !IsLockTimeout(err) {
-					t.Errorf("the second transaction ended with %v", err)
-				}
-				return nil
-			}))
-		})
-	}
+	onEachServer(t, func(t *testing.T, s *Store) {
+		lock := func(c *Conn) error { return c.Bump(Catalog, 1) }
+		ok(t, s.Tx(t.Context(), func(frozen *Conn) error {
+			ok(t, lock(frozen))
+			err := s.Tx(t.Context(), lock)
+			if !IsLockTimeout(err) {
+				t.Errorf("the second transaction ended with %v", err)
+			}
+			return nil
+		}))
+	})
 }
 
 func TestTheShareOfThePoolIsBounded(t *testing.T) {
