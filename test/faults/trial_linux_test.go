@@ -85,9 +85,9 @@ func (tr trial) run(t *testing.T) *evidence {
 		latest := must(latestStartedDueTimes(db))
 		e.silent = nil
 		for _, s := range e.subjects {
-			if s.scheduled() && latest[s.Job] < calmSince {
+			if s.scheduled() && latest[s.Job] <= calmSince {
 				e.silent = append(e.silent, s)
-				behind = max(behind, calmSince-latest[s.Job])
+				behind = max(behind, calmSince+1-latest[s.Job])
 			}
 		}
 		return behind
