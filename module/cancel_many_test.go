@@ -8,7 +8,6 @@ import (
 
 	"gorm.io/gorm"
 
-	"github.com/belfryhq/belfry/internal/testkit/need"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -66,15 +65,12 @@ func TestCancellingAJobsRuns(t *testing.T) {
 }
 
 func TestCancellingAHundredThousandRuns(t *testing.T) {
-	need.Time(t)
-	s := onOneServer(t)
+	s := alone(t)
 	n, _ := s.crewNode()
 	n.save("mail")
 	for range 100 {
 		s.ok(second(n.TriggerMany(s.Context(), slices.Repeat([]job.Trigger{{Job: ref("mail"), Delay: time.Hour}}, job.MaxTriggers))))
 	}
-	began := time.Now()
-	wantSame(s, "the cancelled runs", n.cancelRuns(n.bearer(adminToken), "mail", job.Waiting), 100_000)
-	t.Log("it took", time.Since(began))
+	wantSame(s, "the cancelled runs", n.cancelRuns(n, "mail", job.Waiting), 100_000)
 	s.settles()
 }

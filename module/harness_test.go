@@ -8,8 +8,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -26,7 +28,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	_ = flag.Set("test.parallel", "24") // the tests mostly wait; the command line overrides this
+	// The tests wait for much of their time. More than this fill the cores, and only make each test slower.
+	_ = flag.Set("test.parallel", strconv.Itoa(min(6*runtime.GOMAXPROCS(0), 24))) // the command line overrides this
 	debug.SetGCPercent(400)
 	debug.SetMemoryLimit(2 << 30)
 	os.Exit(testdb.Main(m))
@@ -35,7 +38,8 @@ func TestMain(m *testing.M) {
 const (
 	adminToken = "admin-token"
 	secretKey  = "0123456789abcdef0123456789abcdef"
-	patience   = time.Minute
+	// patience only ends a test that hangs. It is far above what a slow, busy machine needs.
+	patience = 3 * time.Minute
 )
 
 // site is one database and the nodes on it.

@@ -9,7 +9,6 @@ import (
 	"github.com/libtnb/sqlite"
 	"gorm.io/gorm"
 
-	"github.com/belfryhq/belfry/internal/testkit/need"
 	"github.com/belfryhq/belfry/internal/testkit/testdb"
 	"github.com/belfryhq/belfry/module"
 	"github.com/belfryhq/belfry/module/job"
@@ -177,8 +176,7 @@ func TestATriggerInATransactionNeedsNoSecondConnection(t *testing.T) {
 
 // That is more than a node has ids in hand.
 func TestThirtyThousandTriggersInOneTransaction(t *testing.T) {
-	need.Time(t)
-	s := onOneServer(t)
+	s := alone(t)
 	var db *gorm.DB
 	n, c := s.crewNode(lendsDB(&db))
 	n.save("mail", workJob("bulk", job.OverlapSkip))

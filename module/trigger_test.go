@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/belfryhq/belfry/internal/testkit/testdb"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -84,11 +82,7 @@ func TestThousandsOfDeferredRunsFallDueTogether(t *testing.T) {
 }
 
 func TestAJobTakes100000DeferredRunsAndNoMore(t *testing.T) {
-	t.Parallel()
-	if !slices.Contains(testdb.Kinds(t), testdb.Postgres) {
-		t.Skip("BELFRY_TEST_DB leaves out PostgreSQL")
-	}
-	s := site{t, testdb.URL(t, testdb.Postgres), new(atomic.Int64)} // the quickest
+	s := alone(t)
 	n := s.deployed(job.Declare("report"))
 	later := job.Trigger{Job: ref("report"), Delay: time.Hour}
 	for range 100 {

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/belfryhq/belfry/internal/testkit/need"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -198,8 +197,7 @@ func TestAFanOfAThousandSteps(t *testing.T) {
 }
 
 func TestAChainOfAThousandSteps(t *testing.T) {
-	need.Time(t)
-	s := onOneServer(t)
+	s := alone(t)
 	n, c := s.crewNode()
 	n.save("a", workflow("chain", manySteps(func(i int) []string { return slices.Repeat([]string{fmt.Sprint(i - 1)}, min(i, 1)) })))
 	c.fail("a")
