@@ -18,19 +18,9 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// onOneServer is for long tests, as SQLite is slow under the race detector.
-func onOneServer(t *testing.T) site {
-	t.Parallel()
-	return oneServer(t)
-}
-
-// alone is onOneServer for a test that fills a core for seconds. No other test of this package runs beside it.
+// alone is for a test that fills a core for seconds. No other test of this package runs beside it.
 func alone(t *testing.T) site {
 	need.Time(t)
-	return oneServer(t)
-}
-
-func oneServer(t *testing.T) site {
 	kinds := testdb.Kinds(t)
 	return site{t, testdb.URL(t, kinds[len(kinds)-1]), new(atomic.Int64)}
 }
