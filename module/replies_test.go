@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/testkit/need"
 	"github.com/belfryhq/belfry/module/job"
 	"github.com/belfryhq/belfry/module/jobfile"
 )
@@ -77,12 +78,14 @@ func importOfBlanks(count int) string {
 }
 
 func TestUnreadPlansKeepToTheBudget(t *testing.T) {
+	need.Time(t)
 	n := onSQLite(t).node(mayHaveScripts).start()
 	n.applyScripts(10)
 	n.fillBudget("JobService/Apply", `{"executors":[{"name":"billing"}],"prune":true,"dryRun":true}`)
 }
 
 func TestAPlanIsCutPastItsLimitAndNamesEveryChange(t *testing.T) {
+	need.Time(t)
 	s := onSQLite(t)
 	const count = 36
 	n := s.node(mayHaveScripts).start()
@@ -103,12 +106,14 @@ func TestAPlanIsCutPastItsLimitAndNamesEveryChange(t *testing.T) {
 }
 
 func TestUnreadReportsOfImportsKeepToTheBudget(t *testing.T) {
+	need.Time(t)
 	s := onSQLite(t)
 	n := s.node().start()
 	n.fillBudget("ImportService/ImportXXLJob", importOfBlanks(15_000))
 }
 
 func TestAnImportWhoseReportCannotBeSentChangesNothing(t *testing.T) {
+	need.Time(t)
 	s := onSQLite(t)
 	n := s.node().start()
 	before := s.stored()
