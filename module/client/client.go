@@ -12,7 +12,6 @@ import (
 	"connectrpc.com/connect/v2"
 	"connectrpc.com/connect/v2/connecthttp"
 
-	"github.com/belfryhq/belfry/module/api/belfry/v1/belfryv1connect"
 	"github.com/belfryhq/belfry/module/internal/dialling"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -39,17 +38,6 @@ type Client struct {
 
 var _ job.API = (*Client)(nil)
 
-type node struct {
-	belfryv1connect.RunServiceClient
-	belfryv1connect.BackfillServiceClient
-	belfryv1connect.OverviewServiceClient
-	belfryv1connect.JobServiceClient
-	belfryv1connect.ExecutorServiceClient
-	belfryv1connect.CalendarServiceClient
-	belfryv1connect.AccessServiceClient
-	belfryv1connect.ImportServiceClient
-}
-
 // New checks the configuration. It connects to nothing until the first call.
 func New(cfg Config) (*Client, error) {
 	urls, badURL := dialling.URLs(cfg.URLs)
@@ -68,17 +56,7 @@ func New(cfg Config) (*Client, error) {
 			// A page of jobs with their scripts has no useful bound.
 			connecthttp.WithReadMaxBytes(0),
 		)
-		rpc := connect.NewClient(transport)
-		c.nodes = append(c.nodes, &node{
-			belfryv1connect.NewRunServiceClient(rpc),
-			belfryv1connect.NewBackfillServiceClient(rpc),
-			belfryv1connect.NewOverviewServiceClient(rpc),
-			belfryv1connect.NewJobServiceClient(rpc),
-			belfryv1connect.NewExecutorServiceClient(rpc),
-			belfryv1connect.NewCalendarServiceClient(rpc),
-			belfryv1connect.NewAccessServiceClient(rpc),
-			belfryv1connect.NewImportServiceClient(rpc),
-		})
+		c.nodes = append(c.nodes, newNode(connect.NewClient(transport)))
 	}
 	return c, nil
 }

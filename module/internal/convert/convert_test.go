@@ -10,59 +10,21 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protoreflect"
-	"google.golang.org/protobuf/types/known/durationpb"
 
-	belfryv1 "github.com/belfryhq/belfry/module/api/belfry/v1"
 	"github.com/belfryhq/belfry/module/internal/convert"
 	"github.com/belfryhq/belfry/module/job"
 )
-
-func TestEveryFieldSurvivesTheWire(t *testing.T) {
-	roundTrip(t, func(m job.Manifest) *belfryv1.ApplyRequest {
-		request, _ := convert.ApplyToProto(m, []job.ApplyOption{job.DryRun, job.Prune})
-		return request
-	}, func(request *belfryv1.ApplyRequest) job.Manifest {
-		m, _ := convert.ApplyFromProto(request)
-		return m
-	})
-	roundTrip(t, func(v job.Trigger) *belfryv1.TriggerRequest {
-		request := convert.TriggerRequestToProto(v)
-		request.Wait = durationpb.New(time.Second) // Only the wire has it.
-		return request
-	}, convert.TriggerRequestFromProto)
-	roundTrip(t, convert.BackfillToProto, convert.BackfillFromProto)
-	roundTrip(t, convert.BackfillInfoToProto, convert.BackfillInfoFromProto)
-	roundTrip(t, convert.ChangeToProto, convert.ChangeFromProto)
-	roundTrip(t, convert.ImportToProto, convert.ImportFromProto)
-	roundTrip(t, convert.ImportReportToProto, convert.ImportReportFromProto)
-	roundTrip(t, convert.JobToProto, convert.JobFromProto)
-	roundTrip(t, convert.QueryToProto, convert.QueryFromProto)
-	roundTrip(t, convert.ScriptVersionToProto, convert.ScriptVersionFromProto)
-	roundTrip(t, convert.ExecutorInfoToProto, convert.ExecutorInfoFromProto)
-	roundTrip(t, convert.NodeToProto, convert.NodeFromProto)
-	roundTrip(t, convert.TriggerToProto, convert.TriggerFromProto)
-	roundTrip(t, convert.RunToProto, convert.RunFromProto)
-	roundTrip(t, convert.RunQueryToProto, convert.RunQueryFromProto)
-	roundTrip(t, convert.LogQueryToProto, convert.LogQueryFromProto)
-	roundTrip(t, convert.LogPageToProto, convert.LogPageFromProto)
-	roundTrip(t, convert.UserToProto, convert.UserFromProto)
-	roundTrip(t, convert.OverviewToProto, convert.OverviewFromProto)
-	roundTrip(t, convert.RightsToProto, convert.RightsFromProto)
-	roundTrip(t, convert.RoleToProto, convert.RoleFromProto)
-	roundTrip(t, convert.BindingToProto, convert.BindingFromProto)
-	roundTrip(t, convert.NewTokenToProto, convert.NewTokenFromProto)
-	roundTrip(t, convert.TokenToProto, convert.TokenFromProto)
-	roundTrip(t, convert.AccountToProto, convert.AccountFromProto)
-	roundTrip(t, convert.LoginToProto, convert.LoginFromProto)
-	roundTrip(t, convert.AuditEntryToProto, convert.AuditEntryFromProto)
-	roundTrip(t, convert.AuditQueryToProto, convert.AuditQueryFromProto)
-}
 
 func TestEmptyParamsAreNotAbsentParams(t *testing.T) {
 	got := convert.TriggerFromProto(overTheWire(t, convert.TriggerToProto(job.Trigger{Params: new("")})))
 	if got.Params == nil {
 		t.Error("empty parameters arrived as none")
+	}
+}
+
+func TestAnAbsentMessageIsAZeroValue(t *testing.T) {
+	if got := convert.ScheduleFromProto(nil); got != (job.Schedule{}) {
+		t.Errorf("got %+v", got)
 	}
 }
 
@@ -105,11 +67,11 @@ func TestHugeNumbersDoNotWrap(t *testing.T) {
 	}
 }
 
+// roundTrip sends a zero value, and one with every field filled in. The generated test calls it for each type.
 func roundTrip[T any, M proto.Message](t *testing.T, to func(T) M, from func(M) T) {
 	t.Run(reflect.TypeFor[T]().Name(), func(t *testing.T) {
 		var zero, full T
 		fill(t, reflect.ValueOf(&full).Elem(), new(0))
-		requireAllSet(t, to(full).ProtoReflect())
 		for _, want := range []T{zero, full} {
 			if got := from(overTheWire(t, to(want))); !reflect.DeepEqual(got, want) {
 				t.Errorf("got  %+v\nwant %+v", got, want)
@@ -160,24 +122,5 @@ func fill(t *testing.T, v reflect.Value, count *int) {
 		}
 	default:
 		t.Fatalf("cannot fill a %s", v.Type())
-	}
-}
-
-// requireAllSet finds fields that the messages have and the job types lack.
-func requireAllSet(t *testing.T, m protoreflect.Message) {
-	if m.Descriptor().ParentFile().Package() != "belfry.v1" {
-		return
-	}
-	fields := m.Descriptor().Fields()
-	for i := range fields.Len() {
-		switch field := fields.Get(i); {
-		case !m.Has(field):
-			t.Errorf("nothing sets %s", field.FullName())
-		case field.Message() == nil || field.IsMap():
-		case field.IsList():
-			requireAllSet(t, m.Get(field).List().Get(0).Message())
-		default:
-			requireAllSet(t, m.Get(field).Message())
-		}
 	}
 }

@@ -4,45 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"connectrpc.com/connect/v2"
 
 	belfryv1 "github.com/belfryhq/belfry/module/api/belfry/v1"
 	"github.com/belfryhq/belfry/module/job"
 )
-
-func TriggerToProto(v job.Trigger) *belfryv1.Trigger {
-	return &belfryv1.Trigger{
-		Executor:       v.Job.Executor,
-		Job:            v.Job.Job,
-		Params:         v.Params,
-		IdempotencyKey: v.IdempotencyKey,
-		Delay:          DurationToProto(job.Duration(v.Delay)),
-		At:             TimeToProto(v.At),
-		Trace:          TraceToProto(v.Trace),
-	}
-}
-
-func TriggerFromProto(m *belfryv1.Trigger) job.Trigger {
-	return job.Trigger{
-		Job:            RefFromProto(m),
-		Params:         m.Params,
-		IdempotencyKey: m.GetIdempotencyKey(),
-		Delay:          time.Duration(DurationFromProto(m.GetDelay())),
-		At:             TimeFromProto(m.GetAt()),
-		Trace:          TraceFromProto(m.GetTrace()),
-	}
-}
-
-func TriggerRequestToProto(v job.Trigger) *belfryv1.TriggerRequest {
-	m := TriggerToProto(v)
-	return &belfryv1.TriggerRequest{Executor: m.Executor, Job: m.Job, Params: m.Params, IdempotencyKey: m.IdempotencyKey, Delay: m.Delay, At: m.At, Trace: m.Trace}
-}
-
-func TriggerRequestFromProto(m *belfryv1.TriggerRequest) job.Trigger {
-	return TriggerFromProto(&belfryv1.Trigger{Executor: m.Executor, Job: m.Job, Params: m.Params, IdempotencyKey: m.IdempotencyKey, Delay: m.Delay, At: m.At, Trace: m.Trace})
-}
 
 // TraceToProto mends text that a message cannot hold, since a malformed trace must not fail its trigger.
 func TraceToProto(v job.Trace) *belfryv1.Trace {

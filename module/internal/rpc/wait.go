@@ -42,7 +42,7 @@ func await(ctx context.Context, id int64, wait time.Duration) (job.RunInfo, erro
 	return run, err
 }
 
-func (runs) WatchRun(ctx context.Context, req *belfryv1.WatchRunRequest, stream belfryv1connect.RunServiceWatchRunServerStream) error {
+func (runService) WatchRun(ctx context.Context, req *belfryv1.WatchRunRequest, stream belfryv1connect.RunServiceWatchRunServerStream) error {
 	x := hosting.Of(ctx)
 	watching, stop := x.UntilShutdown(ctx)
 	defer stop()
@@ -53,12 +53,20 @@ func (runs) WatchRun(ctx context.Context, req *belfryv1.WatchRunRequest, stream 
 	defer x.AllowWrites(hosting.Patience) // for the stream's last words
 
 	err := watch(watching, req.GetId(), req.GetToken(), func(update job.RunUpdate) error {
-		return x.Send(hosting.Patience, func() error { return stream.Send(convert.UpdateToProto(update)) })
+		return x.Send(hosting.Patience, func() error { return stream.Send(updateToProto(update)) })
 	})
 	if err != nil && watching.Err() != nil && ctx.Err() == nil {
 		return job.Errorf(job.ErrUnavailable, "the node must end this stream; call again with the latest token")
 	}
 	return err
+}
+
+func updateToProto(update job.RunUpdate) *belfryv1.WatchRunResponse {
+	return &belfryv1.WatchRunResponse{
+		Run:   convert.OptionalToProto(update.Run, convert.RunToProto),
+		Parts: convert.Each(update.Parts, convert.LogPartToProto),
+		Token: update.Token,
+	}
 }
 
 // polled gives a stream's share of the budget back before each look at its run, by which time the last has been sent.
@@ -90,7 +98,8 @@ func watch(ctx context.Context, id int64, token string, send func(job.RunUpdate)
 		if over {
 			return err
 		}
-		if api, err = callerOf(ctx).again(); err != nil {
+		api, err = callerOf(ctx).again()
+		if err != nil {
 			return err
 		}
 	}
