@@ -25,13 +25,13 @@ func AccountFromProto(m *belfryv1.Account) job.AccountInfo {
 
 func AlertsToProto(v job.Alerts) *belfryv1.Alerts {
 	if !v.Off &&
-		len(v.On) == 0 &&
+		v.On == nil &&
 		v.SlowAfter == 0 &&
 		v.NoSuccessFor == 0 &&
 		v.MinItems == 0 &&
 		v.FailedItems == 0 &&
-		len(v.Channels) == 0 &&
-		len(v.Emails) == 0 {
+		v.Channels == nil &&
+		v.Emails == nil {
 		return nil
 	}
 	return &belfryv1.Alerts{

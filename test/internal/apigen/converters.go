@@ -20,8 +20,9 @@ func writeConverters(out *code, a *api) {
 		message := "*belfryv1." + c.message.GoIdent.GoName
 
 		out.line("\nfunc %sToProto(v %s) %s {", c.name, goType, message)
-		if slices.Contains(unsetWhenZero, c.name) {
-			out.line("if %s {\nreturn nil\n}", a.isZero("v", c.goType))
+		emptyIsNil := slices.Contains(unsetWhenEmpty, c.name)
+		if emptyIsNil || slices.Contains(unsetWhenZero, c.name) {
+			out.line("if %s {\nreturn nil\n}", a.isZero("v", c.goType, emptyIsNil))
 		}
 		out.line("return %s\n}", c.toProto("v."))
 
@@ -34,7 +35,7 @@ func writeConverters(out *code, a *api) {
 }
 
 // isZero returns a condition that needs no reflection, also for a struct that cannot be compared.
-func (a *api) isZero(value string, t types.Type) string {
+func (a *api) isZero(value string, t types.Type, emptyIsNil bool) string {
 	switch underlying := t.Underlying().(type) {
 	case *types.Struct:
 		if types.Comparable(t) {
@@ -42,7 +43,7 @@ func (a *api) isZero(value string, t types.Type) string {
 		}
 		var conditions []string
 		for _, field := range a.fieldsOf(t, "") {
-			conditions = append(conditions, a.isZero(value+"."+field.goName, field.goType))
+			conditions = append(conditions, a.isZero(value+"."+field.goName, field.goType, emptyIsNil))
 		}
 		return strings.Join(conditions, " &&\n")
 	case *types.Basic:
@@ -53,11 +54,12 @@ func (a *api) isZero(value string, t types.Type) string {
 			return value + ` == ""`
 		}
 		return value + " == 0"
-	case *types.Pointer:
-		return value + " == nil"
-	default:
-		return "len(" + value + ") == 0"
+	case *types.Slice, *types.Map:
+		if emptyIsNil {
+			return "len(" + value + ") == 0"
+		}
 	}
+	return value + " == nil"
 }
 
 func writeRoundTrips(out *code, a *api) {

@@ -9,10 +9,11 @@ var (
 	wireOnly = []string{"TriggerRequest.wait", "ApplyRequest.dry_run", "ApplyRequest.prune", "CancelRunRequest.force"}
 
 	// inlined are the types without a message. Their fields join those around them, with this prefix.
-	inlined = map[string]string{"Ref": "", "Page": "page_"}
+	inlined = map[string]string{"job.Ref": "", "job.Page": "page_"}
 
-	// unsetWhenZero are the messages that are left out when all their fields are empty.
-	unsetWhenZero = []string{"Alerts", "Progress", "Retention", "Retry", "Scope", "Shards"}
+	// unsetWhenZero are the messages that are left out for a zero value. For unsetWhenEmpty, an empty list counts as nil.
+	unsetWhenZero  = []string{"Alerts", "Progress", "Retention", "Retry", "Scope"}
+	unsetWhenEmpty = []string{"Shards"}
 
 	// ownConverters are the messages whose converters are written by hand.
 	ownConverters = []string{"Trace", "Triggered"}

@@ -7,10 +7,8 @@ import (
 	"go/types"
 	"maps"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/compiler/protogen"
-	"google.golang.org/protobuf/types/descriptorpb"
 )
 
 // api is package job matched with the .proto files.
@@ -95,101 +93,6 @@ func (a *api) fail(format string, args ...any) {
 	a.errors = append(a.errors, fmt.Errorf(format, args...))
 }
 
-func (a *api) matchMethod(serviceName string, m method) {
-	service := a.schema.services[serviceName]
-	function := a.source.methods[m.goName]
-	switch {
-	case m.stream:
-		return
-	case service == nil:
-		a.fail("%s is in no .proto file; write \"service %[1]s {}\" in one", serviceName)
-		return
-	case function == nil:
-		a.fail("%s is listed in methods.go, but job.API lacks it; add it there", m.goName)
-		return
-	}
-	at := slices.IndexFunc(service.Methods, func(rpc *protogen.Method) bool { return rpc.GoName == m.name })
-	if at < 0 {
-		a.missingMethods = append(a.missingMethods, missingMethod{m, service})
-		return
-	}
-	rpc := service.Methods[at]
-	level := rpc.Desc.Options().(*descriptorpb.MethodOptions).GetIdempotencyLevel()
-	if level != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN && m.repeat != safe {
-		a.fail("%s is %s in its .proto file, but not safe to repeat in methods.go; correct one of them", m.name, level)
-	}
-	signature := function.Signature()
-	a.calls = append(a.calls, call{
-		method:    m,
-		service:   serviceName,
-		signature: signature,
-		request:   a.matchCallMessage(rpc.Input, parametersOf(signature), m.flatRequest),
-		response:  a.matchCallMessage(rpc.Output, a.resultsOf(m, signature), m.flatResponse),
-	})
-}
-
-// parametersOf leaves out the context, and variadic options, which need code written by hand.
-func parametersOf(signature *types.Signature) (members []member) {
-	parameters := slices.Collect(signature.Params().Variables())[1:]
-	if signature.Variadic() {
-		parameters = parameters[:len(parameters)-1]
-	}
-	for _, parameter := range parameters {
-		name := parameter.Name()
-		// A struct's parameter is often a single letter, so its type names the field.
-		if typeName, _ := jobStruct(parameter.Type()); typeName != nil {
-			name = typeName.Name()
-		}
-		members = append(members, member{goName: parameter.Name(), goType: parameter.Type(), protoName: snakeCase(name)})
-	}
-	return members
-}
-
-// resultsOf leaves out the error.
-func (a *api) resultsOf(m method, signature *types.Signature) (members []member) {
-	names := strings.Fields(m.results)
-	if m.flatResponse {
-		names = []string{"result"}
-	}
-	count := signature.Results().Len() - 1
-	if len(names) != count {
-		a.fail("%s has %d results beside its error; name a field for each in methods.go", m.goName, count)
-		return nil
-	}
-	for i, name := range names {
-		result := member{goName: variableFor(name), goType: signature.Results().At(i).Type(), protoName: name}
-		if spell(result.goType) == "[]time.Time" {
-			result.conversion = dueTimes
-		}
-		members = append(members, result)
-	}
-	return members
-}
-
-// variableFor turns next_page_token into nextPageToken. It avoids the name of package job.
-func variableFor(protoName string) string {
-	if protoName == "job" {
-		return "info"
-	}
-	words := strings.Split(protoName, "_")
-	for i, word := range words {
-		words[i] = strings.ToUpper(word[:1]) + word[1:]
-	}
-	return lowerFirst(strings.Join(words, ""))
-}
-
-func (a *api) matchCallMessage(message *protogen.Message, members []member, flat bool) mapping {
-	if !flat {
-		return a.matchMessage(message, members)
-	}
-	if len(members) != 1 || len(a.fieldsOf(members[0].goType, "")) == 0 {
-		a.fail("%s is flat in methods.go, which needs one struct of package job and nothing else", nameOf(message))
-		return mapping{}
-	}
-	members[0].conversion = a.addConverter(members[0].goType, message, true)
-	return mapping{message, members}
-}
-
 // addConverter matches a struct with a message, unless that has been done.
 func (a *api) addConverter(t types.Type, message *protogen.Message, flat bool) conversion {
 	name := cmp.Or(converterNames[nameOf(message)], nameOf(message))
@@ -239,13 +142,14 @@ func (a *api) matchMessage(message *protogen.Message, members []member) mapping 
 func (a *api) matchMembers(message *protogen.Message, members []member, used map[string]bool) {
 	for i := range members {
 		m := &members[i]
-		if prefix, ok := inlined[strings.TrimPrefix(spell(m.goType), "job.")]; ok {
+		prefix, isInlined := inlined[spell(m.goType)]
+		if isInlined {
 			m.parts = a.fieldsOf(m.goType, prefix)
 			a.matchMembers(message, m.parts, used)
 			continue
 		}
 		if used[m.protoName] {
-			a.fail("%s.%s would carry two Go values; rename %s", nameOf(message), m.protoName, m.goName)
+			a.fail("%s.%s would carry two Go values; rename one, or put it in a struct of its own", nameOf(message), m.protoName)
 		}
 		used[m.protoName] = true
 		a.matchField(message, m)
