@@ -4,7 +4,6 @@ import (
 	"database/sql"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gorm.io/gorm/schema"
@@ -77,33 +76,6 @@ func (s *statement) add(parts ...string) {
 	}
 }
 
-// value writes numbers as text and passes strings as arguments.
-func (s *statement) value(col column, v cell) {
-	switch {
-	case v.null:
-		s.add("NULL")
-	case col.kind == reflect.Int64 || col.kind == reflect.Bool:
-		s.text = strconv.AppendInt(s.text, v.number, 10)
-	case isWord(v.text):
-		s.add("'", v.text, "'")
-	default:
-		s.add("?")
-		s.args = append(s.args, v.text)
-	}
-}
-
-// isWord reports whether text needs no escaping in any SQL mode. Most rows hold
-// nothing else, and a statement without arguments saves two round trips.
-func isWord(text string) bool {
-	for _, b := range []byte(text) {
-		letter := 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' || '0' <= b && b <= '9'
-		if !letter && strings.IndexByte("_-.,:/ ", b) < 0 {
-			return false
-		}
-	}
-	return true
-}
-
 func comma(i int) string {
 	if i == 0 {
 		return ""
@@ -174,19 +146,7 @@ func insertRows[T any](c *Conn, l *layout, all []*T, ignoreDuplicates bool) erro
 		})
 		var s statement
 		s.add("INSERT INTO ", l.table, " (", names(columns), ") ")
-		if c.dialect == postgres {
-			s.selectFromArrays(columns, rows)
-		} else {
-			s.add("VALUES ")
-			for i, row := range rows {
-				s.add(comma(i), "(")
-				for j, col := range columns {
-					s.add(comma(j))
-					s.value(col, col.of(row))
-				}
-				s.add(")")
-			}
-		}
+		c.traits.batcher.insert(&s, columns, rows)
 		text := string(s.text)
 		if ignoreDuplicates {
 			text = c.ignoringDuplicates(text)

@@ -54,10 +54,10 @@ func openPlainly(t *testing.T, address, params string, prepare bool) *gorm.DB {
 	u, err := url.Parse(address)
 	ok(t, err)
 	dialector := sqlitedriver.Open(u.Path)
-	switch dialect(u.Scheme) {
-	case mysql:
+	switch u.Scheme {
+	case "mysql":
 		dialector = mysqldriver.Open(fmt.Sprintf("%s@tcp(%s)%s?%s", u.User, u.Host, u.Path, params))
-	case postgres:
+	case "postgres":
 		dialector = postgresdriver.Open(address + params)
 	}
 	db, err := gorm.Open(dialector, &gorm.Config{PrepareStmt: prepare, Logger: logger.Discard})

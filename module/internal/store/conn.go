@@ -70,9 +70,9 @@ func (s *Store) borrow(ctx context.Context, use func(context.Context, *sql.Conn)
 	}
 	defer conn.Close()
 	defer func() { s.learnFrom(conn, err) }()
-	if s.galera {
-		defer putBack(ctx, conn, []string{galeraRestore})
-		if _, err := conn.ExecContext(ctx, galeraPrepare); err != nil {
+	if len(s.traits.afterBorrow) > 0 {
+		defer putBack(ctx, conn, s.traits.beforeReturn)
+		if err := execAll(ctx, conn, s.traits.afterBorrow); err != nil {
 			return err
 		}
 	}
@@ -82,7 +82,7 @@ func (s *Store) borrow(ctx context.Context, use func(context.Context, *sql.Conn)
 // learnFrom notes a failure that says something of the other connections too.
 func (s *Store) learnFrom(conn *sql.Conn, err error) {
 	switch {
-	case isReadOnly(err):
+	case findError(err, readOnly) != nil:
 		s.sessions.doubt()
 		discard(conn)
 	case s.isDenial(err):
@@ -107,7 +107,7 @@ func Get[T any](ctx context.Context, s *Store, query func(*Conn) (T, error)) (va
 
 // Write runs statements that each commit on their own, and so hold no lock if this process freezes.
 func (s *Store) Write(ctx context.Context, fn func(*Conn) error) error {
-	if s.dialect == sqlite {
+	if s.traits.embedded {
 		return s.Tx(ctx, fn)
 	}
 	return s.Read(ctx, fn)
@@ -118,30 +118,27 @@ var ErrInDoubt = errors.New("the commit was not confirmed")
 
 // Tx runs fn in a READ COMMITTED transaction that the database ends if this process freezes.
 func (s *Store) Tx(ctx context.Context, fn func(*Conn) error) error {
-	if s.dialect == sqlite {
+	if s.traits.embedded {
 		if err := acquire(ctx, s.writer); err != nil {
 			return err
 		}
 		defer func() { <-s.writer }()
 	}
 	return s.borrow(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		begin, restore := s.dialect.transaction()
-		cleanUp := append([]string{"ROLLBACK"}, restore...)
+		cleanUp := append([]string{"ROLLBACK"}, s.traits.afterTx...)
 		defer func() { putBack(ctx, conn, cleanUp) }()
-		if err := execAll(ctx, conn, begin); err != nil {
+		if err := execAll(ctx, conn, s.traits.begin); err != nil {
 			return err
 		}
 		c := s.on(ctx, conn)
-		if s.dialect == postgres { // or a plan that was made for the same text without the transaction's settings would be used
-			c.tag = "/* tx */ "
-		}
+		c.tag = s.traits.txTag
 		if err := fn(c); err != nil {
 			return err
 		}
 		if _, err := conn.ExecContext(ctx, "COMMIT"); err != nil {
 			return fmt.Errorf("%w: %w", ErrInDoubt, err)
 		}
-		cleanUp = restore
+		cleanUp = s.traits.afterTx
 		return nil
 	})
 }
@@ -150,7 +147,7 @@ func (s *Store) Tx(ctx context.Context, fn func(*Conn) error) error {
 func (s *Store) Lease(ctx context.Context, fn func(*Conn) error) (err error) {
 	// Each renewal checks its connection, and so finds a switchover even if nothing else is written.
 	checked := func(c *Conn) error {
-		if s.dialect == sqlite {
+		if s.traits.embedded {
 			return fn(c)
 		}
 		err := c.checkSession()

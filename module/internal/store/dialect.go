@@ -1,177 +1,93 @@
 package store
 
 import (
-	"cmp"
-	"errors"
+	"context"
+	"database/sql"
 	"fmt"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 )
 
-type dialect string
-
-const (
-	mysql    dialect = "mysql"
-	postgres dialect = "postgres"
-	sqlite   dialect = "sqlite"
-)
+// dialects has the supported databases, by GORM's names for them.
+var dialects = map[string]dialect{"mysql": mysql{}, "postgres": postgres{}, "sqlite": sqlite{}}
 
 func dialectNamed(name string) (dialect, error) {
-	switch d := dialect(name); d {
-	case mysql, postgres, sqlite:
-		return d, nil
+	d, known := dialects[name]
+	if !known {
+		names := slices.Sorted(maps.Keys(dialects))
+		last := len(names) - 1
+		return nil, fmt.Errorf("database %q is not supported; use %s or %s", name, strings.Join(names[:last], ", "), names[last])
 	}
-	return "", fmt.Errorf("database %q is not supported; use mysql, postgres or sqlite", name)
+	return d, nil
 }
 
-// transaction returns the statements that open a transaction, and those that
-// afterwards put the connection back as it was.
-//
-// READ COMMITTED, because under REPEATABLE READ claimers block one another and
-// a read after a lock misses committed runs. The 8 s limits end the transaction
-// of a frozen node, and free its locks, before its lease runs out. A wait for
-// a lock ends sooner, or the node's next transaction would get the lock and keep it as long again.
-func (d dialect) transaction() (begin, restore []string) {
-	switch d {
-	case mysql:
-		return []string{
-				"SET @belfry_idle = @@SESSION.wait_timeout, @belfry_write = @@SESSION.net_write_timeout, " +
-					"@belfry_lock = @@SESSION.innodb_lock_wait_timeout, " +
-					"SESSION wait_timeout = 8, SESSION net_write_timeout = 8, SESSION innodb_lock_wait_timeout = 2",
-				"SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
-				"START TRANSACTION",
-			}, []string{
-				"SET SESSION wait_timeout = @belfry_idle, SESSION net_write_timeout = @belfry_write, " +
-					"SESSION innodb_lock_wait_timeout = @belfry_lock, @belfry_idle = NULL, @belfry_write = NULL, @belfry_lock = NULL",
-			}
-	case postgres:
-		// The live rows are too few and too short-lived for the planner's
-		// statistics, so it is told that the indexes are always the way, and to plan a statement once.
-		return []string{"BEGIN ISOLATION LEVEL READ COMMITTED; " +
-			"SET LOCAL idle_in_transaction_session_timeout = 8000; SET LOCAL tcp_user_timeout = 8000; SET LOCAL lock_timeout = 2000; " +
-			"SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan"}, nil
-	}
-	return []string{"BEGIN IMMEDIATE"}, nil
+// A dialect is all that differs between databases. Each has a file of its own, and no other file asks which one it has.
+type dialect interface {
+	traits() traits
+	// inspect refuses a server on which the promises cannot hold, and adjusts c.traits to what it can do.
+	inspect(c *Conn) error
+	// classify goes by the code of one error, without unwrapping it. It may be given another driver's.
+	classify(err error) errorKind
+
+	// create returns the statements that make a table and its indexes. Like those of extend, they survive being run twice.
+	create(t table) []string
+	// extend adds columns and indexes to a table, which t shows as it will be.
+	extend(t table, columns []columnDef, indexes []index) []string
+	// exclusively runs fn while no other node migrates these tables.
+	exclusively(ctx context.Context, s *Store, fn func(*Conn) error) error
 }
 
-// inspect refuses a server on which the promises cannot hold, and learns what it can do.
-func (c *Conn) inspect() error {
-	err := c.checkDriver()
-	if err != nil {
-		return err
-	}
-	switch c.dialect {
-	case postgres:
-		c.skipLocked = true
-		return nil
-	case sqlite:
-		return cmp.Or(c.checkSession(), c.checkFile())
-	}
-	server, err := one[struct{ Version, Name string }](c, "SELECT VERSION() AS version, DATABASE() AS name")
-	if err != nil {
-		return err
-	}
-	if server.Name == "" {
-		return errors.New("the pool's connections have no database selected; put its name after the slash in the DSN")
-	}
-	var wsrep struct{ Value string }
-	err = c.db.Raw("SHOW GLOBAL VARIABLES LIKE 'wsrep_on'").Scan(&wsrep).Error
-	c.skipLocked, c.galera = hasSkipLocked(server.Version), wsrep.Value == "ON"
-	return err
-}
+// traits are the differences that are plain data. Any of the functions may be nil.
+type traits struct {
+	// embedded means that there is no server: one writer at a time, this process's clock, and no users or switchovers.
+	embedded bool
+	// localLocks means that other nodes may not see our locks.
+	localLocks bool
+	// maxPacket is the length of the longest statement, or zero where there is no such limit.
+	maxPacket int
 
-func hasSkipLocked(version string) bool {
-	var major, minor int
-	_, _ = fmt.Sscanf(version, "%d.%d", &major, &minor)
-	if strings.Contains(version, "MariaDB") {
-		return major > 10 || major == 10 && minor >= 6
-	}
-	return major >= 8 && !strings.Contains(version, "TiDB")
-}
+	// sessionRules say which connections are unfit. onConnect is called before they are checked.
+	sessionRules []sessionRule
+	onConnect    func(s *Store, ctx context.Context, conn *sql.Conn) error
+	// echo selects its argument, and encodingAdvice is what to do if that comes back changed.
+	echo, encodingAdvice string
+	// afterBorrow sets a connection up for any use, and beforeReturn undoes that.
+	afterBorrow, beforeReturn []string
 
-// errRace means that another transaction changed what this one had read.
-var errRace = errors.New("a concurrent transaction came first")
+	// begin opens a transaction, and afterTx puts the connection back as it was.
+	//
+	// It is READ COMMITTED, because under REPEATABLE READ claimers block one another and a read after a lock
+	// misses committed runs. Limits of 8 s end the transaction of a frozen node, and free its locks, before its lease runs out.
+	// A wait for a lock ends after 2 s, or the node's next transaction would get the lock and keep it as long again.
+	begin, afterTx []string
+	// txTag goes before each statement of a transaction.
+	txTag string
+	// joinTx, if set, is our first statement in a host's transaction.
+	joinTx string
 
-// Retryable reports whether a transaction lost to another and was rolled back, so that running it again is right.
-func Retryable(err error) bool {
-	return errors.Is(err, errRace) || hasMark(err,
-		"Error 1213", "Error 1062", // MySQL: deadlock, duplicate
-		"SQLSTATE 40P01", "SQLSTATE 40001", "SQLSTATE 23505",
-		"database is locked", "UNIQUE constraint failed",
-	)
-}
+	// forUpdate and skipLocked end a locking read. Without skipLocked, claimers wait for one another.
+	forUpdate, skipLocked string
+	// byPrimaryKey and byIndex, if set, follow a table's name and pin the query to an index. byIndex has %s for the index.
+	byPrimaryKey, byIndex string
+	// insertIgnore is an insert that skips duplicates, with %s for all that follows INSERT.
+	insertIgnore string
+	// orAdd is the format for [Store.orAdd], whose arguments it takes.
+	orAdd string
+	// byteLength is the length in bytes of the column %s.
+	byteLength string
+	// nowMicros is the time, in microseconds since the epoch.
+	nowMicros string
+	// countTables counts the tables whose name is its argument.
+	countTables string
+	// seeksToPair means that an index scan can start at (a, b) > (?, ?).
+	seeksToPair bool
 
-// IsLockTimeout reports whether a transaction has given up waiting for a lock. It can be run again.
-func IsLockTimeout(err error) bool { return hasMark(err, "Error 1205", "SQLSTATE 55P03") }
-
-// hasMark goes by an error's text. The drivers' error types are out of reach, as none is linked here.
-func hasMark(err error, marks ...string) bool {
-	return err != nil && slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(err.Error(), mark) })
-}
-
-// sql puts the table prefix in place of each "~".
-func (s *Store) sql(text string) string { return strings.ReplaceAll(text, "~", s.prefix) }
-
-func (s *Store) forUpdate() string {
-	if s.dialect == sqlite {
-		return ""
-	}
-	return " FOR UPDATE"
-}
-
-func (s *Store) forUpdateSkipLocked() string {
-	if s.skipLocked {
-		return " FOR UPDATE SKIP LOCKED"
-	}
-	return s.forUpdate()
-}
-
-// using pins a query to an index where the planner might otherwise scan the
-// table, which in MySQL would also lock every row on the way.
-func (s *Store) using(index string) string {
-	switch {
-	case s.dialect == postgres, s.dialect == sqlite && index == "":
-		return ""
-	case s.dialect == sqlite:
-		return " INDEXED BY " + s.prefix + index
-	case index == "":
-		return " FORCE INDEX (PRIMARY)"
-	}
-	return " FORCE INDEX (" + s.prefix + index + ")"
-}
-
-func (s *Store) ignoringDuplicates(insert string) string {
-	if s.dialect == mysql {
-		return strings.Replace(insert, "INSERT", "INSERT IGNORE", 1)
-	}
-	return insert + " ON CONFLICT DO NOTHING"
-}
-
-// orAdd ends an insert that, if its key is taken, adds an argument to a column instead.
-func (s *Store) orAdd(table, key, column string) string {
-	if s.dialect == mysql {
-		return fmt.Sprintf("ON DUPLICATE KEY UPDATE %s = %[1]s + ?", column)
-	}
-	return fmt.Sprintf("ON CONFLICT (%s) DO UPDATE SET %s = ~%s.%[2]s + ?", key, column, table)
-}
-
-// in returns a condition that column is one of ids. PostgreSQL gets an array,
-// so that its driver prepares and caches one statement, not one for each
-// length. The others get the numbers as text, which needs no preparing at all.
-func (s *Store) in(column string, ids []int64) (string, []any) {
-	if s.dialect == postgres {
-		return column + " = ANY(CAST(? AS bigint[]))", []any{intArray(ids)}
-	}
-	return column + " IN (" + string(appendInts(nil, ids)) + ")", nil
-}
-
-func appendInts(text []byte, values []int64) []byte {
-	for i, value := range values {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		text = strconv.AppendInt(text, value, 10)
-	}
-	return text
+	batcher batcher
+	// deleteOnly is for a database on which a DELETE by ids would touch other rows too.
+	deleteOnly func(table string, ids []int64) string
+	// liveTable is nil where the live index is an index of runs.
+	liveTable *liveTable
+	// dumps is nil where tables that were loaded from a dump cannot be recognized.
+	dumps *dumpDetector
 }

@@ -121,7 +121,7 @@ func (c *Conn) ClaimDue(now, unreadableBy int64, after Place, share Share, limit
 		args = append(args, unreadableBy)
 	}
 	later := "(wake_at, job_id) > (?, ?)"
-	if c.dialect == mysql { // which would not start its scan at such a pair
+	if !c.traits.seeksToPair {
 		later = fmt.Sprintf("(wake_at > ? OR wake_at = %d AND job_id > ?)", after.WakeAt)
 	}
 	return all[*Gate](c, "SELECT * FROM ~gates"+c.using("gates_wake")+" WHERE "+later+" AND wake_at <= ?"+ours+" ORDER BY wake_at, job_id LIMIT ?"+

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"gorm.io/gorm"
 
@@ -84,14 +83,13 @@ func (c *Conn) TakeMessages(jobIDs []int64, limit int) ([]*Message, error) {
 	return messages, nil
 }
 
-// removal must touch no other row, or it would wait for the host's open transactions. MySQL scans a small table for an IN, whatever it is told.
+// removal must touch no other row, or it would wait for the host's open transactions.
 func (c *Conn) removal(ids []int64) (query string, args []any) {
-	if c.dialect != mysql {
-		condition, args := c.in("id", ids)
-		return "DELETE FROM ~inbox WHERE " + condition, args
+	if c.traits.deleteOnly != nil {
+		return c.traits.deleteOnly("~inbox", ids), nil
 	}
-	wanted := strings.ReplaceAll(string(appendInts(nil, ids)), ",", " AS id UNION ALL SELECT ")
-	return "DELETE i FROM (SELECT " + wanted + " AS id) w STRAIGHT_JOIN ~inbox i" + c.using("") + " ON i.id = w.id", nil
+	among := c.traits.batcher.in("id", ids)
+	return "DELETE FROM ~inbox WHERE " + among.text, among.args
 }
 
 // Inside returns a Conn whose statements are part of the host's transaction, but run none of its callbacks.
@@ -106,8 +104,8 @@ func (s *Store) Inside(tx *gorm.DB) (*Conn, context.Context, error) {
 		return nil, nil, job.Invalid("tx", "it belongs to another pool than Config.DB")
 	}
 	c := s.on(tx.Statement.Context, tx.Statement.ConnPool)
-	if s.dialect == sqlite { // it waits for its one writer's lock only in a transaction that has not read yet
-		return c, tx.Statement.Context, c.do("DELETE FROM ~inbox WHERE 0")
+	if s.traits.joinTx != "" {
+		return c, tx.Statement.Context, c.do(s.traits.joinTx)
 	}
 	return c, tx.Statement.Context, nil
 }

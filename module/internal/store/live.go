@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 )
 
 // Runs reads rows by id.
@@ -60,25 +59,11 @@ func (c *Conn) FirstIDs(phase Phase, heads map[int64]Head) ([]int64, error) {
 }
 
 func (c *Conn) firstOfLong(phase Phase, wanted map[int64]int64) (ids []int64, err error) {
+	first := "SELECT id FROM " + c.live(phase) + " AND live_job = {id} ORDER BY due_at, id LIMIT {limit}"
 	for jobIDs := range slices.Chunk(slices.Sorted(maps.Keys(wanted)), 250) {
-		var query string
-		var args []any
-		if c.dialect == postgres {
-			counts := make([]int64, len(jobIDs))
-			for i, id := range jobIDs {
-				counts[i] = wanted[id]
-			}
-			query = "SELECT r.id FROM unnest(CAST(? AS bigint[]), CAST(? AS bigint[])) AS w (job, n), " +
-				"LATERAL (SELECT id FROM " + c.live(phase) + " AND live_job = w.job ORDER BY due_at, id LIMIT w.n) AS r"
-			args = []any{intArray(jobIDs), intArray(counts)}
-		} else {
-			parts, live := make([]string, len(jobIDs)), c.live(phase)
-			for i, id := range jobIDs {
-				parts[i] = fmt.Sprintf("SELECT id FROM (SELECT id FROM %s AND live_job = %d ORDER BY due_at, id LIMIT %d) AS r", live, id, wanted[id])
-			}
-			query = strings.Join(parts, " UNION ALL ")
-		}
-		some, err := all[int64](c, query, args...)
+		limits := each(jobIDs, func(id int64) int64 { return wanted[id] })
+		query := c.traits.batcher.unionOfFirst(first, jobIDs, limits)
+		some, err := all[int64](c, query.text, query.args...)
 		if err != nil {
 			return nil, err
 		}

@@ -3,11 +3,16 @@ package store
 import "fmt"
 
 // The live index has the unfinished rows of runs, so that no loop touches history.
-//
-// On PostgreSQL it is a table of its own. An update there that changes any indexed column must add to every index of the
-// table, which doubled the cost of a run, and left dead entries that only a vacuum of all of history could remove.
 
-// liveRow is a row of PostgreSQL's live table.
+// liveTable is the SQL of a database on which the live index is a table of its own.
+type liveTable struct {
+	// joinRuns turns %s, the FROM and WHERE of a query of the live table, into those of a query of runs.
+	joinRuns string
+	// idAmong is a condition that id is among what "SELECT %s" finds in the live table.
+	idAmong string
+}
+
+// liveRow is a row of the live table.
 type liveRow struct {
 	ID             int64
 	Phase          Phase
@@ -19,7 +24,7 @@ func (r *Run) liveRow() *liveRow { return &liveRow{r.ID, r.Phase, r.LiveJob, r.D
 // live is the FROM and WHERE of a query that needs only the columns of a liveRow.
 func (c *Conn) live(phases ...Phase) string {
 	table := "~runs" + c.using("runs_live")
-	if c.dialect == postgres {
+	if c.traits.liveTable != nil {
 		table = "~live"
 	}
 	return fmt.Sprintf("%s WHERE phase > 0 AND phase IN (%s)", table, appendInts(nil, each(phases, func(p Phase) int64 { return int64(p) })))
@@ -27,16 +32,23 @@ func (c *Conn) live(phases ...Phase) string {
 
 // liveRuns is live for a query that needs other columns too.
 func (c *Conn) liveRuns(phases ...Phase) string {
-	if c.dialect != postgres {
+	if c.traits.liveTable == nil {
 		return c.live(phases...)
 	}
-	// The offset keeps the planner from starting at the runs. The equation lets a condition on live_job reach the index.
-	return "(SELECT r.* FROM (SELECT id, live_job FROM " + c.live(phases...) + ") AS l, " +
-		"LATERAL (SELECT * FROM ~runs WHERE id = l.id OFFSET 0) AS r WHERE r.live_job = l.live_job) AS r WHERE TRUE"
+	return fmt.Sprintf(c.traits.liveTable.joinRuns, c.live(phases...))
+}
+
+// hasLiveRuns is a condition on the jobs table.
+func (c *Conn) hasLiveRuns(phases ...Phase) string {
+	jobs := "live_job FROM " + c.live(phases...)
+	if c.traits.liveTable == nil {
+		return "id IN (SELECT " + jobs + ")"
+	}
+	return fmt.Sprintf(c.traits.liveTable.idAmong, jobs)
 }
 
 func (c *Conn) writeLive(added []*Run, changed []Edit[Run]) error {
-	if c.dialect != postgres {
+	if c.traits.liveTable == nil {
 		return nil
 	}
 	var begun []*liveRow

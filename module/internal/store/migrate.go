@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 )
@@ -17,7 +16,7 @@ func SchemaSQL(dialectName, prefix string) (string, error) {
 	if err := checkPrefix(prefix); err != nil {
 		return "", err
 	}
-	s := &Store{dialect: d, prefix: prefix}
+	s := &Store{dialect: d, traits: d.traits(), prefix: prefix}
 	return strings.Join(s.statementsAfter(0, migrations()), ";\n\n") + ";\n", nil
 }
 
@@ -42,10 +41,10 @@ func (s *Store) Prepare(ctx context.Context, migrate bool) error {
 }
 
 func (s *Store) prepare(ctx context.Context, migrate bool, all []migration) error {
-	if err := s.Read(ctx, (*Conn).inspect); err != nil {
+	if err := s.Read(ctx, (*Conn).checkDriver); err != nil {
 		return err
 	}
-	if err := s.Read(ctx, (*Conn).readPacketLimit); err != nil {
+	if err := s.Read(ctx, s.dialect.inspect); err != nil {
 		return err
 	}
 	known := int64(len(all))
@@ -73,13 +72,8 @@ func (s *Store) prepare(ctx context.Context, migrate bool, all []migration) erro
 
 // usableVersion returns the schema's version, or an error if it has moved beyond what this code can use.
 func (c *Conn) usableVersion(known int64) (int64, error) {
-	exists := map[dialect]string{
-		mysql:    "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?",
-		postgres: "SELECT COUNT(*) FROM pg_class WHERE relname = ? AND pg_table_is_visible(oid)",
-		sqlite:   "SELECT COUNT(*) FROM sqlite_master WHERE name = ?",
-	}[c.dialect]
 	var tables int64
-	if err := c.db.Raw(exists, c.prefix+"migrations").Scan(&tables).Error; err != nil || tables == 0 {
+	if err := c.db.Raw(c.traits.countTables, c.prefix+"migrations").Scan(&tables).Error; err != nil || tables == 0 {
 		return 0, err
 	}
 	var latest struct{ Version, Oldest int64 }
@@ -93,39 +87,5 @@ func (c *Conn) usableVersion(known int64) (int64, error) {
 
 // exclusively runs fn while no other node migrates these tables.
 func (s *Store) exclusively(ctx context.Context, fn func(*Conn) error) error {
-	ctx = context.WithValue(ctx, migrating{}, true)
-	if s.dialect != mysql {
-		return s.Tx(ctx, func(c *Conn) error {
-			if s.dialect == postgres {
-				if err := c.lockForMigration(); err != nil {
-					return err
-				}
-			}
-			return fn(c)
-		})
-	}
-	const lock = "SHA2(CONCAT('belfry ', DATABASE(), ' ~'), 256)"
-	return s.Read(ctx, func(c *Conn) (err error) {
-		var granted int64
-		if err := c.db.Raw(c.sql("SELECT GET_LOCK(" + lock + ", 50)")).Scan(&granted).Error; err != nil {
-			return err
-		}
-		if granted != 1 {
-			return errors.New("another node has been migrating the schema for 50 s; start again when it has finished")
-		}
-		defer func() {
-			release := c.db.WithContext(context.WithoutCancel(ctx)).Exec(c.sql("DO RELEASE_LOCK(" + lock + ")"))
-			err = errors.Join(err, release.Error)
-		}()
-		return fn(c)
-	})
-}
-
-// lockForMigration waits for as long as another node migrates on PostgreSQL.
-func (c *Conn) lockForMigration() error {
-	err := c.do("SET LOCAL lock_timeout = 0")
-	if err != nil {
-		return err
-	}
-	return c.do("SELECT pg_advisory_xact_lock(hashtext(?))", "belfry "+c.prefix)
+	return s.dialect.exclusively(context.WithValue(ctx, migrating{}, true), s, fn)
 }

@@ -64,18 +64,11 @@ func (c *Conn) RecentRuns(jobIDs []int64, n int) (map[int64][]*Run, error) {
 	if n == 0 {
 		return recent, nil
 	}
-	const latest = "SELECT id, job_id, state, dues, scheduled_at, started_at, ended_at FROM ~runs%s WHERE job_id = %s AND parent_id = 0 ORDER BY scheduled_at DESC LIMIT %d"
+	latest := fmt.Sprintf("SELECT id, job_id, state, dues, scheduled_at, started_at, ended_at FROM ~runs%s "+
+		"WHERE job_id = {id} AND parent_id = 0 ORDER BY scheduled_at DESC LIMIT %d", c.using("runs_due"), n)
 	for ids := range slices.Chunk(jobIDs, 250) {
-		var query string
-		var args []any
-		if c.dialect == postgres {
-			query, args = lateral(fmt.Sprintf(latest, "", "w.key", n), "bigint"), []any{intArray(ids)}
-		} else {
-			query = strings.Join(each(ids, func(id int64) string {
-				return "SELECT * FROM (" + fmt.Sprintf(latest, c.using("runs_due"), fmt.Sprint(id), n) + ") AS r"
-			}), " UNION ALL ")
-		}
-		rows, err := all[*Run](c, query, args...)
+		query := c.traits.batcher.union(latest, ids)
+		rows, err := all[*Run](c, query.text, query.args...)
 		if err != nil {
 			return nil, err
 		}
@@ -127,17 +120,13 @@ func (c *Conn) JobKeys(f JobFilter) ([]JobKey, error) {
 	for _, word := range f.Words {
 		where.and(true, "words LIKE ? ESCAPE '!'", "%"+literal.Replace(word)+"%")
 	}
-	among := map[job.Status]string{
-		job.StatusFailing: "job_id FROM ~gates WHERE failed_at > 0",
-		job.StatusPaused:  "job_id FROM ~gates WHERE halt > 0",
-		job.StatusRunning: "live_job FROM " + c.live(Running, Stopping, Joining),
-		job.StatusWaiting: "live_job FROM " + c.live(Queued, Ready, BackingOff),
+	hasStatus := map[job.Status]string{
+		job.StatusFailing: "id IN (SELECT job_id FROM ~gates WHERE failed_at > 0)",
+		job.StatusPaused:  "id IN (SELECT job_id FROM ~gates WHERE halt > 0)",
+		job.StatusRunning: c.hasLiveRuns(Running, Stopping, Joining),
+		job.StatusWaiting: c.hasLiveRuns(Queued, Ready, BackingOff),
 	}[f.Status]
-	if c.dialect == postgres && strings.HasPrefix(among, "live_job") { // whose statistics may be those of a busier hour
-		where.and(true, "id = ANY(ARRAY(SELECT DISTINCT "+among+"))")
-	} else {
-		where.and(among != "", "id IN (SELECT "+among+")")
-	}
+	where.and(hasStatus != "", hasStatus)
 	return all[JobKey](c, "SELECT id, executor_key, name_key FROM ~jobs WHERE "+where.text+" ORDER BY executor_key, name_key LIMIT ?", append(where.args, f.Limit)...)
 }
 

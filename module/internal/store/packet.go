@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 
 	"github.com/belfryhq/belfry/module/job"
@@ -13,19 +12,7 @@ import (
 // leastPacket has room for any run, and for a stretch of its log.
 const leastPacket = 1 << 20
 
-func (s *Store) packetLimit() int { return cmp.Or(s.maxPacket, math.MaxInt32) }
-
-func (c *Conn) readPacketLimit() error {
-	if c.dialect != mysql {
-		return nil
-	}
-	limit, err := one[int](c, "SELECT @@max_allowed_packet")
-	if err == nil && limit < leastPacket {
-		return fmt.Errorf("the database's max_allowed_packet is %d bytes; set it to 1M at least, or to 16M for the largest jobs", limit)
-	}
-	c.maxPacket = limit
-	return err
-}
+func (s *Store) packetLimit() int { return cmp.Or(s.traits.maxPacket, math.MaxInt32) }
 
 // checkPacket refuses a row that cannot be sent, with an error that says why.
 func (c *Conn) checkPacket(text string, args []any) error {
@@ -35,7 +22,7 @@ func (c *Conn) checkPacket(text string, args []any) error {
 		size += bytesPerCell + len(value)
 	}
 	if size > c.packetLimit() {
-		return job.Errorf(job.ErrRefused, "storing this takes %d bytes, and the database's max_allowed_packet is %d; raise that and restart the nodes", size, c.maxPacket)
+		return job.Errorf(job.ErrRefused, "storing this takes %d bytes, and the database's max_allowed_packet is %d; raise that and restart the nodes", size, c.traits.maxPacket)
 	}
 	return nil
 }

@@ -45,14 +45,8 @@ var pulseCounters = func() string {
 
 // Pulse answers in one statement, from the ends of indexes.
 func (c *Conn) Pulse(nodeID int64) (Pulse, error) {
-	now := map[dialect]string{
-		// Not NOW(), which is ambiguous for an hour a year in the session's zone.
-		mysql:    "TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(6))",
-		postgres: "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS bigint)",
-		sqlite:   "0",
-	}[c.dialect]
 	never := string(appendInts(nil, []int64{Never}))
-	pulse, err := one[Pulse](c, "SELECT "+now+" AS now_micros, "+
+	pulse, err := one[Pulse](c, "SELECT "+c.traits.nowMicros+" AS now_micros, "+
 		"COALESCE((SELECT MIN(wake_at) FROM ~gates), "+never+") AS wake_at, "+
 		"COALESCE((SELECT MIN(expires_at) FROM ~instances), "+never+") AS expires_at, "+
 		"COALESCE((SELECT MAX(stalled_on) FROM ~gates WHERE stalled_on > 0), 0) AS stalled, "+
@@ -60,7 +54,7 @@ func (c *Conn) Pulse(nodeID int64) (Pulse, error) {
 		"COALESCE((SELECT MIN(id) FROM ~inbox), 0) AS mail, "+
 		"COALESCE((SELECT nudges FROM ~nodes WHERE id = "+string(appendInts(nil, []int64{nodeID}))+"), 0) AS nudges "+
 		"FROM "+pulseCounters+" AS c")
-	if c.dialect == sqlite {
+	if c.traits.embedded {
 		pulse.NowMicros = time.Now().UnixMicro() // the same clock, read more finely
 	}
 	return pulse, err

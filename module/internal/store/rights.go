@@ -17,13 +17,15 @@ type Denial struct {
 // LastDenial returns nil if there has been none.
 func (s *Store) LastDenial() *Denial { return s.denial.Load() }
 
+// isDenial looks for the prefix, since the code does not say what was denied. A table's name is the same in every language.
 func (s *Store) isDenial(err error) bool {
-	return hasMark(err, "Error 1142", "Error 1143", "SQLSTATE 42501") && hasMark(err, s.prefix)
+	denial := findError(err, denied)
+	return denial != nil && strings.Contains(denial.Error(), s.prefix)
 }
 
 // CheckRights fails, naming them, if the database's user lacks rights that Belfry needs.
 func (s *Store) CheckRights(ctx context.Context) error {
-	if s.dialect == sqlite {
+	if s.traits.embedded {
 		return nil
 	}
 	missing, err := Get(ctx, s, (*Conn).missingRights)

@@ -23,7 +23,7 @@ func firstSchema(s *Store) (statements []string) {
 
 func (s *Store) firstTables() (first []table) {
 	live := index{name: "live", on: "phase, live_job, due_at, id", where: "phase > 0"}
-	runs := table{name: "runs", key: "id",
+	runs := table{name: "runs", key: "id", updated: true,
 		columns: "id job_id executor_id parent_id scheduled_at slot phase live_job due_at shelf dues shard shards pending retries failovers started_at " +
 			"attempt_id number via instance_id node_id stamp attempt_at ended_at awaits retry_at origin_id reply_job reply_to redo " +
 			"verbatim:bool yields:bool flow:bool followed:bool " +
@@ -34,7 +34,7 @@ func (s *Store) firstTables() (first []table) {
 			{name: "executor", on: "executor_id, shelf, scheduled_at, id, job_id"},
 			{name: "actor", on: "actor, scheduled_at, id", where: "actor <> ''"},
 		}}
-	if s.dialect == postgres {
+	if s.traits.liveTable != nil {
 		first = []table{{name: "live", key: "id", busy: true, columns: "id phase live_job due_at", indexes: []index{{name: "phase", on: live.on}}}}
 	} else {
 		runs.indexes = append(runs.indexes, live)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,12 +14,7 @@ type Size struct{ ID, Bytes int64 }
 
 // bytesOf is an expression for the bytes of some columns together.
 func (c *Conn) bytesOf(columns ...string) string {
-	return strings.Join(each(columns, func(column string) string {
-		if c.dialect == sqlite { // older versions lack OCTET_LENGTH
-			return "LENGTH(CAST(" + column + " AS BLOB))"
-		}
-		return "OCTET_LENGTH(" + column + ")"
-	}), " + ")
+	return strings.Join(each(columns, func(column string) string { return fmt.Sprintf(c.traits.byteLength, column) }), " + ")
 }
 
 // sizesOf returns the sizes of the rows that still exist, in the order of their ids.

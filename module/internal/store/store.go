@@ -28,16 +28,12 @@ type Store struct {
 	pool    *sql.DB
 	orm     *gorm.DB
 	dialect dialect
+	traits  traits
 	prefix  string
-	// skipLocked is false where claimers have to wait for one another.
-	skipLocked bool
-	galera     bool
-	// maxPacket is the length of the longest statement, or zero where there is no such limit.
-	maxPacket int
 
 	// slots bounds the connections borrowed for ordinary work.
 	slots chan struct{}
-	// writer queues SQLite's transactions fairly; its own busy handler only sleeps and tries again.
+	// writer queues an embedded database's transactions fairly; SQLite's own busy handler only sleeps and tries again.
 	writer chan struct{}
 
 	sessions sessions
@@ -93,10 +89,11 @@ func New(host *gorm.DB, prefix string, maxConns int) (*Store, error) {
 	if limit := pool.Stats().MaxOpenConnections; limit > 0 {
 		maxConns = min(maxConns, max(1, limit/2))
 	}
+	traits := d.traits()
 	s := &Store{
-		pool: pool, orm: orm, dialect: d, prefix: prefix,
+		pool: pool, orm: orm, dialect: d, traits: traits, prefix: prefix,
 		writer:  make(chan struct{}, 1),
-		reserve: maxConns > 1 && d != sqlite,
+		reserve: maxConns > 1 && !traits.embedded,
 
 		runs:      layoutOf[Run](prefix + "runs"),
 		liveRows:  layoutOf[liveRow](prefix + "live"),

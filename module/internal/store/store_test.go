@@ -12,31 +12,31 @@ import (
 
 func TestABorrowedConnectionGoesBackAsItCame(t *testing.T) {
 	// Each query shows the connection's identity and settings.
-	sessions := map[dialect]struct {
+	sessions := map[string]struct {
 		setUp []string
 		query string
 	}{
-		mysql: {
+		"mysql": {
 			[]string{"SET SESSION wait_timeout = 1234, net_write_timeout = 77, innodb_lock_wait_timeout = 33", "SET SESSION TRANSACTION ISOLATION LEVEL SERIALIZABLE"},
 			"SELECT CONCAT_WS(' ', CONNECTION_ID(), @@wait_timeout, @@net_write_timeout, @@innodb_lock_wait_timeout, @@autocommit, " +
 				"@belfry_idle, @belfry_write, @belfry_lock)",
 		},
-		postgres: {
+		"postgres": {
 			[]string{"SET idle_in_transaction_session_timeout = 123456", "SET default_transaction_isolation = 'serializable'"},
 			"SELECT pg_backend_pid() || ' ' || string_agg(name || '=' || setting, ' ' ORDER BY name) FROM pg_settings " +
 				"WHERE name ~ 'isolation|timeout|^enable_|^jit$|^plan_cache'",
 		},
-		sqlite: {[]string{"PRAGMA busy_timeout = 12345"}, "SELECT timeout FROM pragma_busy_timeout"},
+		"sqlite": {[]string{"PRAGMA busy_timeout = 12345"}, "SELECT timeout FROM pragma_busy_timeout"},
 	}
 	onEachDB(t, func(t *testing.T, url string) {
 		db, pool := openLimited(t, url, 1)
-		session := sessions[dialect(db.Name())]
+		session := sessions[db.Name()]
 		for _, statement := range session.setUp {
 			ok(t, db.Exec(statement).Error)
 		}
 		state := func() (text string) {
 			ok(t, pool.QueryRow(session.query).Scan(&text))
-			if db.Name() == string(mysql) { // MySQL and MariaDB name the variable differently
+			if db.Name() == "mysql" { // MySQL and MariaDB name the variable differently
 				var name, level string
 				ok(t, pool.QueryRow("SHOW SESSION VARIABLES LIKE 't%\\_isolation'").Scan(&name, &level))
 				text += " " + level
@@ -132,7 +132,7 @@ func TestTheShareOfThePoolIsBounded(t *testing.T) {
 			if size != 1 {
 				ok(t, pool.PingContext(t.Context())) // the host is still served
 			}
-			if share > 1 && s.dialect != sqlite {
+			if share > 1 && !s.traits.embedded {
 				ok(t, s.Lease(t.Context(), renew)) // and so is the lease
 			}
 			if stats := pool.Stats(); stats.InUse != share || stats.WaitCount > 0 {

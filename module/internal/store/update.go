@@ -33,11 +33,7 @@ func updateRows[T any](c *Conn, l *layout, edits []Edit[T], guard *column) error
 		if len(u.changed) == 0 {
 			continue
 		}
-		if c.dialect == postgres {
-			u.fromArrays()
-		} else {
-			u.byCases(c.using(""))
-		}
+		c.traits.batcher.update(&u, c.using(""))
 		affected, err := c.exec(string(u.text), u.args)
 		if err != nil {
 			return err
@@ -55,76 +51,4 @@ type update struct {
 	was, now []reflect.Value
 	changed  []column
 	guard    *column
-}
-
-func (u *update) byCases(index string) {
-	key := u.columns[0]
-	keys := make([]int64, len(u.now))
-	for i, row := range u.now {
-		keys[i] = key.of(row).number
-	}
-	u.add("UPDATE ", u.table, index, " SET ")
-	for i, col := range u.changed {
-		u.add(comma(i), col.name, " = ")
-		if col.delta {
-			u.add(col.name, " + ")
-		}
-		u.cases(col, keys, func(i int) cell {
-			v := col.of(u.now[i])
-			if col.delta {
-				v.number -= col.of(u.was[i]).number
-			}
-			return v
-		})
-	}
-	u.add(" WHERE ", key.name, " IN (")
-	u.text = appendInts(u.text, keys)
-	u.add(")")
-	if u.guard != nil {
-		u.guardByAnyOf()
-	}
-}
-
-// guardByAnyOf need not pair each row with its own old value: stamps are
-// unique to a transaction, and all of these were committed before it was read,
-// in the same statement, so a row changed since then has none of them.
-func (u *update) guardByAnyOf() {
-	old := make([]int64, len(u.was))
-	for i, row := range u.was {
-		old[i] = u.guard.of(row).number
-	}
-	u.add(" AND ", u.guard.name, " IN (", string(appendInts(nil, sortedSet(old))), ")")
-}
-
-// cases writes an expression that gives each row its value. Rows are grouped by
-// value, and mostly there is only one.
-func (u *update) cases(col column, keys []int64, valueOf func(int) cell) {
-	first, n := valueOf(0), 1
-	for n < len(keys) && valueOf(n) == first {
-		n++
-	}
-	if n == len(keys) {
-		u.value(col, first)
-		return
-	}
-	var order []cell
-	groups := map[cell][]int64{}
-	for i, key := range keys {
-		v := valueOf(i)
-		if groups[v] == nil {
-			order = append(order, v)
-		}
-		groups[v] = append(groups[v], key)
-	}
-	slices.SortStableFunc(order, func(a, b cell) int { return len(groups[b]) - len(groups[a]) })
-	u.add("CASE")
-	for _, v := range order[1:] {
-		u.add(" WHEN ", u.columns[0].name, " IN (")
-		u.text = appendInts(u.text, groups[v])
-		u.add(") THEN ")
-		u.value(col, v)
-	}
-	u.add(" ELSE ")
-	u.value(col, order[0])
-	u.add(" END")
 }

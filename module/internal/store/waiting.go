@@ -6,7 +6,7 @@ import "fmt"
 // That order lets the search end at the oldest, however many triggers have waited for longer.
 func (c *Conn) QueuedDueIDs(jobID, n int64) ([]int64, error) {
 	isDue := "cause = 'schedule' AND redo = 0"
-	if c.dialect == postgres {
+	if c.traits.liveTable != nil {
 		isDue = "(SELECT " + isDue + " FROM ~runs WHERE id = ~live.id)"
 	}
 	return all[int64](c, fmt.Sprintf("SELECT id FROM %s AND live_job = %d AND %s ORDER BY due_at DESC, id DESC LIMIT %d", c.live(Queued), jobID, isDue, n))

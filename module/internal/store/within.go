@@ -77,7 +77,7 @@ func anyOf(parts []string) string {
 	return "(" + anyOf(parts[:len(parts)/2]) + " OR " + anyOf(parts[len(parts)/2:]) + ")"
 }
 
-// condition is a WHERE clause with its arguments.
+// condition is a piece of SQL, mostly a WHERE clause, with its arguments.
 type condition struct {
 	text string
 	args []any

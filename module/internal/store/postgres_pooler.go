@@ -16,14 +16,14 @@ import (
 
 // noticePooler tells a pooler by the process id that it makes up when a client connects.
 func (s *Store) noticePooler(ctx context.Context, conn *sql.Conn) error {
-	if s.dialect != postgres || s.unprepared.Load() != nil {
+	if s.unprepared.Load() != nil {
 		return nil
 	}
 	var announced uint64
 	var mode any
 	err := conn.Raw(func(driverConn any) error {
-		pgx := result(reflect.ValueOf(driverConn), "Conn")
-		pid, config := result(result(pgx, "PgConn"), "PID"), result(pgx, "Config")
+		pgx := callMethod(reflect.ValueOf(driverConn), "Conn")
+		pid, config := callMethod(callMethod(pgx, "PgConn"), "PID"), callMethod(pgx, "Config")
 		if pid.CanUint() && config.IsValid() {
 			announced, mode = pid.Uint(), execMode(config)
 		}
@@ -40,21 +40,9 @@ func (s *Store) noticePooler(ctx context.Context, conn *sql.Conn) error {
 	return err
 }
 
-// result calls a method without arguments. It returns the zero Value if there is no such method.
-func result(receiver reflect.Value, name string) reflect.Value {
-	if !receiver.IsValid() {
-		return receiver
-	}
-	method := receiver.MethodByName(name)
-	if !method.IsValid() || method.Type().NumIn() != 0 || method.Type().NumOut() != 1 {
-		return reflect.Value{}
-	}
-	return method.Call(nil)[0]
-}
-
 // execMode returns pgx.QueryExecModeExec, given a *pgx.ConnConfig.
 func execMode(config reflect.Value) any {
-	field := config.Elem().FieldByName("DefaultQueryExecMode")
+	field := fieldOf(config, "DefaultQueryExecMode")
 	if !field.CanInt() {
 		return nil
 	}

@@ -4,10 +4,50 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+	"strings"
 )
 
-// PostgreSQL gets each column of a bulk statement as one array, so that the
-// statement's text is the same for any number of rows.
+// arrayBatcher passes each list as one array, so that a statement's text is the same for any number of rows.
+// PostgreSQL's driver then prepares and caches one statement, not one for each length.
+type arrayBatcher struct{}
+
+func (arrayBatcher) in(column string, ids []int64) condition {
+	return condition{column + " = ANY(CAST(? AS bigint[]))", []any{intArray(ids)}}
+}
+
+// lateral runs a query for each w.key in an array. Given a condition with ANY on the second column of an index,
+// a planner with stale statistics reads all that the first column allows, and compares each row with each key.
+func lateral(query string, args []any, array, elem string) condition {
+	return condition{
+		"SELECT r.* FROM unnest(CAST(? AS " + elem + "[])) AS w (key), LATERAL (" + query + " OFFSET 0) AS r",
+		append([]any{array}, args...),
+	}
+}
+
+func (arrayBatcher) forIDs(query condition, ids []int64) []condition {
+	forOne := strings.NewReplacer("{", "", "}", " = w.key").Replace(query.text)
+	return []condition{lateral(forOne, query.args, intArray(sortedSet(ids)), "bigint")}
+}
+
+func (arrayBatcher) forNames(query condition, names []string) condition {
+	array := []byte{'{'}
+	for i, name := range names {
+		array = appendQuoted(append(array, comma(i)...), name)
+	}
+	return lateral(strings.TrimSuffix(query.text, "IN ?")+"= w.key", query.args, string(array)+"}", "text")
+}
+
+func (arrayBatcher) union(query string, ids []int64) condition {
+	return lateral(strings.Replace(query, "{id}", "w.key", 1), nil, intArray(ids), "bigint")
+}
+
+func (arrayBatcher) unionOfFirst(query string, ids, limits []int64) condition {
+	forOne := strings.NewReplacer("{id}", "w.job", "{limit}", "w.n").Replace(query)
+	return condition{
+		"SELECT r.id FROM unnest(CAST(? AS bigint[]), CAST(? AS bigint[])) AS w (job, n), LATERAL (" + forOne + ") AS r",
+		[]any{intArray(ids), intArray(limits)},
+	}
+}
 
 // array passes a column's values, and returns their placeholder. With short, a value that all the rows share is passed once.
 func (s *statement) array(col column, rows []reflect.Value, short bool) string {
@@ -43,7 +83,7 @@ func sharedOr(array, own string) string {
 	return "CASE WHEN cardinality" + array + " = 1 THEN " + array + "[1] ELSE " + own + " END"
 }
 
-func (s *statement) selectFromArrays(columns []column, rows []reflect.Value) {
+func (arrayBatcher) insert(s *statement, columns []column, rows []reflect.Value) {
 	arrays := make([]string, len(columns))
 	s.add("SELECT ")
 	for i, col := range columns {
@@ -57,9 +97,9 @@ func (s *statement) selectFromArrays(columns []column, rows []reflect.Value) {
 	s.add(") AS v (", names(columns), ")")
 }
 
-// fromArrays finds a row's values by a binary search of the keys. A join would be simpler, but the planner's statistics
+// update finds a row's values by a binary search of the keys. A join would be simpler, but the planner's statistics
 // are always behind on our busy tables, and it then compares every row with every other.
-func (u *update) fromArrays() {
+func (arrayBatcher) update(u *update, _ string) {
 	key := u.columns[0]
 	keys := u.array(key, u.now, false)
 	valueIn := func(col column, rows []reflect.Value) string {

@@ -1,0 +1,122 @@
+package store
+
+import (
+	"context"
+	"strings"
+)
+
+type postgres struct{}
+
+func (p postgres) traits() traits {
+	return traits{
+		sessionRules: []sessionRule{
+			{"current_setting('transaction_read_only') = 'on'", errReadOnly},
+			{"current_schema() IS NULL", "no schema in the connections' search_path exists and may be used"},
+			{"current_setting('array_nulls') = 'off'", "the pool's connections have array_nulls off; add array_nulls=on to the DSN"},
+		},
+		onConnect:      (*Store).noticePooler,
+		echo:           "SELECT CAST(? AS text)",
+		encodingAdvice: "use a database and a client_encoding of UTF8",
+		// The live rows are too few and too short-lived for the planner's
+		// statistics, so it is told that the indexes are always the way, and to plan a statement once.
+		begin: []string{"BEGIN ISOLATION LEVEL READ COMMITTED; " +
+			"SET LOCAL idle_in_transaction_session_timeout = 8000; SET LOCAL tcp_user_timeout = 8000; SET LOCAL lock_timeout = 2000; " +
+			"SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan"},
+		// Without it, a plan that was made for the same text outside a transaction, and so without those settings, would be used.
+		txTag:        "/* tx */ ",
+		forUpdate:    " FOR UPDATE",
+		skipLocked:   " SKIP LOCKED",
+		insertIgnore: "INSERT %s ON CONFLICT DO NOTHING",
+		orAdd:        "ON CONFLICT (%[2]s) DO UPDATE SET %[3]s = ~%[1]s.%[3]s + ?",
+		byteLength:   "OCTET_LENGTH(%s)",
+		nowMicros:    "CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS bigint)",
+		countTables:  "SELECT COUNT(*) FROM pg_class WHERE relname = ? AND pg_table_is_visible(oid)",
+		seeksToPair:  true,
+		batcher:      arrayBatcher{},
+		// An update that changes any indexed column must add to every index of the table. A live index on runs
+		// doubled the cost of a run, and left dead entries that only a vacuum of all of history could remove.
+		liveTable: &liveTable{
+			// The offset keeps the planner from starting at the runs. The equation lets a condition on live_job reach the index.
+			joinRuns: "(SELECT r.* FROM (SELECT id, live_job FROM %s) AS l, " +
+				"LATERAL (SELECT * FROM ~runs WHERE id = l.id OFFSET 0) AS r WHERE r.live_job = l.live_job) AS r WHERE TRUE",
+			// Not a join, which would be planned by statistics that may be those of a busier hour.
+			idAmong: "id = ANY(ARRAY(SELECT DISTINCT %s))",
+		},
+		// A row shows which transaction wrote it, and tables and servers have numbers. A dump keeps none of these.
+		// Replicas, VACUUM FULL and pg_upgrade keep the first. What else rewrites rows, such as pg_repack, keeps the other two.
+		dumps: &dumpDetector{rowWriter: "xmin", thisWriter: "txid_current() % 4294967296", identify: p.identifyTables},
+	}
+}
+
+func (postgres) identifyTables(c *Conn) (tablesIdentity, error) {
+	// Some hosted servers keep their identifier to themselves.
+	readable, err := one[bool](c, "SELECT has_function_privilege('pg_control_system()', 'EXECUTE')")
+	if err != nil {
+		return tablesIdentity{}, err
+	}
+	server := "0"
+	if readable {
+		server = "(SELECT system_identifier FROM pg_control_system())"
+	}
+	return one[tablesIdentity](c, "SELECT (CAST(CAST(to_regclass('~counters') AS oid) AS bigint) << 30) + "+
+		"CAST(CAST(to_regclass('~migrations') AS oid) AS bigint) AS tables, "+server+" AS server")
+}
+
+func (postgres) inspect(*Conn) error { return nil }
+
+func (postgres) classify(err error) errorKind {
+	coded, ok := err.(interface{ SQLState() string }) // pgx and lib/pq
+	if !ok {
+		return otherError
+	}
+	switch coded.SQLState() {
+	case "40P01", "40001", "23505": // deadlock_detected, serialization_failure, unique_violation
+		return lostRace
+	case "55P03": // lock_not_available
+		return lockTimeout
+	case "25006": // read_only_sql_transaction
+		return readOnly
+	case "42501": // insufficient_privilege
+		return denied
+	}
+	return otherError
+}
+
+var postgresTypes = columnTypes{integer: "BIGINT", key: `TEXT COLLATE "C"`, text: "TEXT", state: "VARCHAR(20)"}
+
+func (postgres) create(t table) []string {
+	create := t.create(postgresTypes)
+	// A row that has room for its next version on its page is updated without touching an index.
+	switch {
+	case t.busy:
+		create += " WITH (fillfactor = 50, autovacuum_vacuum_cost_delay = 0)"
+	case t.updated:
+		create += " WITH (fillfactor = 50)"
+	}
+	return append([]string{create}, t.createIndexes()...)
+}
+
+func (postgres) extend(t table, columns []columnDef, _ []index) []string {
+	additions := each(columns, func(col columnDef) string {
+		addition := "ADD COLUMN IF NOT EXISTS " + postgresTypes.define(col)
+		if col.kind == "text" {
+			addition += " DEFAULT ''"
+		}
+		return addition
+	})
+	alter := "ALTER TABLE " + t.name + " " + strings.Join(additions, ", ")
+	return append([]string{alter}, t.createIndexes()...)
+}
+
+// exclusively waits for as long as another node migrates.
+func (postgres) exclusively(ctx context.Context, s *Store, fn func(*Conn) error) error {
+	return s.Tx(ctx, func(c *Conn) error {
+		if err := c.do("SET LOCAL lock_timeout = 0"); err != nil {
+			return err
+		}
+		if err := c.do("SELECT pg_advisory_xact_lock(hashtext(?))", "belfry "+c.prefix); err != nil {
+			return err
+		}
+		return fn(c)
+	})
+}
