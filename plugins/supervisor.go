@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
@@ -83,7 +84,8 @@ func (s *supervisor) set(current *session, problem string) {
 func (s *supervisor) run(ctx context.Context, current *session) error {
 	const closed = "it is closed"
 	defer s.set(nil, closed)
-	for pause := time.Duration(0); current != nil; current = s.restart(ctx, &pause) {
+	pause := &backoff.ExponentialBackOff{InitialInterval: minBackoff, MaxInterval: maxBackoff, Multiplier: 2}
+	for current != nil {
 		since := time.Now()
 		problem := s.watch(ctx, current)
 		if ctx.Err() != nil {
@@ -94,8 +96,9 @@ func (s *supervisor) run(ctx context.Context, current *session) error {
 		current.end()
 		s.cfg.Logger.WithField("problem", problem).Error("the plugin is down, and will be restarted")
 		if time.Since(since) > maxBackoff {
-			pause = 0
+			pause.Reset()
 		}
+		current = s.restart(ctx, pause)
 	}
 	return nil
 }
@@ -130,14 +133,13 @@ func (s *supervisor) watch(ctx context.Context, current *session) string {
 	return silent
 }
 
-// restart doubles the pause before each try. It returns nil if ctx ends first.
-func (s *supervisor) restart(ctx context.Context, pause *time.Duration) *session {
+// restart pauses before each try. It returns nil if ctx ends first.
+func (s *supervisor) restart(ctx context.Context, pause backoff.BackOff) *session {
 	for {
-		*pause = min(max(*pause*2, minBackoff), maxBackoff)
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-time.After(*pause):
+		case <-time.After(pause.NextBackOff()):
 		}
 		next, err := openSession(ctx, s.kind, s.cfg)
 		if err == nil {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/sirupsen/logrus"
 
 	"github.com/belfryhq/belfry/module/internal/engine"
@@ -44,8 +45,8 @@ type channel struct {
 	*plug
 	to job.Channel
 	// due has a signal when there may be alerts to send.
-	due      chan struct{}
-	failures int
+	due     chan struct{}
+	downFor backoff.BackOff
 	// sentNew says that the latest batch had never failed. Such batches take turns with the others.
 	sentNew bool
 
@@ -58,7 +59,7 @@ type channel struct {
 // NewAlerts returns Alerts that do nothing until Start.
 func NewAlerts(e *engine.Engine, channels map[string]job.Channel, publicURL string) *Alerts {
 	return &Alerts{engine: e, publicURL: publicURL, channels: plugIn(job.PluginChannel, channels, e.Log, func(p *plug, to job.Channel) *channel {
-		return &channel{plug: p, to: to, due: make(chan struct{}, 1)}
+		return &channel{plug: p, to: to, due: make(chan struct{}, 1), downFor: doubling(2*paceEvery, 64*paceEvery)}
 	})}
 }
 

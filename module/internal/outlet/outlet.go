@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/sirupsen/logrus"
 
 	"github.com/belfryhq/belfry/module/internal/work"
@@ -117,6 +118,11 @@ func Health(auth []job.Authenticator, sinks *Sinks, gateways *Gateways, alerts *
 		all = append(all, c.health())
 	}
 	return all
+}
+
+// doubling returns waits that begin at first and double up to last.
+func doubling(first, last time.Duration) backoff.BackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: first, MaxInterval: last, Multiplier: 2}
 }
 
 // sleep reports whether ctx is still alive.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
+
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
@@ -30,7 +32,7 @@ type problemWatch struct {
 	*Alerts
 	*channel
 	known      map[subject]*sighting
-	retryAfter time.Duration
+	retryAfter backoff.BackOff
 }
 
 // subject is what one alert is about, however many nodes report it.
@@ -46,7 +48,7 @@ type sighting struct {
 }
 
 func newProblemWatch(a *Alerts, c *channel) *problemWatch {
-	return &problemWatch{a, c, map[subject]*sighting{}, firstRetryAfter}
+	return &problemWatch{a, c, map[subject]*sighting{}, doubling(firstRetryAfter, lastRetryAfter)}
 }
 
 func (w *problemWatch) step(ctx context.Context) error {
@@ -70,11 +72,10 @@ func (w *problemWatch) step(ctx context.Context) error {
 	}
 	err := w.tell(ctx, w.channel, alerts)
 	if err != nil {
-		sleep(ctx, w.retryAfter)
-		w.retryAfter = min(2*w.retryAfter, lastRetryAfter)
+		sleep(ctx, w.retryAfter.NextBackOff())
 		return engine.ErrIdle // the channel has logged why
 	}
-	w.retryAfter = firstRetryAfter
+	w.retryAfter.Reset()
 	for _, about := range begun {
 		w.known[about].told = true
 	}

@@ -97,13 +97,12 @@ func (a *Alerts) sendNext(ctx context.Context, c *channel, q queue) error {
 // backOff returns how long to leave a channel alone that is down.
 func (c *channel) backOff(r result) time.Duration {
 	if r.err == nil {
-		c.failures = 0
+		c.downFor.Reset()
 	}
 	if !r.down {
 		return 0
 	}
-	c.failures = min(c.failures+1, 6)
-	return paceEvery << c.failures
+	return c.downFor.NextBackOff()
 }
 
 // due returns the head of the queue. Of deferred alerts it has one recipient's, even those not yet due, since they share a message.

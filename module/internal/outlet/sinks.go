@@ -251,7 +251,8 @@ func (s *sink) reportLosses(quiet time.Duration) {
 
 // deliver tries until the sink has taken the events, or will never take them.
 func (s *sink) deliver(ctx context.Context, events []job.Event) {
-	for wait := 100 * time.Millisecond; ctx.Err() == nil; wait = min(2*wait, 5*time.Second) {
+	pause := doubling(100*time.Millisecond, 5*time.Second)
+	for ctx.Err() == nil {
 		err := s.call(ctx, writeLimit, func(ctx context.Context) error { return s.to.Write(ctx, events) })
 		rejected, partly := errors.AsType[*job.RejectedError](err)
 		switch {
@@ -265,7 +266,7 @@ func (s *sink) deliver(ctx context.Context, events []job.Event) {
 			return
 		}
 		s.reportLosses(time.Minute)
-		sleep(ctx, wait)
+		sleep(ctx, pause.NextBackOff())
 	}
 	s.lose(len(events), errors.New("the node stopped before they could be written"))
 }

@@ -38,7 +38,7 @@ func (s *session) declarations() []job.Declaration {
 
 // attachLoop keeps the instance attached until the session ends.
 func (s *session) attachLoop() {
-	var pause backoff
+	pause := newBackoff()
 	for starting := true; s.ctx.Err() == nil; {
 		offer, proposed := s.nextOffer(starting)
 		began, accepted := time.Now(), false
@@ -60,7 +60,7 @@ func (s *session) attachLoop() {
 		case accepted:
 			// A link that breaks is no outage unless it cannot be made again.
 			if time.Since(began) > maxBackoff {
-				pause = backoff{}
+				pause.Reset()
 			}
 		case IsRefusal(err) && starting:
 			s.asked.Store(false)
@@ -72,7 +72,7 @@ func (s *session) attachLoop() {
 		default:
 			s.note(attaching, cmp.Or(err, job.ErrUnavailable))
 		}
-		pause.wait(s.ctx)
+		sleep(s.ctx, pause.NextBackOff())
 	}
 }
 

@@ -59,7 +59,7 @@ func (s *session) reportLoop() {
 // deliver reports false if the session ended first. It outlasts refusals too:
 // an attempt whose result was thrown away could be sent, and run, again.
 func (s *session) deliver(report Report) bool {
-	var pause backoff
+	pause := newBackoff()
 	for {
 		ctx, cancel := context.WithTimeout(s.ctx, reportLimit)
 		err := s.link.Report(ctx, s.who, report)
@@ -72,7 +72,7 @@ func (s *session) deliver(report Report) bool {
 			s.pool.acknowledge(report)
 			return true
 		}
-		if !pause.wait(s.ctx) {
+		if !sleep(s.ctx, pause.NextBackOff()) {
 			return false
 		}
 	}

@@ -4,20 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/cenkalti/backoff/v5"
 	"github.com/sirupsen/logrus"
 
 	"github.com/belfryhq/belfry/module/job"
 )
 
-const (
-	minBackoff = 50 * time.Millisecond
-	maxBackoff = time.Second
-)
+const maxBackoff = time.Second
 
 // IsRefusal reports whether the scheduler answered, and said no.
 func IsRefusal(err error) bool {
@@ -25,13 +22,9 @@ func IsRefusal(err error) bool {
 	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
 }
 
-// backoff spaces out retries, with jitter so that instances do not come back together.
-type backoff struct{ last time.Duration }
-
-// wait reports false if ctx ended first.
-func (b *backoff) wait(ctx context.Context) bool {
-	b.last = min(max(2*b.last, minBackoff), maxBackoff)
-	return sleep(ctx, b.last/2+rand.N(b.last/2))
+// newBackoff spaces out retries from 50 ms to maxBackoff. Each wait is up to half shorter, so that instances do not come back together.
+func newBackoff() backoff.BackOff {
+	return &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond * 3 / 4, MaxInterval: maxBackoff * 3 / 4, Multiplier: 2, RandomizationFactor: 1.0 / 3}
 }
 
 // sleep reports false if ctx ended first.

@@ -160,9 +160,10 @@ func (s *session) leave(ctx context.Context) {
 func (s *session) farewell(ctx context.Context, call func(context.Context, Identity) error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellLimit)
 	defer cancel()
-	var pause backoff
+	pause := newBackoff()
 	for {
-		if err := call(ctx, s.who); err == nil || IsRefusal(err) || !pause.wait(ctx) {
+		err := call(ctx, s.who)
+		if err == nil || IsRefusal(err) || !sleep(ctx, pause.NextBackOff()) {
 			return err
 		}
 	}
