@@ -12,6 +12,7 @@ import (
 const envFileName = "belfry.env"
 
 // envFile is a file of NAME=value lines. Saving it keeps the lines that people added.
+// Values are literal: a dotenv library would expand a $ in a secret key, or cut it at a #.
 type envFile struct {
 	path  string
 	lines []string

@@ -14,7 +14,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
-	"golang.org/x/text/width"
+	"github.com/mattn/go-runewidth"
 )
 
 // jsonFlag is embedded by commands that print for both people and scripts.
@@ -92,15 +92,8 @@ func facts(w io.Writer, rows [][]string) error {
 	return table(w, slices.DeleteFunc(rows, func(fact []string) bool { return fact[1] == "" }))
 }
 
-func columns(text string) (n int) {
-	for _, r := range text {
-		n++
-		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-			n++
-		}
-	}
-	return n
-}
+// columns does not go by the locale: most terminals show "…" and its like in one column, also in a Chinese one.
+var columns = (&runewidth.Condition{StrictEmojiNeutral: true}).StringWidth
 
 // printable spells out the characters that a terminal would act on, other than those in keep.
 func printable(text, keep string) string {

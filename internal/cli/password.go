@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // password asks for a new password on a terminal, and otherwise reads one line.
@@ -18,12 +19,12 @@ func (s Streams) password(ctx context.Context) (string, error) {
 		return s.askPassword(ctx, int(file.Fd()))
 	}
 	return abandonable(ctx, func() (string, error) {
-		lines := bufio.NewScanner(s.In)
+		lines := bufio.NewScanner(transform.NewReader(s.In, unicode.BOMOverride(transform.Nop)))
 		if !lines.Scan() && lines.Err() != nil {
 			return "", fmt.Errorf("reading the password: %w", lines.Err())
 		}
-		if password := strings.TrimPrefix(lines.Text(), "\ufeff"); password != "" {
-			return password, nil
+		if lines.Text() != "" {
+			return lines.Text(), nil
 		}
 		return "", errors.New("give the password as the first line of standard input")
 	})

@@ -61,8 +61,9 @@ func (c triggerCommand) readTriggers(ctx context.Context, s Streams) (triggers [
 	if len(data) > job.MaxRequestBytes {
 		return nil, nil, fmt.Errorf("%s: the file is larger than %d MiB; split it", name, job.MaxRequestBytes>>20)
 	}
-	for i, line := range bytes.Split(bytes.TrimPrefix(data, []byte("\ufeff")), []byte("\n")) {
-		if line = bytes.TrimSpace(line); len(line) == 0 {
+	for i, line := range strings.Split(textOf(data), "\n") {
+		line = strings.TrimSpace(line)
+		if line == "" {
 			continue
 		}
 		place := fmt.Sprintf("%s:%d", name, i+1)
@@ -78,7 +79,7 @@ func (c triggerCommand) readTriggers(ctx context.Context, s Streams) (triggers [
 	return triggers, places, nil
 }
 
-func parseTrigger(line []byte, usual jobName) (job.Trigger, error) {
+func parseTrigger(line string, usual jobName) (job.Trigger, error) {
 	var fields struct {
 		Job    jobName      `json:"job"`
 		Params *jsonText    `json:"params"`
@@ -87,13 +88,13 @@ func parseTrigger(line []byte, usual jobName) (job.Trigger, error) {
 		At     localTime    `json:"at"`
 	}
 	const form = `write one object a line, such as {"job":"billing/remind","params":"17","key":"k","delay":"5m"}`
-	if !utf8.Valid(line) {
+	if !utf8.ValidString(line) {
 		return job.Trigger{}, errors.New("the line is not UTF-8; save the file as UTF-8")
 	}
-	if line[0] != '{' || !json.Valid(line) {
+	if line[0] != '{' || !json.Valid([]byte(line)) {
 		return job.Trigger{}, errors.New("the line is not a JSON object; " + form)
 	}
-	decoder := json.NewDecoder(bytes.NewReader(line))
+	decoder := json.NewDecoder(strings.NewReader(line))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&fields); err != nil {
 		if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {

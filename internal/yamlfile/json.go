@@ -7,16 +7,19 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // respellJSON rewrites the two escapes of JSON that the YAML parser lacks: \/
 // and surrogate pairs. It leaves other files as they are.
 func respellJSON(data []byte) []byte {
-	if !json.Valid(bytes.TrimPrefix(data, []byte("\ufeff"))) {
+	decoded, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // these decoders replace what is malformed
+	if !json.Valid(decoded) {
 		return data
 	}
 	escapes := regexp.MustCompile(`\\[\\/]|\\u[dD][89abAB]..\\u[dD][c-fC-F]..`)
-	return escapes.ReplaceAllFunc(data, func(escape []byte) []byte {
+	return escapes.ReplaceAllFunc(decoded, func(escape []byte) []byte {
 		var text string
 		_ = json.Unmarshal([]byte(`"`+string(escape)+`"`), &text) // The file is valid JSON.
 		return []byte(strings.ReplaceAll(text, `\`, `\\`))
