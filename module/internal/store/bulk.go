@@ -59,9 +59,10 @@ func (col column) of(row reflect.Value) cell {
 			return cell{number: 1}
 		}
 		return cell{}
+	default:
+		value, _ := reflect.TypeAssert[sql.NullString](field)
+		return cell{text: value.String, null: !value.Valid}
 	}
-	value, _ := reflect.TypeAssert[sql.NullString](field)
-	return cell{text: value.String, null: !value.Valid}
 }
 
 // statement collects SQL and its arguments.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"reflect"
 	"slices"
 	"strconv"
@@ -49,21 +50,19 @@ func (arrayBatcher) unionOfFirst(query string, ids, limits []int64) condition {
 	}
 }
 
+var arrayTypes = map[reflect.Kind]string{reflect.Int64: "bigint", reflect.Bool: "boolean"}
+
 // array passes a column's values, and returns their placeholder. With short, a value that all the rows share is passed once.
 func (s *statement) array(col column, rows []reflect.Value, short bool) string {
-	if first := col.of(rows[0]); short && !slices.ContainsFunc(rows, func(row reflect.Value) bool { return col.of(row) != first }) {
+	first := col.of(rows[0])
+	if short && !slices.ContainsFunc(rows, func(row reflect.Value) bool { return col.of(row) != first }) {
 		rows = rows[:1]
 	}
-	elem := "text"
-	switch col.kind {
-	case reflect.Int64:
-		elem = "bigint"
-	case reflect.Bool:
-		elem = "boolean"
-	}
+	elem := cmp.Or(arrayTypes[col.kind], "text")
 	array := append(make([]byte, 0, 16*len(rows)), '{')
 	for _, row := range rows {
-		switch v := col.of(row); {
+		v := col.of(row)
+		switch {
 		case v.null:
 			array = append(array, "NULL"...)
 		case elem == "text":

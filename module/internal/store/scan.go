@@ -75,10 +75,10 @@ func (s *Store) targetsIn(row reflect.Value, names []string) []any {
 type field struct{ reflect.Value }
 
 func (f *field) Scan(source any) error {
-	switch f.Kind() {
-	case reflect.Invalid:
+	if !f.IsValid() {
 		return nil
-	case reflect.Struct:
+	}
+	if f.Kind() == reflect.Struct {
 		return f.Addr().Interface().(sql.Scanner).Scan(source)
 	}
 	switch value := source.(type) {

@@ -46,8 +46,9 @@ func interpreterFor(language job.Language) (_ interpreter, known bool) {
 		return interpreter{"node", nil, ".js"}, true
 	case job.PowerShell:
 		return interpreter{"pwsh", []string{"-NoProfile", "-NonInteractive", "-File"}, ".ps1"}, true
+	default:
+		return interpreter{}, false
 	}
-	return interpreter{}, false
 }
 
 func runScript(ctx context.Context, script job.Script, run *job.Run, log *attempt) error {
