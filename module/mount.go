@@ -54,7 +54,8 @@ func mount(prefix, publicURL string, routes routeTable, notFound http.HandlerFun
 // nothing, since a wrong mount would send them to a sign-in page that is not there.
 func (s *Scheduler) notFound(w http.ResponseWriter, r *http.Request) {
 	asked, prefix, why := askedPath(r), s.cfg.pagesPrefix(), ""
-	switch inPlace := strings.HasPrefix(asked, prefix+"/") || s.cfg.PublicURL != ""; { // a proxy may have stripped it
+	inPlace := strings.HasPrefix(asked, prefix+"/") || s.cfg.PublicURL != ""
+	switch { // a proxy may have stripped it
 	case s.cfg.Console == nil:
 		why = "it has no Config.Console"
 	case s.pages.NotFound == nil:

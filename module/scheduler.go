@@ -124,7 +124,8 @@ func (s *Scheduler) plugIn() *outlet.Alerts {
 		return string(text)
 	}
 	s.metrics = metrics.New(e, s.ready, health)
-	if e.Observers = append(e.Observers, s.metrics.Observe); s.sinks.Any() {
+	e.Observers = append(e.Observers, s.metrics.Observe)
+	if s.sinks.Any() {
 		e.Observers = append(e.Observers, s.sinks.Observe)
 	}
 	return alerts

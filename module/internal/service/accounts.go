@@ -82,7 +82,8 @@ func (c *call) createAccount(ctx context.Context, name, password string) error {
 func (c *call) addAccount(b *engine.Batch, name, hash string) error {
 	row := store.Account{NameKey: store.Key(name), Name: strings.TrimSpace(name), PasswordHash: hash}
 	row.CreatedAt = c.grantTime(b, string(job.KindAccount.Subject(row.NameKey)))
-	if holder, err := b.Account(row.NameKey); err != nil || holder.NameKey != "" {
+	holder, err := b.Account(row.NameKey)
+	if err != nil || holder.NameKey != "" {
 		return cmp.Or(err, nameTaken("name", "account %q already has that name", holder.Name))
 	}
 	// Once there is an account, no set-up link may work, even if all accounts are deleted later.
@@ -128,16 +129,13 @@ func (c *call) deleteAccount(ctx context.Context, name string) error {
 
 func (c *call) removeAccount(b *engine.Batch, key string) error {
 	subject := job.KindAccount.Subject(key)
-	err := c.removeBindings(b, c.policy.bySubject[subject]...)
-	if err != nil {
+	if err := c.removeBindings(b, c.policy.bySubject[subject]...); err != nil {
 		return err
 	}
-	err = b.Revoke(string(subject), b.Now())
-	if err != nil {
+	if err := b.Revoke(string(subject), b.Now()); err != nil {
 		return err
 	}
-	err = b.DeleteAccount(key)
-	if err != nil {
+	if err := b.DeleteAccount(key); err != nil {
 		return err
 	}
 	return disown(b, key)

@@ -25,7 +25,8 @@ func (c *call) apply(ctx context.Context, m job.Manifest, options []job.ApplyOpt
 	executors, seen := make([]executorDraft, len(m.Executors)), map[string]bool{}
 	for i, x := range m.Executors {
 		path := fmt.Sprintf("executors[%d]", i)
-		if executors[i], err = c.executorDraft(x, path); err != nil {
+		executors[i], err = c.executorDraft(x, path)
+		if err != nil {
 			return nil, err
 		}
 		for n := range executors[i].jobs {

@@ -165,13 +165,15 @@ func (c *call) batch(ctx context.Context, fn func(*engine.Batch) error) error {
 	for {
 		c.unasked = map[question]job.User{}
 		err := c.engine.Edit(ctx, func(b *engine.Batch) error {
-			if err := fn(b); len(c.unasked) == 0 {
+			err := fn(b)
+			if len(c.unasked) == 0 {
 				return err
 			}
 			return errUnasked
 		})
 		unasked := c.unasked
-		if c.unasked = nil; len(unasked) == 0 {
+		c.unasked = nil
+		if len(unasked) == 0 {
 			return err
 		}
 		for q, user := range unasked {

@@ -18,7 +18,8 @@ func checkCalendars(calendars []job.Calendar) ([]job.Calendar, error) {
 		c := &calendars[i]
 		c.Name = strings.TrimSpace(c.Name)
 		_, err := timetable.CompileCalendar(*c)
-		if err = cmp.Or(checkName("name", c.Name), checkText("description", c.Description, maxDescriptionBytes), err); err == nil && seen[store.Key(c.Name)] {
+		err = cmp.Or(checkName("name", c.Name), checkText("description", c.Description, maxDescriptionBytes), err)
+		if err == nil && seen[store.Key(c.Name)] {
 			err = nameTaken("name", "calendar %q is defined twice", c.Name)
 		}
 		if err != nil {
@@ -49,7 +50,8 @@ func (e *edit) saveCalendars(calendars []job.Calendar) (changed []string, err er
 		if err := e.SaveCalendar(row); err != nil {
 			return nil, err
 		}
-		if e.note("calendar", c.Name, job.Scope{}, was.Spec, row.Spec); was.Spec != "" {
+		e.note("calendar", c.Name, job.Scope{}, was.Spec, row.Spec)
+		if was.Spec != "" {
 			changed = append(changed, row.NameKey)
 		}
 	}

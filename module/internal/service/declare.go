@@ -148,7 +148,8 @@ func (w *codeWatch) redeclare(ctx context.Context) error {
 				continue
 			}
 		}
-		if w.seen[x.ID] = present; present == nil {
+		w.seen[x.ID] = present
+		if present == nil {
 			delete(w.seen, x.ID)
 		}
 	}
@@ -171,16 +172,21 @@ func (w *codeWatch) retire(ctx context.Context) error {
 		return err
 	}
 	err = w.onItsOwn("belfry", "").edit(ctx, func(e *edit) error {
-		if ids, err = overdue(e.Conn); err != nil {
+		ids, err = overdue(e.Conn)
+		if err != nil {
 			return err
 		}
 		rows, err := e.JobNames(ids)
+		if err != nil {
+			return err
+		}
 		for _, row := range rows {
-			if e.Audit(e.c.entry("job.retire", refOf(row).String(), job.Scope(refOf(row)), "", "")); err == nil {
-				err = e.Halt(row.ID, store.Retired)
+			e.Audit(e.c.entry("job.retire", refOf(row).String(), job.Scope(refOf(row)), "", ""))
+			if err := e.Halt(row.ID, store.Retired); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 	if err == nil && len(ids) > 0 {
 		w.engine.Log.Warnf("%d jobs were retired, as no instance has declared them for a day; `belfry jobs` shows which", len(ids))

@@ -109,7 +109,8 @@ func (s *Service) checkDefinition(d job.Definition) error {
 
 func (s *Service) checkTarget(d job.Definition) error {
 	targets := []bool{d.Handler != "", d.HTTP != nil, d.Script != nil, len(d.Steps) > 0}
-	switch first := slices.Index(targets, true); {
+	first := slices.Index(targets, true)
+	switch {
 	case first < 0 || slices.Contains(targets[first+1:], true):
 		return job.Invalid("", "a job needs exactly one of handler, http, script and steps")
 	case d.Handler != "":
@@ -198,7 +199,8 @@ func (s *Service) checkPlacement(d job.Definition) error {
 func checkTemplates(d job.Definition) (err error) {
 	var longest string
 	for i, param := range d.Shards.Params {
-		if err = cmp.Or(err, checkText(fmt.Sprintf("shards.params[%d]", i), param, maxShardParamBytes)); len(param) > len(longest) {
+		err = cmp.Or(err, checkText(fmt.Sprintf("shards.params[%d]", i), param, maxShardParamBytes))
+		if len(param) > len(longest) {
 			longest = param
 		}
 	}

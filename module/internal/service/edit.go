@@ -71,7 +71,8 @@ func (c *call) edit(ctx context.Context, fn func(*edit) error) error {
 		if err := fn(e); err != nil {
 			return err
 		}
-		if err := e.writeJobs(); err != nil || !e.dryRun {
+		err := e.writeJobs()
+		if err != nil || !e.dryRun {
 			return err
 		}
 		return errDryRun

@@ -111,12 +111,14 @@ func (e *edit) saveExecutor(x *store.Executor, d executorDraft, source job.Sourc
 	}
 	x.Spec, x.XXLGroups = encode(d.settings), cmp.Or(d.groups, x.XXLGroups)
 	// A file that still has the old token does not undo a rotation.
-	if hash := e.c.tokenHash(d.token); (d.token != "" || d.tokenless) && !x.Accepts(hash) {
+	hash := e.c.tokenHash(d.token)
+	if (d.token != "" || d.tokenless) && !x.Accepts(hash) {
 		if slices.Contains(strings.Fields(x.EndedHashes), hash) {
 			return job.Within(d.path, job.Invalid("token", "a rotation has ended this token; give the new one, or leave it out to keep that"))
 		}
 		x.TokenHash, x.OldHash, x.OldSealed = hash, "", ""
-		if x.TokenSealed, err = e.seal(d.token); err != nil {
+		x.TokenSealed, err = e.seal(d.token)
+		if err != nil {
 			return job.Within(d.path, job.Within("token", err))
 		}
 		if d.tokenless {

@@ -76,7 +76,8 @@ func (c *call) listNodes(ctx context.Context) (infos []job.NodeInfo, err error) 
 		if n.Unreachable != "" {
 			info.Unreachable = strings.Split(n.Unreachable, "\n")
 		}
-		if err = cmp.Or(err, json.Unmarshal([]byte(n.Plugins), &info.Plugins)); n.LeaseUntil >= c.engine.Now() {
+		err = cmp.Or(err, json.Unmarshal([]byte(n.Plugins), &info.Plugins))
+		if n.LeaseUntil >= c.engine.Now() {
 			infos = append(infos, info)
 		}
 	}

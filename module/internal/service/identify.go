@@ -77,7 +77,8 @@ func (s *Service) identify(r, shown *http.Request) (c Caller, err error) {
 		return err
 	})
 	c.trace = job.Trace{Parent: r.Header.Get("Traceparent"), State: strings.Join(r.Header.Values("Tracestate"), ",")}
-	if c.Address = s.AddressOf(r); err != nil {
+	c.Address = s.AddressOf(r)
+	if err != nil {
 		return Caller{}, err
 	}
 	return c, nil
@@ -137,10 +138,12 @@ func (s *Service) vouched(ask func() (job.User, error)) (user job.User, err erro
 			user, err = job.User{}, s.Undecided("authenticator", err)
 		}
 	}()
-	if user, err = ask(); err != nil || user.ID == "" {
+	user, err = ask()
+	if err != nil || user.ID == "" {
 		return job.User{}, err
 	}
-	if user.Kind = cmp.Or(user.Kind, job.KindUser); user.Kind != job.KindUser && user.Kind != job.KindOIDC {
+	user.Kind = cmp.Or(user.Kind, job.KindUser)
+	if user.Kind != job.KindUser && user.Kind != job.KindOIDC {
 		return user, fmt.Errorf("an authenticator cannot vouch for a user of kind %q", user.Kind)
 	}
 	user.Name = work.Clip(user.Name, maxSubjectBytes)

@@ -195,7 +195,8 @@ func (m *move) refuseWeaknesses() error {
 // raiseRunIDs keeps the counter, which every node needs, unlocked unless it has to move.
 func (m *move) raiseRunIDs() error {
 	floor, err := m.Count(store.RunFloor)
-	if m.report.FirstRunID = max(floor, (m.in.NextLogID/runIDGap+2)*runIDGap); err != nil || floor == m.report.FirstRunID {
+	m.report.FirstRunID = max(floor, (m.in.NextLogID/runIDGap+2)*runIDGap)
+	if err != nil || floor == m.report.FirstRunID {
 		return err
 	}
 	if err := m.SetCount(store.RunFloor, m.report.FirstRunID); err != nil {

@@ -37,7 +37,8 @@ func (m *move) moveExecutors() error {
 	byKey, byGroup := map[string]store.Executor{}, map[int64]store.Executor{}
 	for _, row := range stored {
 		groups, err := groupsOf(&row)
-		if byKey[row.NameKey] = row; err != nil {
+		byKey[row.NameKey] = row
+		if err != nil {
 			return err
 		}
 		for _, g := range groups {
@@ -137,7 +138,8 @@ func (m *move) giveToken(x *movedExecutor, d *executorDraft) error {
 		return nil
 	}
 	token := strings.TrimSpace(cmp.Or(x.Groups[0].Token, *cmp.Or(m.in.Token, new(""))))
-	switch rotated := x.row.OldHash+x.row.EndedHashes != ""; {
+	rotated := x.row.OldHash+x.row.EndedHashes != ""
+	switch {
 	case x.row.Accepts(m.c.tokenHash(token)):
 		return nil
 	case x.row.TokenHash != "" && (rotated || x.row.Source != job.SourceImport):

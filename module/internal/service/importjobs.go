@@ -58,7 +58,8 @@ func (m *move) moveJobs() error {
 	// refs has the jobs that are here once the import is done.
 	stored, refs := map[int64]*store.Job{}, map[int64]job.Ref{}
 	for _, row := range rows {
-		if stored[row.ID] = row; !row.Deleted && row.Baseline != "" {
+		stored[row.ID] = row
+		if !row.Deleted && row.Baseline != "" {
 			refs[row.ID] = refOf(row)
 		}
 	}
@@ -129,7 +130,8 @@ func (m *move) planJobs(x *movedExecutor, stored map[int64]*store.Job, there map
 
 func (m *move) planJob(j *movedJob) (err error) {
 	j.theirs, j.remarks = xxlmap.Definition(j.XXLInfo, m.in.Zone)
-	switch j.ours = j.theirs; {
+	j.ours = j.theirs
+	switch {
 	case (j.was == nil || j.was.Deleted) && m.earlier[jobMark(j)]:
 		j.was, j.leftOut = nil, deletedHere
 		return nil
@@ -140,7 +142,8 @@ func (m *move) planJob(j *movedJob) (err error) {
 	case j.was.Baseline == "" || j.was.ExecutorID != j.executor.row.ID:
 		return errOtherOwner(fmt.Sprint("job ", j.ID), refOf(j.was).String(), j.executor.Name)
 	default:
-		if j.ours, err = m.c.engine.Definition(j.was); err != nil {
+		j.ours, err = m.c.engine.Definition(j.was)
+		if err != nil {
 			return err
 		}
 		j.oldScript = *cmp.Or(j.ours.Script, &job.Script{})
@@ -150,7 +153,8 @@ func (m *move) planJob(j *movedJob) (err error) {
 	}
 	unnamed := j.ours
 	unnamed.Name = "job"
-	switch err := m.c.checkDefinition(m.c.tidy(unnamed)); {
+	err = m.c.checkDefinition(m.c.tidy(unnamed))
+	switch {
 	case j.ID < 1 || j.ID > math.MaxInt32:
 		j.leftOut = "a job's id must be between 1 and 2147483647"
 	case j.theirs.Script != nil && m.in.SkipScripts:
@@ -176,12 +180,14 @@ func shareHandlers(jobs []*movedJob, neighbours []*store.Job) {
 		if written[row.ID] {
 			continue
 		}
-		if users[row.Handler]++; row.SoleHandler.Valid {
+		users[row.Handler]++
+		if row.SoleHandler.Valid {
 			owners[row.Handler] = row.Name
 		}
 	}
 	for _, j := range jobs {
-		switch handler := j.ours.Handler; {
+		handler := j.ours.Handler
+		switch {
 		case j.leftOut != "" || handler == "":
 		case owners[handler] != "":
 			j.leftOut = fmt.Sprintf("job %s has handler %q, and does not share it", owners[handler], handler)
@@ -261,7 +267,8 @@ func (m *move) saveMoved(x *movedExecutor, stoppedForMove bool) error {
 			m.warn("These jobs are left out. Mend them there and import again, or make them here.", detailed(j.subject(), j.leftOut))
 		}
 		n := len(m.report.Jobs)
-		if m.report.Jobs = append(m.report.Jobs, line); j.leftOut == "" || j.was != nil {
+		m.report.Jobs = append(m.report.Jobs, line)
+		if j.leftOut == "" || j.was != nil {
 			m.onGate(j.ID, func() (err error) {
 				m.report.Jobs[n].State, err = m.hold(j, stoppedForMove)
 				return err
@@ -311,7 +318,8 @@ func (m *move) draftOf(j *movedJob) draft {
 	}
 	for i, glue := range history {
 		m.keepRemark(j, glue)
-		switch script := xxlmap.Script(cmp.Or(glue.Type, j.GlueType), glue.Source); {
+		script := xxlmap.Script(cmp.Or(glue.Type, j.GlueType), glue.Source)
+		switch {
 		case script == nil || checkText("", script.Source, job.MaxScriptBytes) != nil:
 			m.warn("An earlier version of a script is too large, or not a script, and is left out.", detailed(j.subject(), glue.SavedAt.In(m.zone).Format(time.DateTime)))
 		case i < len(history)-1 || *script != *d.Script:

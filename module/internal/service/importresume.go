@@ -57,13 +57,15 @@ func (m *move) await(x job.XXLInfo, ref job.Ref, started bool) (job.ImportState,
 	case !started:
 		now |= store.Paused
 	}
-	state := job.ImportPaused
+	var state job.ImportState
 	switch now {
 	case store.StartedThere:
 		state = job.ImportToResume
 	case 0:
 		state = job.ImportResumed
 		m.Audit(m.c.entry("job.resume", ref.String(), job.Scope(ref), pauseState(true), pauseState(false)))
+	default:
+		state = job.ImportPaused
 	}
 	switch {
 	case x.Started:

@@ -75,12 +75,17 @@ func (m *move) moveUsers() error {
 		}
 		account := unseen[key]
 		delete(unseen, key)
-		if seen[key] = true; account.NameKey != "" && account.Granted == "" || account.NameKey == "" && len(m.c.policy.bySubject[job.KindAccount.Subject(key)]) > 0 {
+		seen[key] = true
+		isNew := account.NameKey == ""
+		switch {
+		case !isNew && account.Granted == "" || isNew && len(m.c.policy.bySubject[job.KindAccount.Subject(key)]) > 0:
 			m.warn("These users are left out, as an account or a binding here has the name already, and may be someone else's.", userSubject(u))
-		} else if account.NameKey == "" && m.earlier[accountMark(key)] {
+		case isNew && m.earlier[accountMark(key)]:
 			m.warn("These users' accounts have been deleted here since an earlier import, and do not come back.", userSubject(u))
-		} else if err := m.moveUser(u, account, onlyImported); err != nil {
-			return err
+		default:
+			if err := m.moveUser(u, account, onlyImported); err != nil {
+				return err
+			}
 		}
 	}
 	for _, account := range accounts {
@@ -101,7 +106,8 @@ func (m *move) moveUser(u job.XXLUser, account store.Account, onlyImported bool)
 	subject := job.KindAccount.Subject(store.Key(u.Name))
 	everywhere := job.Binding{Subject: subject, Role: m.c.adminRole()}
 	var wanted []job.Binding
-	switch _, already := m.c.policy.binding(everywhere); {
+	_, already := m.c.policy.binding(everywhere)
+	switch {
 	case !u.Admin:
 		wanted = m.userBindings(u, subject)
 	case onlyImported || already:
@@ -115,7 +121,8 @@ func (m *move) moveUser(u job.XXLUser, account store.Account, onlyImported bool)
 	if account.NameKey == "" && len(wanted) == 0 && len(m.in.Only) > 0 {
 		return nil // they come with their own executors
 	}
-	if account, err = m.movePassword(u, account); err != nil {
+	account, err = m.movePassword(u, account)
+	if err != nil {
 		return err
 	}
 	m.mark(accountMark(u.Name))
@@ -137,7 +144,8 @@ func (m *move) userBindings(u job.XXLUser, subject job.Subject) (bindings []job.
 	for _, x := range m.chosen {
 		has := func(groupID int64) bool { return slices.Contains(listed, strconv.FormatInt(groupID, 10)) }
 		some := bindingsFor(x, job.Binding{Subject: subject, Role: userRole}, has)
-		if bindings = append(bindings, some...); len(some) > 0 && some[0].Scope.Job != "" {
+		bindings = append(bindings, some...)
+		if len(some) > 0 && some[0].Scope.Job != "" {
 			m.warn("These users had only part of what is now one executor. They get those jobs, one by one, and cannot add others.", detailed(userSubject(u), x.Name))
 		}
 	}
@@ -152,11 +160,13 @@ func bindingsFor(x *movedExecutor, b job.Binding, has func(groupID int64) bool) 
 	if len(x.Groups) == 0 {
 		return nil
 	}
-	if b.Scope.Executor = x.row.Name; x.row.Source == job.SourceImport && !slices.ContainsFunc(x.Groups, func(g job.XXLGroup) bool { return !has(g.ID) }) {
+	b.Scope.Executor = x.row.Name
+	if x.row.Source == job.SourceImport && !slices.ContainsFunc(x.Groups, func(g job.XXLGroup) bool { return !has(g.ID) }) {
 		return []job.Binding{b}
 	}
 	for _, j := range x.jobs {
-		if b.Scope.Job = j.ours.Name; has(j.GroupID) && b.Scope.Job != "" {
+		b.Scope.Job = j.ours.Name
+		if has(j.GroupID) && b.Scope.Job != "" {
 			bindings = append(bindings, b)
 		}
 	}
@@ -198,7 +208,8 @@ func (m *move) grant(account store.Account, wanted []job.Binding, covers func(jo
 		fresh[b] = true
 	}
 	for _, b := range before {
-		switch existing, exists := m.c.policy.binding(b); {
+		existing, exists := m.c.policy.binding(b)
+		switch {
 		case fresh[b]:
 			delete(fresh, b)
 		case !covers(b):

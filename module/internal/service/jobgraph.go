@@ -129,7 +129,8 @@ func (e *edit) findTargets(saved []*store.Job) (map[job.Scope]*target, error) {
 	var rows []*store.Job
 	for executor, names := range wanted {
 		some, err := e.JobsNamed(executor, names)
-		if rows = append(rows, some...); err != nil {
+		rows = append(rows, some...)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -137,9 +138,10 @@ func (e *edit) findTargets(saved []*store.Job) (map[job.Scope]*target, error) {
 		keys := job.Scope{Executor: row.ExecutorKey, Job: row.NameKey}
 		if _, named := targets[keys]; named {
 			d, err := shownDefinition(row)
-			if targets[keys] = (&target{row.ID, d}); err != nil {
+			if err != nil {
 				return nil, err
 			}
+			targets[keys] = &target{row.ID, d}
 		}
 	}
 	return targets, e.findAliased(targets, saved)
@@ -153,7 +155,8 @@ func (l linker) link(targets map[job.Scope]*target) error {
 			return job.Invalid(n.field, "there is no job %s", n.ref)
 		}
 		err := cmp.Or(engine.CheckCause(n.ref, &t.Definition, n.cause), refuseIf(n.cause == job.CauseThen && slices.Contains(ids, t.id), "", "it is listed twice"))
-		if ids = append(ids, t.id); err != nil {
+		ids = append(ids, t.id)
+		if err != nil {
 			return job.Within(n.field, err)
 		}
 	}
@@ -186,7 +189,8 @@ func (g jobGraph) visit(id int64, trail []string) error {
 		}
 		started += 1 + g.runs[next]
 	}
-	if g.runs[id] = started; started > maxStarted {
+	g.runs[id] = started
+	if started > maxStarted {
 		return job.Invalid("", "one run of job %s would start %d others, directly or not, which is over the limit of %d", refOf(row), started, maxStarted)
 	}
 	return nil

@@ -22,8 +22,9 @@ func origin(source job.Source) string {
 		return "applied from a file"
 	case job.SourceImport:
 		return "imported from XXL-JOB"
+	default:
+		return "made through the API"
 	}
-	return "made through the API"
 }
 
 func refOf(row *store.Job) job.Ref { return job.Ref{Executor: row.ExecutorName, Job: row.Name} }

@@ -29,7 +29,8 @@ func (l link) join(ctx context.Context, offer work.Offer) (*engine.Instance, err
 	if err != nil {
 		return nil, err
 	}
-	if row.NodeID = l.s.engine.Lease(); row.NodeID == 0 {
+	row.NodeID = l.s.engine.Lease()
+	if row.NodeID == 0 {
 		return nil, job.Errorf(job.ErrUnavailable, "the node is out of touch with its database")
 	}
 	var id int64
@@ -61,7 +62,8 @@ func (l link) join(ctx context.Context, offer work.Offer) (*engine.Instance, err
 		if err := e.SaveInstance(was, &now); err != nil {
 			return err
 		}
-		if id = now.ID; was.ID != 0 && was.Declared == now.Declared {
+		id = now.ID
+		if was.ID != 0 && was.Declared == now.Declared {
 			return nil
 		}
 		e.offer(x, l.kind, jobs)

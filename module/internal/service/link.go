@@ -93,7 +93,8 @@ func (l link) Attach(ctx context.Context, offer work.Offer, held []int64, receiv
 	l.s.attachments.add(offer.Identity, 1)
 	var instance *engine.Instance
 	defer func() {
-		if l.s.attachments.add(offer.Identity, -1); instance != nil && l.kind == job.InstanceGo {
+		l.s.attachments.add(offer.Identity, -1)
+		if instance != nil && l.kind == job.InstanceGo {
 			l.detach(ctx, offer.Identity)
 		}
 	}()
@@ -120,7 +121,8 @@ type attachments struct {
 func (a *attachments) add(who work.Identity, n int) int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.open[who] += n; a.open[who] == 0 {
+	a.open[who] += n
+	if a.open[who] == 0 {
 		delete(a.open, who)
 	}
 	return a.open[who]

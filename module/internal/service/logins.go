@@ -50,14 +50,16 @@ func (s *Service) checkPassword(ctx context.Context, name, password, address str
 	}
 	var counters []string
 	err = s.engine.Tx(ctx, func(db *store.Conn) (err error) {
-		if account, err = db.Account(key); err != nil {
+		account, err = db.Account(key)
+		if err != nil {
 			return err
 		}
 		// A new password starts the account's counts again, which is how an admin unlocks it.
 		whose, now := key+"/"+account.PasswordHash, s.engine.Now()
 		counters = []string{store.Digest("/" + address), store.Digest(whose + "/" + address), store.Digest(whose)}
 		for i, limit := range []int64{triesForAnyone, triesPerAddress, triesFromAnywhere} {
-			if tries, err := db.CountTry(counters[i], now, now+triesWindow.Milliseconds()); err != nil || tries > limit {
+			tries, err := db.CountTry(counters[i], now, now+triesWindow.Milliseconds())
+			if err != nil || tries > limit {
 				return cmp.Or(err, job.Errorf(job.ErrRefused, "there have been too many wrong passwords; try again in %d minutes", int(triesWindow.Minutes())))
 			}
 		}
@@ -70,16 +72,17 @@ func (s *Service) checkPassword(ctx context.Context, name, password, address str
 		return account, err
 	}
 	// The slow hash is worked out for an imported password too, so that the time shows nothing.
-	if right, err := s.hasher.Matches(ctx, account.PasswordHash, password); !right && !s.isImportedPassword(account, password) {
+	right, err := s.hasher.Matches(ctx, account.PasswordHash, password)
+	if !right && !s.isImportedPassword(account, password) {
 		return account, cmp.Or(err, errWrongPassword())
 	}
-	return account, s.engine.Tx(ctx, func(db *store.Conn) (err error) {
+	return account, s.engine.Tx(ctx, func(db *store.Conn) error {
 		for _, counter := range counters {
-			if err == nil {
-				err = db.UncountTry(counter)
+			if err := db.UncountTry(counter); err != nil {
+				return err
 			}
 		}
-		return err
+		return nil
 	})
 }
 
@@ -101,7 +104,8 @@ func (s *Service) signIn(ctx context.Context, name, password, address, provider 
 			return err
 		}
 		return s.engine.Edit(ctx, func(b *engine.Batch) error {
-			if now, err := b.LockAccount(account.NameKey); err != nil || now.PasswordHash != account.PasswordHash {
+			now, err := b.LockAccount(account.NameKey)
+			if err != nil || now.PasswordHash != account.PasswordHash {
 				return cmp.Or(err, errWrongPassword())
 			}
 			login, err = s.addLogin(b, Caller{User: accountUser(account.NameKey, account.Name), Address: address}, provider, "")
@@ -119,7 +123,8 @@ func (s *Service) rehash(ctx context.Context, account store.Account, password, a
 	}
 	var now store.Account
 	err = s.engine.Tx(ctx, func(db *store.Conn) (err error) {
-		if now, err = db.LockAccount(account.NameKey); err != nil || now.PasswordHash != account.PasswordHash {
+		now, err = db.LockAccount(account.NameKey)
+		if err != nil || now.PasswordHash != account.PasswordHash {
 			return err
 		}
 		now.PasswordHash = hash
@@ -222,7 +227,8 @@ func (c *call) listLogins(ctx context.Context) (infos []job.LoginInfo, err error
 }
 
 func (c *call) revokeLogins(ctx context.Context, subject job.Subject) (count int, err error) {
-	if subject, err = tidySubject(subject); err == nil && subject != c.User.Subject() {
+	subject, err = tidySubject(subject)
+	if err == nil && subject != c.User.Subject() {
 		err = c.need(ctx, job.Scope{}, job.MayManageAccess)
 	}
 	if err != nil {
@@ -233,7 +239,8 @@ func (c *call) revokeLogins(ctx context.Context, subject job.Subject) (count int
 	}
 	err = c.engine.Edit(ctx, func(b *engine.Batch) error {
 		n, err := b.DeleteLogins(subject, b.Now())
-		if count = int(n); n > 0 {
+		count = int(n)
+		if n > 0 {
 			b.Audit(c.entry("login.delete", string(subject), job.Scope{}, "", ""))
 		}
 		return err

@@ -98,7 +98,8 @@ func (v overview) late() error {
 	var rows []*store.Run
 	count := map[int64]int64{}
 	for _, line := range firsts[:min(len(firsts), 5*overviewRows)] {
-		switch run, err := v.headOf(line); {
+		run, err := v.headOf(line)
+		switch {
 		case err != nil:
 			return err
 		case run == nil || run.Yields:
@@ -119,7 +120,8 @@ func (v overview) headOf(line store.Line) (*store.Run, error) {
 	ids, err := v.db.FirstIDs(line.Phase, map[int64]store.Head{line.LiveJob: {N: 1, Of: store.Never}})
 	for err == nil {
 		var rows []*store.Run
-		if rows, err = v.db.Runs(ids); len(rows) == 0 {
+		rows, err = v.db.Runs(ids)
+		if len(rows) == 0 {
 			break
 		}
 		if rows[0].ParentID == 0 {

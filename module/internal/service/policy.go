@@ -80,7 +80,8 @@ func (s *Service) readPolicy(db *store.Conn) (p *policy, err error) {
 		byHash: map[string]store.Token{}, byName: map[string]store.Token{}, byMaker: map[job.Subject][]store.Token{},
 		unreadable: map[string]error{},
 	}
-	if p.tokens, err = db.Tokens(); err != nil {
+	p.tokens, err = db.Tokens()
+	if err != nil {
 		return nil, err
 	}
 	p.revoked, err = s.readRevocations(db)
@@ -203,7 +204,8 @@ func fixedPolicy(access job.Access) (fixed job.Policy, err error) {
 	}
 	given, known := access.Fixed(), map[string]bool{}
 	for i, role := range given.Roles {
-		if role, err = tidyRole(role); err == nil && known[store.Key(role.Name)] {
+		role, err = tidyRole(role)
+		if err == nil && known[store.Key(role.Name)] {
 			i = slices.IndexFunc(fixed.Roles, func(r job.Role) bool { return store.Key(r.Name) == store.Key(role.Name) })
 			err = nameTaken("name", "there is another role called %q", role.Name)
 		}
@@ -214,7 +216,8 @@ func fixedPolicy(access job.Access) (fixed job.Policy, err error) {
 		fixed.Roles, known[store.Key(role.Name)] = append(fixed.Roles, role), true
 	}
 	for i, b := range given.Bindings {
-		if b, err = tidyBinding(b); err == nil && !known[store.Key(b.Role)] {
+		b, err = tidyBinding(b)
+		if err == nil && !known[store.Key(b.Role)] {
 			err = errNoRole(b.Role, fixed.Roles)
 		}
 		if err != nil {
@@ -267,7 +270,8 @@ func tidySubject(subject job.Subject) (job.Subject, error) {
 	} else if kind != job.KindUser && kind != job.KindGroup && kind != job.KindOIDC {
 		id = ""
 	}
-	if id = strings.TrimSpace(id); id == "" {
+	id = strings.TrimSpace(id)
+	if id == "" {
 		return "", job.Invalid("subject", "%.100q is not a subject; write user:ID, group:NAME, account:NAME, token:NAME or oidc:ISSUER#SUBJECT", subject)
 	}
 	return kind.Subject(id), checkWord("subject", string(kind.Subject(id)), maxSubjectBytes)

@@ -67,12 +67,10 @@ func (w *revocationWatch) step(ctx context.Context) error {
 }
 
 func (c *call) revokeAgain(b *engine.Batch) error {
-	err := c.revokeTokensAgain(b)
-	if err != nil {
+	if err := c.revokeTokensAgain(b); err != nil {
 		return err
 	}
-	err = c.removeAccountsAgain(b)
-	if err != nil {
+	if err := c.removeAccountsAgain(b); err != nil {
 		return err
 	}
 	return c.unbindAgain(b)

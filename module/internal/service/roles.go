@@ -102,7 +102,8 @@ func (c *call) saveRole(ctx context.Context, role job.Role) error {
 // dropRole removes a stored role, and returns it as JSON if there was one.
 func (c *call) dropRole(ctx context.Context, b *engine.Batch, name string) (string, error) {
 	role, exists := c.policy.roles[store.Key(name)]
-	switch err := c.needToGrant(ctx, job.Binding{Role: name}); {
+	err := c.needToGrant(ctx, job.Binding{Role: name})
+	switch {
 	case err != nil || !exists:
 		return "", err
 	case role.Fixed:
@@ -151,15 +152,17 @@ func (c *call) bind(ctx context.Context, binding job.Binding) error {
 			return err
 		}
 		// A misspelt name would wait for whoever makes a token or an account of that name.
-		switch kind, id := splitSubject(binding.Subject); kind {
+		kind, id := splitSubject(binding.Subject)
+		var err error
+		switch kind {
 		case job.KindToken:
-			if _, err := c.policy.token(id); err != nil {
-				return err
-			}
+			_, err = c.policy.token(id)
 		case job.KindAccount:
-			if _, err := findAccount(b.Conn, id); err != nil {
-				return err
-			}
+			_, err = findAccount(b.Conn, id)
+		default: // other subjects are not stored here
+		}
+		if err != nil {
+			return err
 		}
 		return c.addBinding(b, binding)
 	})
@@ -168,7 +171,8 @@ func (c *call) bind(ctx context.Context, binding job.Binding) error {
 func (c *call) unbind(ctx context.Context, binding job.Binding) error {
 	return c.onBinding(ctx, binding, func(b *engine.Batch, binding job.Binding) error {
 		existing, exists := c.policy.binding(binding)
-		switch err := c.needToGrant(ctx, binding); {
+		err := c.needToGrant(ctx, binding)
+		switch {
 		case err != nil:
 			return err
 		case !exists:
@@ -229,12 +233,10 @@ func (c *call) removeBindings(b *engine.Batch, bindings ...job.Binding) error {
 		}
 		b.Audit(c.entry("binding.delete", string(binding.Subject), binding.Scope, encode(binding), ""))
 		digest := bindingDigest(binding)
-		err := b.Revoke(digest, b.Now())
-		if err != nil {
+		if err := b.Revoke(digest, b.Now()); err != nil {
 			return err
 		}
-		err = b.DeleteBinding(digest)
-		if err != nil {
+		if err := b.DeleteBinding(digest); err != nil {
 			return err
 		}
 	}

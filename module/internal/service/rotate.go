@@ -12,7 +12,8 @@ import (
 func (c *call) rotateToken(ctx context.Context, executor, token string) (string, error) {
 	token = cmp.Or(strings.TrimSpace(token), newSecret())
 	return token, c.onTokens(ctx, executor, "executor.rotate_token", func(e *edit, x *store.Executor) (err error) {
-		switch hash := c.tokenHash(token); {
+		hash := c.tokenHash(token)
+		switch {
 		case x.OldHash != "":
 			return job.Errorf(job.ErrRefused, "executor %q has two valid tokens already; finish that rotation first", x.Name)
 		case x.Accepts(hash):
@@ -47,7 +48,8 @@ func (c *call) onTokens(ctx context.Context, executor, action string, change fun
 			return err
 		}
 		x := was
-		if err := change(e, &x); err != nil || x == was {
+		err = change(e, &x)
+		if err != nil || x == was {
 			return err
 		}
 		e.Audit(c.entry(action, x.Name, executorScope(x.Name), "", ""))

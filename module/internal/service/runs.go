@@ -27,20 +27,27 @@ func findRun(db *store.Conn, id int64) (*store.Run, error) {
 func (s *Service) awaitedRun(ctx context.Context, id int64) (run *store.Run, scope job.Scope, err error) {
 	var addressee int64
 	look := func(db *store.Conn) (err error) {
-		if run, err = findRun(db, id); errors.Is(err, job.ErrNotFound) {
-			if addressee, err = db.Addressee(id); addressee != 0 || err != nil {
+		run, err = findRun(db, id)
+		if errors.Is(err, job.ErrNotFound) {
+			addressee, err = db.Addressee(id)
+			if addressee != 0 || err != nil {
 				return err
 			}
 			run, err = findRun(db, id) // it may have been made between the two queries
 		}
-		if addressee = 0; err != nil {
+		addressee = 0
+		if err != nil {
 			return err
 		}
 		ref, err := nameOf(db, run.JobID)
 		scope = job.Scope(ref)
 		return err
 	}
-	for err = s.read(ctx, look); err == nil && addressee != 0; err = s.read(ctx, look) {
+	for {
+		err := s.read(ctx, look)
+		if err != nil || addressee == 0 {
+			return run, scope, err
+		}
 		taken, err := s.engine.Receive(ctx, addressee)
 		if err != nil {
 			return nil, scope, err
@@ -49,7 +56,6 @@ func (s *Service) awaitedRun(ctx context.Context, id int64) (run *store.Run, sco
 			time.Sleep(10 * time.Millisecond)
 		}
 	}
-	return run, scope, err
 }
 
 // nameOf returns the zero Ref for a job that has just been purged, which only the widest scope covers.

@@ -27,6 +27,7 @@ func describeRun(r *store.Run, ref job.Ref, gate *store.Gate) job.RunInfo {
 		info.Reason = whyWaiting(r, gate)
 	case job.Skipped, job.Missed:
 		info.Reason, info.Result = r.Result, ""
+	default:
 	}
 	info.Stopping = r.Phase == store.Stopping || r.Phase == store.Joining && r.State.Final()
 	if r.Awaits&store.Overstayed != 0 {
@@ -75,7 +76,8 @@ func whyWaiting(r *store.Run, gate *store.Gate) string {
 func describeRuns(db *store.Conn, rows []*store.Run, evenDeleted bool) (infos []job.RunInfo, err error) {
 	var jobIDs, waitingJobIDs []int64
 	for _, r := range rows {
-		if jobIDs = append(jobIDs, r.JobID); r.State == job.Waiting {
+		jobIDs = append(jobIDs, r.JobID)
+		if r.State == job.Waiting {
 			waitingJobIDs = append(waitingJobIDs, r.JobID)
 		}
 	}
@@ -119,7 +121,8 @@ func describeInFull(db *store.Conn, run *store.Run) (job.RunInfo, error) {
 	attempts, err := attemptsOf(db, run, d)
 	for i, a := range attempts {
 		info.Attempts = append(info.Attempts, describeAttempt(a, d))
-		if latest := i == len(attempts)-1 || attempts[i+1].Shard != a.Shard; latest && run.Shards > 0 {
+		latest := i == len(attempts)-1 || attempts[i+1].Shard != a.Shard
+		if latest && run.Shards > 0 {
 			sum, p := &info.Progress, info.Attempts[i].Progress
 			sum.Succeeded, sum.Failed, sum.Total = sum.Succeeded+p.Succeeded, sum.Failed+p.Failed, sum.Total+p.Total
 		}

@@ -36,7 +36,8 @@ func (e *edit) saveJobs(x store.Executor, drafts []draft, may claim) error {
 		if held.of[d.key] == nil && d.imported.id == 0 {
 			fresh++
 		}
-		if sources[i], err = may(e, job.Ref{Executor: x.Name, Job: d.Name}, held.of[d.key]); err != nil {
+		sources[i], err = may(e, job.Ref{Executor: x.Name, Job: d.Name}, held.of[d.key])
+		if err != nil {
 			return job.Within(d.path, err)
 		}
 	}

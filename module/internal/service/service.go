@@ -134,7 +134,8 @@ func (s *Service) refresh(ctx context.Context) error { return s.refreshes.Do(ctx
 // find looks something up in the fleet, and looks again in a fresh picture if it is not there.
 func find[T comparable](ctx context.Context, s *Service, in func(*engine.Fleet) T) (found T, err error) {
 	var none T
-	if found = in(s.engine.Fleet()); found != none {
+	found = in(s.engine.Fleet())
+	if found != none {
 		return found, nil
 	}
 	err = s.refresh(ctx)
@@ -169,7 +170,8 @@ func (s *Service) serve(ctx context.Context, useCase func() error) error {
 // logFailure logs a message once in ten seconds, as an outage fails every call.
 func (s *Service) logFailure(err error, message string) {
 	now := time.Now().Unix() / 10
-	if last, _ := s.loggedAt.Swap(message, now); last != now {
+	last, _ := s.loggedAt.Swap(message, now)
+	if last != now {
 		s.engine.Log.WithError(err).Error(message)
 	}
 }
@@ -183,8 +185,7 @@ func instant(millis int64) time.Time {
 
 // readWhole decodes what is about to be changed. A part that this node does not know would be erased.
 func readWhole[T any](what, spec string) (value T, _ error) {
-	err := engine.DecodeWhole(cmp.Or(spec, "{}"), &value)
-	if err != nil {
+	if err := engine.DecodeWhole(cmp.Or(spec, "{}"), &value); err != nil {
 		return value, job.Errorf(job.ErrUnavailable, "this node cannot read %s: %v", what, err)
 	}
 	return value, nil

@@ -27,7 +27,8 @@ func (s *Service) OfferSetUp(ctx context.Context) (secret string, err error) {
 		if err := db.Bump(store.Access, 0); err != nil { // so that no account is made meanwhile
 			return err
 		}
-		if accounts, err := db.Accounts(); err != nil || len(accounts) > 0 {
+		accounts, err := db.Accounts()
+		if err != nil || len(accounts) > 0 {
 			return err
 		}
 		secret = newSecret()

@@ -82,7 +82,8 @@ func (c *call) createToken(ctx context.Context, t job.TokenRequest) (created cre
 			return err
 		}
 		row.CreatedAt = b.Now()
-		if row.ExpiresAt, err = c.expiry(b.Now(), t.Lifetime); err != nil {
+		row.ExpiresAt, err = c.expiry(b.Now(), t.Lifetime)
+		if err != nil {
 			return err
 		}
 		created.TokenInfo = c.policy.describeToken(row)
@@ -143,17 +144,20 @@ func (c *call) listTokens(ctx context.Context) (infos []job.TokenInfo, err error
 		return nil, err
 	}
 	for _, t := range c.policy.tokens {
-		if err := c.needToRevoke(ctx, t); err == nil {
-			info := c.policy.describeToken(t)
-			info.Bindings = slices.DeleteFunc(info.Bindings, func(b job.Binding) bool { return c.need(ctx, b.Scope, job.MayManageAccess) != nil })
-			info.State, info.Reason, err = c.policy.stateOf(ctx, t)
-			if err != nil {
-				return nil, c.Undecided("authorizer", err)
-			}
-			infos = append(infos, info)
-		} else if !errors.Is(err, job.ErrDenied) {
+		err := c.needToRevoke(ctx, t)
+		if errors.Is(err, job.ErrDenied) {
+			continue
+		}
+		if err != nil {
 			return nil, err
 		}
+		info := c.policy.describeToken(t)
+		info.Bindings = slices.DeleteFunc(info.Bindings, func(b job.Binding) bool { return c.need(ctx, b.Scope, job.MayManageAccess) != nil })
+		info.State, info.Reason, err = c.policy.stateOf(ctx, t)
+		if err != nil {
+			return nil, c.Undecided("authorizer", err)
+		}
+		infos = append(infos, info)
 	}
 	return infos, nil
 }
@@ -161,8 +165,7 @@ func (c *call) listTokens(ctx context.Context) (infos []job.TokenInfo, err error
 // onToken changes a token, for a caller who could have made it.
 func (c *call) onToken(ctx context.Context, name string, change func(*engine.Batch, store.Token) error) error {
 	key, err := keyOf("name", name)
-	err = cmp.Or(err, c.needSomewhere(ctx, job.MayManageAccess))
-	if err != nil {
+	if err := cmp.Or(err, c.needSomewhere(ctx, job.MayManageAccess)); err != nil {
 		return err
 	}
 	return c.changeAccess(ctx, func(b *engine.Batch) error {
@@ -170,8 +173,7 @@ func (c *call) onToken(ctx context.Context, name string, change func(*engine.Bat
 		if err != nil {
 			return err
 		}
-		err = c.needToRevoke(ctx, t)
-		if err != nil {
+		if err := c.needToRevoke(ctx, t); err != nil {
 			return err
 		}
 		return change(b, t)
@@ -196,12 +198,10 @@ func (c *call) removeToken(b *engine.Batch, t store.Token) error {
 	}
 	info.Bindings, info.State = nil, ""
 	b.Audit(c.entry("token.delete", t.Name, home(t), encode(info), ""))
-	err = b.MarkMakerRemoved(userOfToken(t).Subject())
-	if err != nil {
+	if err := b.MarkMakerRemoved(userOfToken(t).Subject()); err != nil {
 		return err
 	}
-	err = b.Revoke(t.Hash, b.Now())
-	if err != nil {
+	if err := b.Revoke(t.Hash, b.Now()); err != nil {
 		return err
 	}
 	return b.DeleteToken(t.NameKey)

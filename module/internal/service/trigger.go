@@ -55,7 +55,8 @@ func (c *call) triggerMany(ctx context.Context, triggers []job.Trigger) ([]job.T
 	answers, requests := make([]job.Triggered, len(triggers)), make([]*engine.Trigger, len(triggers))
 	var sound []*engine.Trigger
 	for i, t := range triggers {
-		if requests[i], answers[i].Err = c.request(ctx, t); answers[i].Err == nil {
+		requests[i], answers[i].Err = c.request(ctx, t)
+		if answers[i].Err == nil {
 			sound = append(sound, requests[i])
 		}
 	}

@@ -169,7 +169,8 @@ func (a XXLAdmin) UpdateGroup(ctx context.Context, g job.XXLGroup) error {
 				groups[i].Title = g.Title
 				d.groups = encode(groups)
 			}
-			if d.whole = true; err != nil || badGroups != nil {
+			d.whole = true
+			if err != nil || badGroups != nil {
 				return cmp.Or(err, badGroups)
 			}
 			return e.saveExecutor(&x, d, x.Source)

@@ -57,12 +57,14 @@ func (c centre) Register(ctx context.Context, token string, r xxljob.Registratio
 			return err
 		}
 		hash := c.s.tokenHash(token)
-		switch i := x.Instance(engine.AddressIdentity(r.Address)); {
+		i := x.Instance(engine.AddressIdentity(r.Address))
+		switch {
 		case i == nil && len(x.Settings.Addresses) > 0: // hand-entered addresses replace registered ones
 			return nil
 		case i != nil && !i.Stopping && i.Modern == r.Modern && i.StateByHandler == keepsStateByHandler(r) &&
 			i.TokenHash == hash && (i.Address == r.Address || i.Position > 0):
-			if alive, err := c.s.engine.Beat(ctx, i.ID, engine.XXLTerm); alive || err != nil {
+			alive, err := c.s.engine.Beat(ctx, i.ID, engine.XXLTerm)
+			if alive || err != nil {
 				return err
 			}
 		}
@@ -81,8 +83,7 @@ func (c centre) Unregister(ctx context.Context, token string, r xxljob.Registrat
 		if err != nil {
 			return err
 		}
-		err = c.s.registrations.Do(ctx, &registration{Registration: r, executorID: x.ID, leaving: true})
-		if err != nil {
+		if err := c.s.registrations.Do(ctx, &registration{Registration: r, executorID: x.ID, leaving: true}); err != nil {
 			return errors.Join(err, c.markStopping(ctx, x.ID, r.Address))
 		}
 		return nil

@@ -98,7 +98,8 @@ func (c *call) describeXXL(ctx context.Context, ids []int64, groupID func(int64)
 	var rows []*store.Job
 	var gates map[int64]store.Gate
 	err = c.read(ctx, func(db *store.Conn) (err error) {
-		if rows, err = db.Jobs(ids); err == nil {
+		rows, err = db.Jobs(ids)
+		if err == nil {
 			gates, err = gatesOf(db, ids)
 		}
 		return err
@@ -128,7 +129,8 @@ func (a XXLAdmin) AddJob(ctx context.Context, info job.XXLInfo) (id int64, err e
 		if err := cmp.Or(c.need(ctx, executorScope(known.Name), job.MayEdit), remarks.Err()); err != nil {
 			return err
 		}
-		if d.Then, err = c.children(ctx, known.Name, info.Children); err != nil {
+		d.Then, err = c.children(ctx, known.Name, info.Children)
+		if err != nil {
 			return err
 		}
 		return c.edit(ctx, func(e *edit) error {
@@ -143,7 +145,8 @@ func (a XXLAdmin) AddJob(ctx context.Context, info job.XXLInfo) (id int64, err e
 			if err := e.saveOne(x, d, mustBeNew); err != nil {
 				return err
 			}
-			if id = e.added[0].ID; !info.Started {
+			id = e.added[0].ID
+			if !info.Started {
 				e.onGate(id, func() error { return e.Halt(id, store.Paused) })
 			}
 			return nil
@@ -178,7 +181,8 @@ func (e *edit) nameAnew(x store.Executor, d *job.Definition) error {
 		err = cmp.Or(err, failure)
 		return len(holders) > 0
 	}
-	if d.Name = xxlmap.Name(*d); taken(d.Name) {
+	d.Name = xxlmap.Name(*d)
+	if taken(d.Name) {
 		d.Name = xxlmap.Numbered(d.Name, id, taken)
 	}
 	return err
@@ -237,7 +241,8 @@ func (a XXLAdmin) UpdateJob(ctx context.Context, info job.XXLInfo, withChildren 
 			info.GlueType, info.GlueSource = shown.GlueType, shown.GlueSource
 			before, _ := xxlmap.Definition(shown, zone)
 			theirs, remarks := xxlmap.Definition(info, zone)
-			if before.Then, theirs.Then = ours.Then, then; !withChildren {
+			before.Then, theirs.Then = ours.Then, then
+			if !withChildren {
 				theirs.Then = ours.Then
 			}
 			merged := xxlmap.Merge(ours, theirs, xxlmap.Baseline(before))
@@ -257,8 +262,7 @@ const maxRemarkBytes = 1024
 func (a XXLAdmin) SaveScript(ctx context.Context, id int64, source, remark string) error {
 	return a.do(ctx, func(c *call) error {
 		ref, err := c.jobNumbered(ctx, id, job.MayEdit)
-		err = cmp.Or(err, checkText("glueRemark", remark, maxRemarkBytes))
-		if err != nil {
+		if err := cmp.Or(err, checkText("glueRemark", remark, maxRemarkBytes)); err != nil {
 			return err
 		}
 		return c.changeJob(ctx, ref, func(e *edit, _ store.Executor, d job.Definition) (job.Definition, error) {

@@ -20,7 +20,8 @@ func (s *Site) signInPage(next string) job.SignInPage {
 }
 
 func (s *Site) showSignIn(w http.ResponseWriter, r *http.Request) {
-	switch next, err := s.returnTo(r.URL.Query().Get("next")); {
+	next, err := s.returnTo(r.URL.Query().Get("next"))
+	switch {
 	case err != nil:
 		s.fail(w, r, err)
 	case s.hasOwnSignIn():

@@ -93,7 +93,8 @@ func (s *Site) fail(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func (s *Site) show(w http.ResponseWriter, r *http.Request, p job.SignInPage, problem error) {
-	if p.Problem, p.Status = problem, job.HTTPStatus(problem); errors.Is(problem, job.ErrRefused) { // only too many tries are refused here
+	p.Problem, p.Status = problem, job.HTTPStatus(problem)
+	if errors.Is(problem, job.ErrRefused) { // only too many tries are refused here
 		p.Status = http.StatusTooManyRequests
 	}
 	s.draw(w, r, p)
@@ -150,7 +151,8 @@ func (s *Site) signOut(w http.ResponseWriter, r *http.Request) {
 		}
 		s.setCookie(w, r, service.LoginCookie, "", "", -time.Second)
 		if provider != nil {
-			if there, err := provider.SignOutURL(r.Context(), hint, s.PublicURL+"/signin"); err != nil {
+			there, err := provider.SignOutURL(r.Context(), hint, s.PublicURL+"/signin")
+			if err != nil {
 				s.Log.WithError(err).Warn("a user signed out here, but could not be signed out at the provider")
 			} else if there != "" {
 				target = there

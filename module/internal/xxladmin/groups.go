@@ -64,7 +64,8 @@ func addGroup(r *request) (payload, error) {
 
 func updateGroup(r *request) (payload, error) {
 	g := r.group()
-	if g.ID = r.id("id"); r.err != nil {
+	g.ID = r.id("id")
+	if r.err != nil {
 		return nil, r.err
 	}
 	return nil, r.admin.UpdateGroup(r.ctx, g)

@@ -124,7 +124,8 @@ func listJobsOfGroup(r *request) (payload, error) {
 
 func addJob(r *request) (payload, error) {
 	x := r.job()
-	if x.GroupID, x.GlueType = r.id("jobGroup"), r.required("glueType"); r.err != nil {
+	x.GroupID, x.GlueType = r.id("jobGroup"), r.required("glueType")
+	if r.err != nil {
 		return nil, r.err
 	}
 	id, err := r.admin.AddJob(r.ctx, x)
@@ -141,7 +142,8 @@ func updateJobButChildren(r *request) (payload, error) { return nil, r.update(fa
 
 func (r *request) update(withChildren bool) error {
 	x := r.job()
-	if x.ID = r.id("id"); r.err != nil {
+	x.ID = r.id("id")
+	if r.err != nil {
 		return r.err
 	}
 	return r.admin.UpdateJob(r.ctx, x, withChildren)

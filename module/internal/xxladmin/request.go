@@ -69,11 +69,13 @@ func parseForm(w http.ResponseWriter, r *http.Request, limit int64) (url.Values,
 func readJSON(w http.ResponseWriter, r *http.Request) *fields {
 	f := &fields{values: url.Values{}}
 	var object map[string]json.RawMessage
-	if f.needPost(r); f.err != nil {
+	f.needPost(r)
+	if f.err != nil {
 		return f
 	}
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
-	if err = cmp.Or(err, items.CheckJSON(r.Context(), body)); err == nil {
+	err = cmp.Or(err, items.CheckJSON(r.Context(), body))
+	if err == nil {
 		err = json.Unmarshal(body, &object)
 	}
 	if err != nil {

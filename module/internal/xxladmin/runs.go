@@ -65,7 +65,8 @@ func listRuns(r *request) (payload, error) {
 		first, last, _ := strings.Cut(span, " - ")
 		from, badFrom := time.ParseInLocation(time.DateTime, first, r.admin.Zone())
 		to, badTo := time.ParseInLocation(time.DateTime, last, r.admin.Zone())
-		if q.From, q.To = from, to.Add(time.Second); cmp.Or(badFrom, badTo) != nil {
+		q.From, q.To = from, to.Add(time.Second)
+		if cmp.Or(badFrom, badTo) != nil {
 			r.fail("filterTime", "write it like 2027-03-01 00:00:00 - 2027-03-01 23:59:59")
 		}
 	}
@@ -105,11 +106,13 @@ func readLog(r *request) (payload, error) {
 			whole = rest
 		}
 		for line := range strings.Lines(whole) {
-			if lines++; lines >= reply.From {
+			lines++
+			if lines >= reply.From {
 				content.WriteString(html.EscapeString(line))
 			}
 		}
-		if rest, q.Token = rest[len(whole):], page.Token; page.Complete || len(page.Parts) == 0 || content.Len() >= enough {
+		rest, q.Token = rest[len(whole):], page.Token
+		if page.Complete || len(page.Parts) == 0 || content.Len() >= enough {
 			reply.To, reply.Content, reply.End = max(lines, reply.From-1), content.String(), page.Complete
 			return reply, nil
 		}

@@ -114,7 +114,8 @@ type door struct {
 
 func (d door) signIn(w http.ResponseWriter, r *http.Request) (payload, error) {
 	f := readForm(w, r, 16<<10)
-	if f.needPost(r); f.err != nil {
+	f.needPost(r)
+	if f.err != nil {
 		return nil, f.err
 	}
 	login, err := d.service.SignInXXL(r.Context(), f.text("userName"), f.text("password"), d.service.AddressOf(r))
@@ -126,7 +127,8 @@ func (d door) signIn(w http.ResponseWriter, r *http.Request) (payload, error) {
 
 func (d door) signOut(w http.ResponseWriter, r *http.Request) (payload, error) {
 	var f fields
-	if f.needPost(r); f.err != nil {
+	f.needPost(r)
+	if f.err != nil {
 		return nil, f.err
 	}
 	err := d.service.SignOutXXL(r.Context(), loginOf(r), d.service.AddressOf(r))
