@@ -46,15 +46,17 @@ func (s *Service) hashPassword(ctx context.Context, name, password string) (stri
 	return s.hasher.Hash(ctx, password)
 }
 
-func (c *call) listAccounts(ctx context.Context) (infos []job.AccountInfo, err error) {
-	if err := c.need(ctx, job.Scope{}, job.MayManageAccess); err != nil {
-		return nil, err
-	}
-	rows, err := store.Get(ctx, c.engine.Store, (*store.Conn).Accounts)
-	for _, row := range rows {
-		infos = append(infos, job.AccountInfo{Name: row.Name, CreatedAt: instant(row.CreatedAt)})
-	}
-	return infos, err
+func (a api) ListAccounts(ctx context.Context) ([]job.AccountInfo, error) {
+	return show(ctx, a, func(c *call) (infos []job.AccountInfo, err error) {
+		if err := c.need(ctx, job.Scope{}, job.MayManageAccess); err != nil {
+			return nil, err
+		}
+		rows, err := store.Get(ctx, c.engine.Store, (*store.Conn).Accounts)
+		for _, row := range rows {
+			infos = append(infos, job.AccountInfo{Name: row.Name, CreatedAt: instant(row.CreatedAt)})
+		}
+		return infos, err
+	})
 }
 
 // needToBecome is for whatever gives the caller an account's password, or ends the account.
@@ -62,20 +64,22 @@ func (c *call) needToBecome(ctx context.Context, key string) error {
 	return cmp.Or(c.need(ctx, job.Scope{}, job.MayManageAccess), c.needToGrant(ctx, c.policy.bySubject[job.KindAccount.Subject(key)]...))
 }
 
-func (c *call) createAccount(ctx context.Context, name, password string) error {
-	key, err := keyOf("name", name)
-	if err = cmp.Or(c.needToBecome(ctx, key), c.needAccounts(), err); err != nil {
-		return err
-	}
-	hash, err := c.hashPassword(ctx, name, password)
-	if err != nil {
-		return err
-	}
-	return c.changeAccess(ctx, func(b *engine.Batch) error {
-		if err := c.needToBecome(ctx, key); err != nil {
+func (a api) CreateAccount(ctx context.Context, name, password string) error {
+	return a.do(ctx, func(c *call) error {
+		key, err := keyOf("name", name)
+		if err = cmp.Or(c.needToBecome(ctx, key), c.needAccounts(), err); err != nil {
 			return err
 		}
-		return c.addAccount(b, name, hash)
+		hash, err := c.hashPassword(ctx, name, password)
+		if err != nil {
+			return err
+		}
+		return c.changeAccess(ctx, func(b *engine.Batch) error {
+			if err := c.needToBecome(ctx, key); err != nil {
+				return err
+			}
+			return c.addAccount(b, name, hash)
+		})
 	})
 }
 
@@ -94,37 +98,41 @@ func (c *call) addAccount(b *engine.Batch, name, hash string) error {
 	return store.Add(b.Conn, row)
 }
 
-func (c *call) setPassword(ctx context.Context, name, password, current string) error {
-	key, err := keyOf("name", name)
-	own := c.User.Subject() == job.KindAccount.Subject(key)
-	allowed := func() error {
+func (a api) SetPassword(ctx context.Context, name, password, current string) error {
+	return a.do(ctx, func(c *call) error {
+		key, err := keyOf("name", name)
+		own := c.User.Subject() == job.KindAccount.Subject(key)
+		allowed := func() error {
+			if own {
+				return nil
+			}
+			return c.needToBecome(ctx, key)
+		}
+		if err = cmp.Or(allowed(), c.needAccounts(), err); err != nil {
+			return err
+		}
 		if own {
-			return nil
+			if _, err := c.checkPassword(ctx, name, current, c.Address); err != nil {
+				return job.Within("current", err)
+			}
 		}
-		return c.needToBecome(ctx, key)
-	}
-	if err = cmp.Or(allowed(), c.needAccounts(), err); err != nil {
-		return err
-	}
-	if own {
-		if _, err := c.checkPassword(ctx, name, current, c.Address); err != nil {
-			return job.Within("current", err)
+		hash, err := c.hashPassword(ctx, name, password)
+		if err != nil {
+			return err
 		}
-	}
-	hash, err := c.hashPassword(ctx, name, password)
-	if err != nil {
-		return err
-	}
-	return c.onAccount(ctx, key, "account.set_password", allowed, func(b *engine.Batch) error { return b.SetPassword(key, hash) })
+		return c.onAccount(ctx, key, "account.set_password", allowed, func(b *engine.Batch) error { return b.SetPassword(key, hash) })
+	})
 }
 
-func (c *call) deleteAccount(ctx context.Context, name string) error {
-	key, err := keyOf("name", name)
-	allowed := func() error { return c.needToBecome(ctx, key) }
-	if err = cmp.Or(allowed(), err); err != nil {
-		return err
-	}
-	return c.onAccount(ctx, key, "account.delete", allowed, func(b *engine.Batch) error { return c.removeAccount(b, key) })
+func (a api) DeleteAccount(ctx context.Context, name string) error {
+	return a.do(ctx, func(c *call) error {
+		key, err := keyOf("name", name)
+		allowed := func() error { return c.needToBecome(ctx, key) }
+		if err = cmp.Or(allowed(), err); err != nil {
+			return err
+		}
+		return c.onAccount(ctx, key, "account.delete", allowed, func(b *engine.Batch) error { return c.removeAccount(b, key) })
+	})
 }
 
 func (c *call) removeAccount(b *engine.Batch, key string) error {

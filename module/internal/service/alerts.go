@@ -82,22 +82,24 @@ func (e *edit) followDefaults(was, now store.Executor) error {
 	return err
 }
 
-func (c *call) sendTestAlert(ctx context.Context, channel string) error {
-	if err := c.need(ctx, job.Scope{}, job.MayEdit); err != nil {
-		return err
-	}
-	if names := c.Alerts.Names(); !slices.Contains(names, channel) {
-		return job.Errorf(job.ErrNotFound, "this node has no channel %.128q; it has %q", channel, names)
-	}
-	err := c.engine.Edit(ctx, func(b *engine.Batch) error {
-		b.Audit(c.entry("channel.test", channel, job.Scope{}, "", ""))
+func (a api) SendTestAlert(ctx context.Context, channel string) error {
+	return a.do(ctx, func(c *call) error {
+		if err := c.need(ctx, job.Scope{}, job.MayEdit); err != nil {
+			return err
+		}
+		if names := c.Alerts.Names(); !slices.Contains(names, channel) {
+			return job.Errorf(job.ErrNotFound, "this node has no channel %.128q; it has %q", channel, names)
+		}
+		err := c.engine.Edit(ctx, func(b *engine.Batch) error {
+			b.Audit(c.entry("channel.test", channel, job.Scope{}, "", ""))
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if err := c.Alerts.Test(ctx, channel, c.name()); err != nil {
+			return job.Errorf(job.ErrRefused, "channel %q failed: %.1000v", channel, err)
+		}
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	if err := c.Alerts.Test(ctx, channel, c.name()); err != nil {
-		return job.Errorf(job.ErrRefused, "channel %q failed: %.1000v", channel, err)
-	}
-	return nil
 }

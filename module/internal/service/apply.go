@@ -9,38 +9,40 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-func (c *call) apply(ctx context.Context, m job.Manifest, options []job.ApplyOption) ([]job.Change, error) {
-	for _, option := range options {
-		if err := checkChoice("options", option, job.DryRun, job.Prune); err != nil {
+func (a api) Apply(ctx context.Context, m job.Manifest, options ...job.ApplyOption) ([]job.Change, error) {
+	return get(ctx, a, func(c *call) ([]job.Change, error) {
+		for _, option := range options {
+			if err := checkChoice("options", option, job.DryRun, job.Prune); err != nil {
+				return nil, err
+			}
+		}
+		if err := c.needToApply(ctx, m); err != nil {
 			return nil, err
 		}
-	}
-	if err := c.needToApply(ctx, m); err != nil {
-		return nil, err
-	}
-	calendars, err := checkCalendars(m.Calendars)
-	if err != nil {
-		return nil, err
-	}
-	executors, seen := make([]executorDraft, len(m.Executors)), map[string]bool{}
-	for i, x := range m.Executors {
-		path := fmt.Sprintf("executors[%d]", i)
-		executors[i], err = c.executorDraft(x, path)
+		calendars, err := checkCalendars(m.Calendars)
 		if err != nil {
 			return nil, err
 		}
-		for n := range executors[i].jobs {
-			executors[i].jobs[n].applied = true
+		executors, seen := make([]executorDraft, len(m.Executors)), map[string]bool{}
+		for i, x := range m.Executors {
+			path := fmt.Sprintf("executors[%d]", i)
+			executors[i], err = c.executorDraft(x, path)
+			if err != nil {
+				return nil, err
+			}
+			for n := range executors[i].jobs {
+				executors[i].jobs[n].applied = true
+			}
+			if seen[executors[i].key] {
+				return nil, nameTaken(path+".name", "executor %q is defined twice; names ignore letter case and outer spaces", x.Name)
+			}
+			seen[executors[i].key] = true
 		}
-		if seen[executors[i].key] {
-			return nil, nameTaken(path+".name", "executor %q is defined twice; names ignore letter case and outer spaces", x.Name)
-		}
-		seen[executors[i].key] = true
-	}
-	return editWithReply(ctx, c, func(e *edit) ([]job.Change, error) {
-		e.dryRun, e.pruning = slices.Contains(options, job.DryRun), slices.Contains(options, job.Prune)
-		err := e.saveManifest(calendars, executors)
-		return e.changes, err
+		return editWithReply(ctx, c, func(e *edit) ([]job.Change, error) {
+			e.dryRun, e.pruning = slices.Contains(options, job.DryRun), slices.Contains(options, job.Prune)
+			err := e.saveManifest(calendars, executors)
+			return e.changes, err
+		})
 	})
 }
 

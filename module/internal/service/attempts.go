@@ -104,29 +104,31 @@ func describeAttempt(a attempt, d detail) job.AttemptInfo {
 	}
 }
 
-func (c *call) listAttempts(ctx context.Context, runID int64, wanted job.Page) (p page[job.AttemptInfo], err error) {
-	size, from, err := openPage[[2]int64](wanted)
-	if err != nil {
-		return p, err
-	}
-	run, _, err := c.openRun(ctx, runID, job.MayRead)
-	if err != nil || run.Flow {
-		return p, err
-	}
-	err = c.read(ctx, func(db *store.Conn) error {
-		keys, err := db.AttemptKeys(run, from[0], from[1], size+1)
-		if len(keys) == 0 {
+func (a api) ListAttempts(ctx context.Context, runID int64, wanted job.Page) ([]job.AttemptInfo, string, error) {
+	return showPage(ctx, a, func(c *call) (p page[job.AttemptInfo], err error) {
+		size, from, err := openPage[[2]int64](wanted)
+		if err != nil {
+			return p, err
+		}
+		run, _, err := c.openRun(ctx, runID, job.MayRead)
+		if err != nil || run.Flow {
+			return p, err
+		}
+		err = c.read(ctx, func(db *store.Conn) error {
+			keys, err := db.AttemptKeys(run, from[0], from[1], size+1)
+			if len(keys) == 0 {
+				return err
+			}
+			count := fitting(keys, size, func(k store.AttemptKey) int64 { return k.Bytes })
+			keys, p.next = cutPage(keys, count, func(k store.AttemptKey) [2]int64 { return [2]int64{k.Shard, k.Number + 1} })
+			attempts, err := readAttempts(db, keys)
+			for _, a := range attempts {
+				p.items = append(p.items, describeAttempt(a, fullDetail))
+			}
 			return err
-		}
-		count := fitting(keys, size, func(k store.AttemptKey) int64 { return k.Bytes })
-		keys, p.next = cutPage(keys, count, func(k store.AttemptKey) [2]int64 { return [2]int64{k.Shard, k.Number + 1} })
-		attempts, err := readAttempts(db, keys)
-		for _, a := range attempts {
-			p.items = append(p.items, describeAttempt(a, fullDetail))
-		}
-		return err
+		})
+		return p, err
 	})
-	return p, err
 }
 
 // readAttempts takes keys that follow each other.

@@ -27,24 +27,28 @@ func (c *call) onBackfill(ctx context.Context, request job.Backfill, fn func(*en
 	})
 }
 
-func (c *call) previewBackfill(ctx context.Context, request job.Backfill) (times []time.Time, err error) {
-	err = c.onBackfill(ctx, request, func(b *engine.Batch, row *store.Job) error {
-		times, err = b.PreviewBackfill(row.ID, request, c.cause())
-		return err
+func (a api) PreviewBackfill(ctx context.Context, request job.Backfill) ([]time.Time, error) {
+	return show(ctx, a, func(c *call) (times []time.Time, err error) {
+		err = c.onBackfill(ctx, request, func(b *engine.Batch, row *store.Job) error {
+			times, err = b.PreviewBackfill(row.ID, request, c.cause())
+			return err
+		})
+		return times, err
 	})
-	return times, err
 }
 
-func (c *call) startBackfill(ctx context.Context, request job.Backfill) (info job.BackfillInfo, err error) {
-	err = c.onBackfill(ctx, request, func(b *engine.Batch, row *store.Job) error {
-		made, err := b.StartBackfill(row.ID, request, c.cause(), c.User.Subject())
-		if err == nil {
-			info = describeBackfill(made, refOf(row))
-			b.Audit(c.entry("backfill.create", strconv.FormatInt(info.ID, 10), job.Scope(refOf(row)), "", encode(info)))
-		}
-		return err
+func (a api) StartBackfill(ctx context.Context, request job.Backfill) (job.BackfillInfo, error) {
+	return get(ctx, a, func(c *call) (info job.BackfillInfo, err error) {
+		err = c.onBackfill(ctx, request, func(b *engine.Batch, row *store.Job) error {
+			made, err := b.StartBackfill(row.ID, request, c.cause(), c.User.Subject())
+			if err == nil {
+				info = describeBackfill(made, refOf(row))
+				b.Audit(c.entry("backfill.create", strconv.FormatInt(info.ID, 10), job.Scope(refOf(row)), "", encode(info)))
+			}
+			return err
+		})
+		return info, err
 	})
-	return info, err
 }
 
 func describeBackfill(f *store.Backfill, ref job.Ref) job.BackfillInfo {
@@ -78,6 +82,10 @@ func (c *call) openBackfill(ctx context.Context, id int64, anyOf ...job.Permissi
 	return nil, ref, cmp.Or(err, c.lacks(anyOf[0], "backfill", id))
 }
 
+func (a api) GetBackfill(ctx context.Context, id int64) (job.BackfillInfo, error) {
+	return show(ctx, a, func(c *call) (job.BackfillInfo, error) { return c.getBackfill(ctx, id) })
+}
+
 func (c *call) getBackfill(ctx context.Context, id int64) (job.BackfillInfo, error) {
 	f, ref, err := c.openBackfill(ctx, id, job.MayRead, job.MayRerun)
 	if err != nil {
@@ -86,34 +94,38 @@ func (c *call) getBackfill(ctx context.Context, id int64) (job.BackfillInfo, err
 	return describeBackfill(f, ref), nil
 }
 
-func (c *call) listBackfills(ctx context.Context, ref job.Ref) (infos []job.BackfillInfo, err error) {
-	if err := c.needOnJob(ctx, ref, job.MayRead); err != nil {
-		return nil, err
-	}
-	err = c.read(ctx, func(db *store.Conn) error {
-		row, err := findJob(db, ref)
-		if err != nil {
+func (a api) ListBackfills(ctx context.Context, ref job.Ref) ([]job.BackfillInfo, error) {
+	return show(ctx, a, func(c *call) (infos []job.BackfillInfo, err error) {
+		if err := c.needOnJob(ctx, ref, job.MayRead); err != nil {
+			return nil, err
+		}
+		err = c.read(ctx, func(db *store.Conn) error {
+			row, err := findJob(db, ref)
+			if err != nil {
+				return err
+			}
+			backfills, err := db.BackfillsOf(row.ID, 100)
+			for _, f := range backfills {
+				infos = append(infos, describeBackfill(f, refOf(row)))
+			}
 			return err
-		}
-		backfills, err := db.BackfillsOf(row.ID, 100)
-		for _, f := range backfills {
-			infos = append(infos, describeBackfill(f, refOf(row)))
-		}
-		return err
+		})
+		return infos, err
 	})
-	return infos, err
 }
 
-func (c *call) cancelBackfill(ctx context.Context, id int64) (job.BackfillInfo, error) {
-	f, ref, err := c.openBackfill(ctx, id, job.MayRerun)
-	if err == nil && f.State == job.Running {
-		err = c.engine.Edit(ctx, func(b *engine.Batch) error {
-			b.Audit(c.entry("backfill.cancel", strconv.FormatInt(id, 10), job.Scope(ref), "", ""))
-			return b.CancelBackfill(f.JobID, id, "its backfill was cancelled by "+c.name())
-		})
-	}
-	if err != nil {
-		return job.BackfillInfo{}, err
-	}
-	return c.getBackfill(ctx, id)
+func (a api) CancelBackfill(ctx context.Context, id int64) (job.BackfillInfo, error) {
+	return get(ctx, a, func(c *call) (job.BackfillInfo, error) {
+		f, ref, err := c.openBackfill(ctx, id, job.MayRerun)
+		if err == nil && f.State == job.Running {
+			err = c.engine.Edit(ctx, func(b *engine.Batch) error {
+				b.Audit(c.entry("backfill.cancel", strconv.FormatInt(id, 10), job.Scope(ref), "", ""))
+				return b.CancelBackfill(f.JobID, id, "its backfill was cancelled by "+c.name())
+			})
+		}
+		if err != nil {
+			return job.BackfillInfo{}, err
+		}
+		return c.getBackfill(ctx, id)
+	})
 }

@@ -90,18 +90,20 @@ func (e *edit) calendarUsers(keys []string) (users []*store.Job, err error) {
 	return users, err
 }
 
-func (c *call) listCalendars(ctx context.Context) ([]job.Calendar, error) {
-	if err := c.needSomewhere(ctx, job.MayRead); err != nil {
-		return nil, err
-	}
-	rows, err := store.Get(ctx, c.engine.Store, (*store.Conn).Calendars)
-	calendars := make([]job.Calendar, len(rows))
-	for i, row := range rows {
-		calendar, unreadable := calendarOf(row)
-		calendar.Name, calendar.Unreadable = cmp.Or(calendar.Name, row.NameKey), messageOf(unreadable)
-		calendars[i] = calendar
-	}
-	return calendars, err
+func (a api) ListCalendars(ctx context.Context) ([]job.Calendar, error) {
+	return show(ctx, a, func(c *call) ([]job.Calendar, error) {
+		if err := c.needSomewhere(ctx, job.MayRead); err != nil {
+			return nil, err
+		}
+		rows, err := store.Get(ctx, c.engine.Store, (*store.Conn).Calendars)
+		calendars := make([]job.Calendar, len(rows))
+		for i, row := range rows {
+			calendar, unreadable := calendarOf(row)
+			calendar.Name, calendar.Unreadable = cmp.Or(calendar.Name, row.NameKey), messageOf(unreadable)
+			calendars[i] = calendar
+		}
+		return calendars, err
+	})
 }
 
 // calendarOf decodes a calendar's row, which may be the zero value.
@@ -109,24 +111,26 @@ func calendarOf(row store.Calendar) (job.Calendar, error) {
 	return readWhole[job.Calendar]("calendar "+row.NameKey, row.Spec)
 }
 
-func (c *call) deleteCalendar(ctx context.Context, name string) error {
-	key, err := keyOf("name", name)
-	if err = cmp.Or(c.need(ctx, job.Scope{}, job.MayEdit), err); err != nil {
-		return err
-	}
-	return c.edit(ctx, func(e *edit) error {
-		row, err := e.Conn.Calendar(key)
-		if err != nil || row.Spec == "" {
-			return cmp.Or(err, job.Errorf(job.ErrNotFound, "there is no calendar %q", name))
-		}
-		users, err := e.calendarUsers([]string{key})
-		if err != nil {
+func (a api) DeleteCalendar(ctx context.Context, name string) error {
+	return a.do(ctx, func(c *call) error {
+		key, err := keyOf("name", name)
+		if err = cmp.Or(c.need(ctx, job.Scope{}, job.MayEdit), err); err != nil {
 			return err
 		}
-		if len(users) > 0 {
-			return job.Errorf(job.ErrRefused, "calendar %q is in use by job %s", name, refOf(users[0]))
-		}
-		e.note("calendar", strings.TrimSpace(name), job.Scope{}, row.Spec, "")
-		return e.DeleteCalendar(key)
+		return c.edit(ctx, func(e *edit) error {
+			row, err := e.Conn.Calendar(key)
+			if err != nil || row.Spec == "" {
+				return cmp.Or(err, job.Errorf(job.ErrNotFound, "there is no calendar %q", name))
+			}
+			users, err := e.calendarUsers([]string{key})
+			if err != nil {
+				return err
+			}
+			if len(users) > 0 {
+				return job.Errorf(job.ErrRefused, "calendar %q is in use by job %s", name, refOf(users[0]))
+			}
+			e.note("calendar", strings.TrimSpace(name), job.Scope{}, row.Spec, "")
+			return e.DeleteCalendar(key)
+		})
 	})
 }

@@ -103,6 +103,12 @@ func show[T any](ctx context.Context, a api, useCase func(*call) (T, error)) (T,
 	return budget.Reply(ctx, func() (T, error) { return get(ctx, a, useCase) })
 }
 
+// showPage is show for one page of a list.
+func showPage[T any](ctx context.Context, a api, useCase func(*call) (page[T], error)) (items []T, next string, err error) {
+	p, err := show(ctx, a, useCase)
+	return p.items, p.next, err
+}
+
 // onItsOwn returns a call for what Belfry does by itself, or for code that declares jobs. It has no policy.
 func (s *Service) onItsOwn(id, name string) *call {
 	c := &call{Service: s, Caller: system(id)}

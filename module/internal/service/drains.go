@@ -12,33 +12,35 @@ import (
 // maxAbsentDrains is how many drains of absent instances an executor keeps. Many addresses never come back.
 const maxAbsentDrains = 1000
 
-func (c *call) drainInstance(ctx context.Context, id int64, drain bool) error {
-	d, err := c.findDrain(ctx, id)
-	if err != nil {
-		return err
-	}
-	none := job.Errorf(job.ErrNotFound, "there is no instance %d", id)
-	x := c.engine.Fleet().Executor(d.ExecutorID)
-	if x == nil {
-		return none
-	}
-	allowed, err := c.may(ctx, executorScope(x.Name), job.MayPause)
-	if !allowed {
-		return cmp.Or(err, c.lacks(job.MayPause, "instance", id))
-	}
-	return c.edit(ctx, func(e *edit) error {
-		if err := e.changeFleet(); err != nil {
+func (a api) DrainInstance(ctx context.Context, id int64, drain bool) error {
+	return a.do(ctx, func(c *call) error {
+		d, err := c.findDrain(ctx, id)
+		if err != nil {
 			return err
 		}
-		stored, err := e.Executor(x.NameKey)
-		if err != nil || stored.ID != x.ID {
-			return cmp.Or(err, none)
+		none := job.Errorf(job.ErrNotFound, "there is no instance %d", id)
+		x := c.engine.Fleet().Executor(d.ExecutorID)
+		if x == nil {
+			return none
 		}
-		d.DrainedAt = e.Now()
-		if err := e.setDrain(stored, d, drain, "instance.drain"); err != nil {
-			return err
+		allowed, err := c.may(ctx, executorScope(x.Name), job.MayPause)
+		if !allowed {
+			return cmp.Or(err, c.lacks(job.MayPause, "instance", id))
 		}
-		return e.forgetOldDrains(stored)
+		return c.edit(ctx, func(e *edit) error {
+			if err := e.changeFleet(); err != nil {
+				return err
+			}
+			stored, err := e.Executor(x.NameKey)
+			if err != nil || stored.ID != x.ID {
+				return cmp.Or(err, none)
+			}
+			d.DrainedAt = e.Now()
+			if err := e.setDrain(stored, d, drain, "instance.drain"); err != nil {
+				return err
+			}
+			return e.forgetOldDrains(stored)
+		})
 	})
 }
 

@@ -251,74 +251,80 @@ func findExecutor(db *store.Conn, name string) (store.Executor, error) {
 	return x, err
 }
 
-func (c *call) createExecutor(ctx context.Context, executor job.Executor) error {
-	if err := c.need(ctx, executorScope(executor.Name), job.MayEdit); err != nil {
-		return err
-	}
-	d, err := c.executorDraft(executor, "")
-	if err != nil {
-		return err
-	}
-	return c.edit(ctx, func(e *edit) error {
-		x, err := e.Executor(d.key)
+func (a api) CreateExecutor(ctx context.Context, executor job.Executor) error {
+	return a.do(ctx, func(c *call) error {
+		if err := c.need(ctx, executorScope(executor.Name), job.MayEdit); err != nil {
+			return err
+		}
+		d, err := c.executorDraft(executor, "")
 		if err != nil {
 			return err
 		}
-		if x.ID != 0 {
-			return nameTaken("name", "executor %q, %s, already has that name", x.Name, origin(x.Source))
-		}
-		if err := e.saveExecutor(&x, d, job.SourceAPI); err != nil {
-			return err
-		}
-		return e.saveJobs(x, d.jobs, mustBeNew)
+		return c.edit(ctx, func(e *edit) error {
+			x, err := e.Executor(d.key)
+			if err != nil {
+				return err
+			}
+			if x.ID != 0 {
+				return nameTaken("name", "executor %q, %s, already has that name", x.Name, origin(x.Source))
+			}
+			if err := e.saveExecutor(&x, d, job.SourceAPI); err != nil {
+				return err
+			}
+			return e.saveJobs(x, d.jobs, mustBeNew)
+		})
 	})
 }
 
-func (c *call) updateExecutor(ctx context.Context, executor job.Executor) error {
-	if err := c.needOnExecutor(ctx, executor.Name, job.MayEdit); err != nil {
-		return err
-	}
-	d, err := c.executorDraft(executor, "")
-	if err = cmp.Or(refuseIf(len(executor.Jobs) > 0, "jobs", "jobs are changed on their own, or with Apply"), err); err != nil {
-		return err
-	}
-	return c.edit(ctx, func(e *edit) error {
-		was, err := findExecutor(e.Conn, executor.Name)
-		if err != nil {
+func (a api) UpdateExecutor(ctx context.Context, executor job.Executor) error {
+	return a.do(ctx, func(c *call) error {
+		if err := c.needOnExecutor(ctx, executor.Name, job.MayEdit); err != nil {
 			return err
 		}
-		x := was
-		d.whole = true
-		if err := e.saveExecutor(&x, d, was.Source); err != nil {
+		d, err := c.executorDraft(executor, "")
+		if err = cmp.Or(refuseIf(len(executor.Jobs) > 0, "jobs", "jobs are changed on their own, or with Apply"), err); err != nil {
 			return err
 		}
-		return e.followDefaults(was, x)
+		return c.edit(ctx, func(e *edit) error {
+			was, err := findExecutor(e.Conn, executor.Name)
+			if err != nil {
+				return err
+			}
+			x := was
+			d.whole = true
+			if err := e.saveExecutor(&x, d, was.Source); err != nil {
+				return err
+			}
+			return e.followDefaults(was, x)
+		})
 	})
 }
 
-func (c *call) deleteExecutor(ctx context.Context, name string) error {
-	if err := c.needOnExecutor(ctx, name, job.MayEdit); err != nil {
-		return err
-	}
-	return c.edit(ctx, func(e *edit) error {
-		x, err := findExecutor(e.Conn, name)
-		if err != nil {
+func (a api) DeleteExecutor(ctx context.Context, name string) error {
+	return a.do(ctx, func(c *call) error {
+		if err := c.needOnExecutor(ctx, name, job.MayEdit); err != nil {
 			return err
 		}
-		if err := e.needForExecutor(x, store.Executor{}); err != nil {
-			return err
-		}
-		jobs, err := e.ListJobs(store.JobFilter{Within: store.Within{executorScope(x.NameKey)}, Limit: 1})
-		if err != nil {
-			return err
-		}
-		if len(jobs) > 0 {
-			return job.Errorf(job.ErrRefused, "executor %q still has jobs, such as %q; delete them first", x.Name, jobs[0].Name)
-		}
-		if err := e.changeFleet(); err != nil {
-			return err
-		}
-		e.note("executor", x.Name, executorScope(x.Name), x.Spec, "")
-		return e.DeleteExecutor(x.ID)
+		return c.edit(ctx, func(e *edit) error {
+			x, err := findExecutor(e.Conn, name)
+			if err != nil {
+				return err
+			}
+			if err := e.needForExecutor(x, store.Executor{}); err != nil {
+				return err
+			}
+			jobs, err := e.ListJobs(store.JobFilter{Within: store.Within{executorScope(x.NameKey)}, Limit: 1})
+			if err != nil {
+				return err
+			}
+			if len(jobs) > 0 {
+				return job.Errorf(job.ErrRefused, "executor %q still has jobs, such as %q; delete them first", x.Name, jobs[0].Name)
+			}
+			if err := e.changeFleet(); err != nil {
+				return err
+			}
+			e.note("executor", x.Name, executorScope(x.Name), x.Spec, "")
+			return e.DeleteExecutor(x.ID)
+		})
 	})
 }

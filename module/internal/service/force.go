@@ -9,16 +9,18 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-func (c *call) forceCancelRun(ctx context.Context, id int64) (job.RunInfo, error) {
-	run, scope, err := c.openRun(ctx, id, job.MayCancel)
-	if err == nil && run.Phase != store.Done {
-		entry := c.entry("run.force_cancel", strconv.FormatInt(id, 10), scope, "", "")
-		err = c.force(ctx, run.JobID, id, &entry)
-	}
-	if err != nil {
-		return job.RunInfo{}, err
-	}
-	return c.showActedOn(ctx, id)
+func (a api) ForceCancelRun(ctx context.Context, id int64) (job.RunInfo, error) {
+	return get(ctx, a, func(c *call) (job.RunInfo, error) {
+		run, scope, err := c.openRun(ctx, id, job.MayCancel)
+		if err == nil && run.Phase != store.Done {
+			entry := c.entry("run.force_cancel", strconv.FormatInt(id, 10), scope, "", "")
+			err = c.force(ctx, run.JobID, id, &entry)
+		}
+		if err != nil {
+			return job.RunInfo{}, err
+		}
+		return c.showActedOn(ctx, id)
+	})
 }
 
 // force goes on to a workflow's steps, each in a transaction of its own, since none takes the gates of two jobs.

@@ -39,41 +39,43 @@ type move struct {
 	inFlight []string
 }
 
-func (c *call) importXXLJob(ctx context.Context, in job.XXLImport) (job.ImportReport, error) {
-	if err := c.need(ctx, job.Scope{}, job.Permissions()...); err != nil {
-		return job.ImportReport{}, err
-	}
-	in.Groups = slices.SortedFunc(slices.Values(in.Groups), func(a, b job.XXLGroup) int { return cmp.Compare(a.ID, b.ID) })
-	in.Jobs = slices.SortedFunc(slices.Values(in.Jobs), func(a, b job.XXLInfo) int { return cmp.Compare(a.ID, b.ID) })
-	zone, err := c.engine.Schedules.Zone(in.Zone)
-	if err = cmp.Or(refuseIf(in.Zone == "", "zone", "give the zone that xxl-job-admin runs in, such as Asia/Shanghai"), err, checkImport(in)); err != nil {
-		return job.ImportReport{}, err
-	}
-	if err := xxlmap.CheckZone(in.Jobs, zone); err != nil {
-		return job.ImportReport{}, err
-	}
-	all := xxlmap.Executors(in.Groups, in.Jobs)
-	report, err := editWithReply(ctx, c, func(e *edit) (*job.ImportReport, error) {
-		e.dryRun = in.DryRun
-		m := &move{edit: e, in: in, zone: zone, all: all, noted: map[string]int{}, weak: map[job.Weakness][]string{}}
-		for _, step := range []func() error{m.readMarks, m.keepFlags, m.moveExecutors, m.moveJobs, m.moveUsers, m.refuseWeaknesses, m.saveMarks, m.raiseRunIDs} {
-			if err := step(); err != nil {
-				return nil, err
-			}
+func (a api) ImportXXLJob(ctx context.Context, in job.XXLImport) (job.ImportReport, error) {
+	return get(ctx, a, func(c *call) (job.ImportReport, error) {
+		if err := c.need(ctx, job.Scope{}, job.Permissions()...); err != nil {
+			return job.ImportReport{}, err
 		}
-		m.noteWhatHoldsForAll()
-		e.Audit(c.entry("import.xxl_job", fmt.Sprintf("%d jobs", len(m.report.Jobs)), job.Scope{}, "",
-			encode(job.XXLImport{
-				Zone: in.Zone, JDBCZone: in.JDBCZone, Only: in.Only, Allow: in.Allow, Resume: in.Resume,
-				SkipUsers: in.SkipUsers, SkipScripts: in.SkipScripts, IncludeUsers: in.IncludeUsers, IncludeScripts: in.IncludeScripts,
-			})))
-		return &m.report, nil // the edit's last step has yet to add to it
+		in.Groups = slices.SortedFunc(slices.Values(in.Groups), func(a, b job.XXLGroup) int { return cmp.Compare(a.ID, b.ID) })
+		in.Jobs = slices.SortedFunc(slices.Values(in.Jobs), func(a, b job.XXLInfo) int { return cmp.Compare(a.ID, b.ID) })
+		zone, err := c.engine.Schedules.Zone(in.Zone)
+		if err = cmp.Or(refuseIf(in.Zone == "", "zone", "give the zone that xxl-job-admin runs in, such as Asia/Shanghai"), err, checkImport(in)); err != nil {
+			return job.ImportReport{}, err
+		}
+		if err := xxlmap.CheckZone(in.Jobs, zone); err != nil {
+			return job.ImportReport{}, err
+		}
+		all := xxlmap.Executors(in.Groups, in.Jobs)
+		report, err := editWithReply(ctx, c, func(e *edit) (*job.ImportReport, error) {
+			e.dryRun = in.DryRun
+			m := &move{edit: e, in: in, zone: zone, all: all, noted: map[string]int{}, weak: map[job.Weakness][]string{}}
+			for _, step := range []func() error{m.readMarks, m.keepFlags, m.moveExecutors, m.moveJobs, m.moveUsers, m.refuseWeaknesses, m.saveMarks, m.raiseRunIDs} {
+				if err := step(); err != nil {
+					return nil, err
+				}
+			}
+			m.noteWhatHoldsForAll()
+			e.Audit(c.entry("import.xxl_job", fmt.Sprintf("%d jobs", len(m.report.Jobs)), job.Scope{}, "",
+				encode(job.XXLImport{
+					Zone: in.Zone, JDBCZone: in.JDBCZone, Only: in.Only, Allow: in.Allow, Resume: in.Resume,
+					SkipUsers: in.SkipUsers, SkipScripts: in.SkipScripts, IncludeUsers: in.IncludeUsers, IncludeScripts: in.IncludeScripts,
+				})))
+			return &m.report, nil // the edit's last step has yet to add to it
+		})
+		if err != nil {
+			return job.ImportReport{}, err
+		}
+		_ = c.policyReloads.Do(ctx, struct{}{}) // the import stands, and the next pulse would bring the news too
+		return finalReport(*report, in.Resume), nil
 	})
-	if err != nil {
-		return job.ImportReport{}, err
-	}
-	_ = c.policyReloads.Do(ctx, struct{}{}) // the import stands, and the next pulse would bring the news too
-	return finalReport(*report, in.Resume), nil
 }
 
 // finalReport is for after the edit, whose last step gives the jobs their states.

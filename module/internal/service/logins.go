@@ -213,37 +213,41 @@ func (s *Service) signOut(ctx context.Context, secret, address string, atXXL boo
 	return provider, hint, err
 }
 
-func (c *call) listLogins(ctx context.Context) (infos []job.LoginInfo, err error) {
-	if err := c.need(ctx, job.Scope{}, job.MayManageAccess); err != nil {
-		return nil, err
-	}
-	rows, err := store.Get(ctx, c.engine.Store, func(db *store.Conn) ([]store.Login, error) { return db.Logins(c.engine.Now(), 1000) })
-	for _, row := range rows {
-		info := job.LoginInfo{Address: row.Address, CreatedAt: instant(row.CreatedAt), ExpiresAt: instant(row.ExpiresAt)}
-		err = cmp.Or(err, json.Unmarshal([]byte(row.Profile), &info.User))
-		infos = append(infos, info)
-	}
-	return infos, err
+func (a api) ListLogins(ctx context.Context) ([]job.LoginInfo, error) {
+	return show(ctx, a, func(c *call) (infos []job.LoginInfo, err error) {
+		if err := c.need(ctx, job.Scope{}, job.MayManageAccess); err != nil {
+			return nil, err
+		}
+		rows, err := store.Get(ctx, c.engine.Store, func(db *store.Conn) ([]store.Login, error) { return db.Logins(c.engine.Now(), 1000) })
+		for _, row := range rows {
+			info := job.LoginInfo{Address: row.Address, CreatedAt: instant(row.CreatedAt), ExpiresAt: instant(row.ExpiresAt)}
+			err = cmp.Or(err, json.Unmarshal([]byte(row.Profile), &info.User))
+			infos = append(infos, info)
+		}
+		return infos, err
+	})
 }
 
-func (c *call) revokeLogins(ctx context.Context, subject job.Subject) (count int, err error) {
-	subject, err = tidySubject(subject)
-	if err == nil && subject != c.User.Subject() {
-		err = c.need(ctx, job.Scope{}, job.MayManageAccess)
-	}
-	if err != nil {
-		return 0, err
-	}
-	if kind, _ := splitSubject(subject); kind == job.KindGroup || kind == job.KindToken {
-		return 0, job.Invalid("subject", "only users and accounts have logins")
-	}
-	err = c.engine.Edit(ctx, func(b *engine.Batch) error {
-		n, err := b.DeleteLogins(subject, b.Now())
-		count = int(n)
-		if n > 0 {
-			b.Audit(c.entry("login.delete", string(subject), job.Scope{}, "", ""))
+func (a api) RevokeLogins(ctx context.Context, subject job.Subject) (int, error) {
+	return get(ctx, a, func(c *call) (count int, err error) {
+		subject, err = tidySubject(subject)
+		if err == nil && subject != c.User.Subject() {
+			err = c.need(ctx, job.Scope{}, job.MayManageAccess)
 		}
-		return err
+		if err != nil {
+			return 0, err
+		}
+		if kind, _ := splitSubject(subject); kind == job.KindGroup || kind == job.KindToken {
+			return 0, job.Invalid("subject", "only users and accounts have logins")
+		}
+		err = c.engine.Edit(ctx, func(b *engine.Batch) error {
+			n, err := b.DeleteLogins(subject, b.Now())
+			count = int(n)
+			if n > 0 {
+				b.Audit(c.entry("login.delete", string(subject), job.Scope{}, "", ""))
+			}
+			return err
+		})
+		return count, err
 	})
-	return count, err
 }

@@ -20,26 +20,28 @@ const (
 	stuckFactor    = 3
 )
 
-func (c *call) getOverview(ctx context.Context, q job.OverviewQuery) (o job.Overview, err error) {
-	scope, period := executorScope(q.Executor), cmp.Or(q.Period.Milliseconds(), 24*engine.HourSpan)
-	if err := cmp.Or(checkScope(scope), refuseIf(period < 0 || period > engine.HoursKept, "period", "it must be between 0s and 30d")); err != nil {
+func (a api) GetOverview(ctx context.Context, q job.OverviewQuery) (job.Overview, error) {
+	return show(ctx, a, func(c *call) (o job.Overview, err error) {
+		scope, period := executorScope(q.Executor), cmp.Or(q.Period.Milliseconds(), 24*engine.HourSpan)
+		if err := cmp.Or(checkScope(scope), refuseIf(period < 0 || period > engine.HoursKept, "period", "it must be between 0s and 30d")); err != nil {
+			return o, err
+		}
+		within, err := c.needWithin(ctx, scope, job.MayRead)
+		if err != nil {
+			return o, err
+		}
+		mayReadAll, err := c.may(ctx, job.Scope{}, job.MayRead)
+		if err != nil {
+			return o, err
+		}
+		now := c.engine.Now()
+		o.At, o.Problems = instant(now), problemsWithin(c.engine.AllProblems(), within, mayReadAll)
+		err = c.read(ctx, func(db *store.Conn) error {
+			v := overview{&o, db, within, now}
+			return cmp.Or(checkExists(db, scope), v.failing(), v.late(), v.stuck(), v.next(), v.history(c.engine.Fleet(), period))
+		})
 		return o, err
-	}
-	within, err := c.needWithin(ctx, scope, job.MayRead)
-	if err != nil {
-		return o, err
-	}
-	mayReadAll, err := c.may(ctx, job.Scope{}, job.MayRead)
-	if err != nil {
-		return o, err
-	}
-	now := c.engine.Now()
-	o.At, o.Problems = instant(now), problemsWithin(c.engine.AllProblems(), within, mayReadAll)
-	err = c.read(ctx, func(db *store.Conn) error {
-		v := overview{&o, db, within, now}
-		return cmp.Or(checkExists(db, scope), v.failing(), v.late(), v.stuck(), v.next(), v.history(c.engine.Fleet(), period))
 	})
-	return o, err
 }
 
 // overview fills in the parts of one.

@@ -37,65 +37,74 @@ func (c *call) needToGrant(ctx context.Context, bindings ...job.Binding) error {
 	return nil
 }
 
-func (c *call) whoAmI() (bindings []job.Binding) {
-	for subject := range c.User.Subjects() {
-		bindings = append(bindings, c.policy.bySubject[subject]...)
-	}
-	return bindings
+func (a api) WhoAmI(ctx context.Context) (user job.User, bindings []job.Binding, err error) {
+	err = a.do(ctx, func(c *call) error {
+		for subject := range c.User.Subjects() {
+			bindings = append(bindings, c.policy.bySubject[subject]...)
+		}
+		return nil
+	})
+	return a.caller.User, bindings, err
 }
 
-func (c *call) listRights(ctx context.Context, scopes []job.Scope) ([]job.Rights, error) {
-	const most = 1000
-	if len(scopes) > most {
-		return nil, job.Invalid("scopes", "there are %d, and the limit is %d", len(scopes), most)
-	}
-	keys := make([]job.Scope, len(scopes))
-	for i, scope := range scopes {
-		if err := checkScope(scope); err != nil {
-			return nil, job.Within(fmt.Sprintf("scopes[%d]", i), err)
+func (a api) ListRights(ctx context.Context, scopes []job.Scope) ([]job.Rights, error) {
+	return show(ctx, a, func(c *call) ([]job.Rights, error) {
+		const most = 1000
+		if len(scopes) > most {
+			return nil, job.Invalid("scopes", "there are %d, and the limit is %d", len(scopes), most)
 		}
-		keys[i] = store.KeyScope(scope)
-	}
-	rights := make([]job.Rights, len(scopes))
-	for _, p := range job.Permissions() {
-		within, err := c.within(ctx, job.Scope{}, p)
-		if err != nil {
-			return nil, err
-		}
-		for i, key := range keys {
-			if within.Covers(key) {
-				rights[i].Whole = append(rights[i].Whole, p)
+		keys := make([]job.Scope, len(scopes))
+		for i, scope := range scopes {
+			if err := checkScope(scope); err != nil {
+				return nil, job.Within(fmt.Sprintf("scopes[%d]", i), err)
 			}
-			if len(within.Narrow(key)) > 0 {
-				rights[i].Part = append(rights[i].Part, p)
+			keys[i] = store.KeyScope(scope)
+		}
+		rights := make([]job.Rights, len(scopes))
+		for _, p := range job.Permissions() {
+			within, err := c.within(ctx, job.Scope{}, p)
+			if err != nil {
+				return nil, err
+			}
+			for i, key := range keys {
+				if within.Covers(key) {
+					rights[i].Whole = append(rights[i].Whole, p)
+				}
+				if len(within.Narrow(key)) > 0 {
+					rights[i].Part = append(rights[i].Part, p)
+				}
 			}
 		}
-	}
-	return rights, nil
+		return rights, nil
+	})
 }
 
-func (c *call) listRoles(ctx context.Context) ([]job.Role, error) {
-	roles := slices.Clone(c.policy.Roles)
-	for i := range roles {
-		roles[i].Permissions = slices.Clone(roles[i].Permissions)
-	}
-	return roles, c.needSomewhere(ctx, job.MayManageAccess)
+func (a api) ListRoles(ctx context.Context) ([]job.Role, error) {
+	return show(ctx, a, func(c *call) ([]job.Role, error) {
+		roles := slices.Clone(c.policy.Roles)
+		for i := range roles {
+			roles[i].Permissions = slices.Clone(roles[i].Permissions)
+		}
+		return roles, c.needSomewhere(ctx, job.MayManageAccess)
+	})
 }
 
-func (c *call) saveRole(ctx context.Context, role job.Role) error {
-	role, err := tidyRole(role)
-	if err = cmp.Or(c.need(ctx, job.Scope{}, job.MayManageAccess), c.needRoles(), err); err != nil {
-		return err
-	}
-	return c.changeAccess(ctx, func(b *engine.Batch) error {
-		was, err := c.dropRole(ctx, b, role.Name)
-		if err = cmp.Or(err, c.need(ctx, job.Scope{}, role.Permissions...), c.policy.unreadable[store.Key(role.Name)]); err != nil {
+func (a api) SaveRole(ctx context.Context, role job.Role) error {
+	return a.do(ctx, func(c *call) error {
+		role, err := tidyRole(role)
+		if err = cmp.Or(c.need(ctx, job.Scope{}, job.MayManageAccess), c.needRoles(), err); err != nil {
 			return err
 		}
-		if was != encode(role) {
-			b.Audit(c.entry(saved("role", was), role.Name, job.Scope{}, was, encode(role)))
-		}
-		return store.Add(b.Conn, store.Role{NameKey: store.Key(role.Name), Spec: encode(role)})
+		return c.changeAccess(ctx, func(b *engine.Batch) error {
+			was, err := c.dropRole(ctx, b, role.Name)
+			if err = cmp.Or(err, c.need(ctx, job.Scope{}, role.Permissions...), c.policy.unreadable[store.Key(role.Name)]); err != nil {
+				return err
+			}
+			if was != encode(role) {
+				b.Audit(c.entry(saved("role", was), role.Name, job.Scope{}, was, encode(role)))
+			}
+			return store.Add(b.Conn, store.Role{NameKey: store.Key(role.Name), Spec: encode(role)})
+		})
 	})
 }
 
@@ -112,75 +121,83 @@ func (c *call) dropRole(ctx context.Context, b *engine.Batch, name string) (stri
 	return encode(role), b.DeleteRole(store.Key(name))
 }
 
-func (c *call) deleteRole(ctx context.Context, name string) error {
-	key, err := keyOf("name", name)
-	if err = cmp.Or(c.need(ctx, job.Scope{}, job.MayManageAccess), err); err != nil {
-		return err
-	}
-	return c.changeAccess(ctx, func(b *engine.Batch) error {
-		was, err := c.dropRole(ctx, b, name)
-		if was == "" || err != nil {
-			return cmp.Or(err, job.Errorf(job.ErrNotFound, "there is no role %q", name))
+func (a api) DeleteRole(ctx context.Context, name string) error {
+	return a.do(ctx, func(c *call) error {
+		key, err := keyOf("name", name)
+		if err = cmp.Or(c.need(ctx, job.Scope{}, job.MayManageAccess), err); err != nil {
+			return err
 		}
-		if i := slices.IndexFunc(c.policy.Bindings, func(b job.Binding) bool { return store.Key(b.Role) == key }); i >= 0 {
-			return job.Errorf(job.ErrRefused, "role %q is still bound to %s; revoke that first", name, c.policy.Bindings[i].Subject)
-		}
-		b.Audit(c.entry("role.delete", c.policy.roles[key].Name, job.Scope{}, was, ""))
-		return nil
+		return c.changeAccess(ctx, func(b *engine.Batch) error {
+			was, err := c.dropRole(ctx, b, name)
+			if was == "" || err != nil {
+				return cmp.Or(err, job.Errorf(job.ErrNotFound, "there is no role %q", name))
+			}
+			if i := slices.IndexFunc(c.policy.Bindings, func(b job.Binding) bool { return store.Key(b.Role) == key }); i >= 0 {
+				return job.Errorf(job.ErrRefused, "role %q is still bound to %s; revoke that first", name, c.policy.Bindings[i].Subject)
+			}
+			b.Audit(c.entry("role.delete", c.policy.roles[key].Name, job.Scope{}, was, ""))
+			return nil
+		})
 	})
 }
 
-func (c *call) listBindings(ctx context.Context) (bindings []job.Binding, err error) {
-	if err := c.needSomewhere(ctx, job.MayManageAccess); err != nil {
-		return nil, err
-	}
-	for _, b := range c.policy.Bindings {
-		managed, err := c.may(ctx, b.Scope, job.MayManageAccess)
-		if err != nil {
+func (a api) ListBindings(ctx context.Context) ([]job.Binding, error) {
+	return show(ctx, a, func(c *call) (bindings []job.Binding, err error) {
+		if err := c.needSomewhere(ctx, job.MayManageAccess); err != nil {
 			return nil, err
 		}
-		if managed {
-			bindings = append(bindings, b)
+		for _, b := range c.policy.Bindings {
+			managed, err := c.may(ctx, b.Scope, job.MayManageAccess)
+			if err != nil {
+				return nil, err
+			}
+			if managed {
+				bindings = append(bindings, b)
+			}
 		}
-	}
-	return bindings, nil
-}
-
-func (c *call) bind(ctx context.Context, binding job.Binding) error {
-	return c.onBinding(ctx, binding, func(b *engine.Batch, binding job.Binding) error {
-		if err := c.needToGrant(ctx, binding); err != nil {
-			return err
-		}
-		// A misspelt name would wait for whoever makes a token or an account of that name.
-		kind, id := splitSubject(binding.Subject)
-		var err error
-		switch kind {
-		case job.KindToken:
-			_, err = c.policy.token(id)
-		case job.KindAccount:
-			_, err = findAccount(b.Conn, id)
-		default: // other subjects are not stored here
-		}
-		if err != nil {
-			return err
-		}
-		return c.addBinding(b, binding)
+		return bindings, nil
 	})
 }
 
-func (c *call) unbind(ctx context.Context, binding job.Binding) error {
-	return c.onBinding(ctx, binding, func(b *engine.Batch, binding job.Binding) error {
-		existing, exists := c.policy.binding(binding)
-		err := c.needToGrant(ctx, binding)
-		switch {
-		case err != nil:
-			return err
-		case !exists:
-			return job.Errorf(job.ErrNotFound, "%s does not have role %q for %s", binding.Subject, binding.Role, binding.Scope)
-		case existing.Fixed:
-			return job.Errorf(job.ErrRefused, "that binding is in the scheduler's configuration, and can be removed only there")
-		}
-		return c.removeBindings(b, existing)
+func (a api) Bind(ctx context.Context, binding job.Binding) error {
+	return a.do(ctx, func(c *call) error {
+		return c.onBinding(ctx, binding, func(b *engine.Batch, binding job.Binding) error {
+			if err := c.needToGrant(ctx, binding); err != nil {
+				return err
+			}
+			// A misspelt name would wait for whoever makes a token or an account of that name.
+			kind, id := splitSubject(binding.Subject)
+			var err error
+			switch kind {
+			case job.KindToken:
+				_, err = c.policy.token(id)
+			case job.KindAccount:
+				_, err = findAccount(b.Conn, id)
+			default: // other subjects are not stored here
+			}
+			if err != nil {
+				return err
+			}
+			return c.addBinding(b, binding)
+		})
+	})
+}
+
+func (a api) Unbind(ctx context.Context, binding job.Binding) error {
+	return a.do(ctx, func(c *call) error {
+		return c.onBinding(ctx, binding, func(b *engine.Batch, binding job.Binding) error {
+			existing, exists := c.policy.binding(binding)
+			err := c.needToGrant(ctx, binding)
+			switch {
+			case err != nil:
+				return err
+			case !exists:
+				return job.Errorf(job.ErrNotFound, "%s does not have role %q for %s", binding.Subject, binding.Role, binding.Scope)
+			case existing.Fixed:
+				return job.Errorf(job.ErrRefused, "that binding is in the scheduler's configuration, and can be removed only there")
+			}
+			return c.removeBindings(b, existing)
+		})
 	})
 }
 

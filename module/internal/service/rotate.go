@@ -9,32 +9,36 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-func (c *call) rotateToken(ctx context.Context, executor, token string) (string, error) {
-	token = cmp.Or(strings.TrimSpace(token), newSecret())
-	return token, c.onTokens(ctx, executor, "executor.rotate_token", func(e *edit, x *store.Executor) (err error) {
-		hash := c.tokenHash(token)
-		switch {
-		case x.OldHash != "":
-			return job.Errorf(job.ErrRefused, "executor %q has two valid tokens already; finish that rotation first", x.Name)
-		case x.Accepts(hash):
-			return job.Invalid("token", "it is the token that the executor has now")
-		default:
-			x.OldHash, x.OldSealed, x.TokenHash = x.TokenHash, x.TokenSealed, hash
-		}
-		if err := checkToken(token); err != nil {
+func (a api) RotateExecutorToken(ctx context.Context, executor, token string) (string, error) {
+	return get(ctx, a, func(c *call) (string, error) {
+		token = cmp.Or(strings.TrimSpace(token), newSecret())
+		return token, c.onTokens(ctx, executor, "executor.rotate_token", func(e *edit, x *store.Executor) (err error) {
+			hash := c.tokenHash(token)
+			switch {
+			case x.OldHash != "":
+				return job.Errorf(job.ErrRefused, "executor %q has two valid tokens already; finish that rotation first", x.Name)
+			case x.Accepts(hash):
+				return job.Invalid("token", "it is the token that the executor has now")
+			default:
+				x.OldHash, x.OldSealed, x.TokenHash = x.TokenHash, x.TokenSealed, hash
+			}
+			if err := checkToken(token); err != nil {
+				return err
+			}
+			x.TokenSealed, err = e.seal(token)
 			return err
-		}
-		x.TokenSealed, err = e.seal(token)
-		return err
+		})
 	})
 }
 
-func (c *call) finishRotation(ctx context.Context, executor string) error {
-	return c.onTokens(ctx, executor, "executor.finish_rotation", func(_ *edit, x *store.Executor) error {
-		if x.OldHash != "" {
-			x.OldHash, x.OldSealed, x.EndedHashes = "", "", x.EndedHashes+x.OldHash+" "
-		}
-		return nil
+func (a api) FinishRotation(ctx context.Context, executor string) error {
+	return a.do(ctx, func(c *call) error {
+		return c.onTokens(ctx, executor, "executor.finish_rotation", func(_ *edit, x *store.Executor) error {
+			if x.OldHash != "" {
+				x.OldHash, x.OldSealed, x.EndedHashes = "", "", x.EndedHashes+x.OldHash+" "
+			}
+			return nil
+		})
 	})
 }
 

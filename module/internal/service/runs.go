@@ -84,6 +84,10 @@ func (c *call) openRun(ctx context.Context, id int64, p job.Permission) (*store.
 	return run, scope, nil
 }
 
+func (a api) GetRun(ctx context.Context, id int64) (job.RunInfo, error) {
+	return show(ctx, a, func(c *call) (job.RunInfo, error) { return c.getRun(ctx, id) })
+}
+
 func (c *call) getRun(ctx context.Context, id int64) (job.RunInfo, error) {
 	run, _, err := c.openRun(ctx, id, job.MayRead)
 	if err != nil {
@@ -92,24 +96,26 @@ func (c *call) getRun(ctx context.Context, id int64) (job.RunInfo, error) {
 	return store.Get(ctx, c.engine.Store, func(db *store.Conn) (job.RunInfo, error) { return describeInFull(db, run) })
 }
 
-// waitRun asks the database, as the run may end on any node. It asks less often as time goes by.
-func (c *call) waitRun(ctx context.Context, id int64) (job.RunInfo, error) {
-	run, _, err := c.openRun(ctx, id, job.MayRead)
-	for began := time.Now(); err == nil && !run.State.Final(); {
-		select {
-		case <-ctx.Done():
-			return job.RunInfo{}, ctx.Err()
-		case <-time.After(min(2*time.Millisecond+time.Since(began)/4, 200*time.Millisecond)):
+// WaitRun asks the database, as the run may end on any node. It asks less often as time goes by.
+func (a api) WaitRun(ctx context.Context, id int64) (job.RunInfo, error) {
+	return get(ctx, a, func(c *call) (job.RunInfo, error) {
+		run, _, err := c.openRun(ctx, id, job.MayRead)
+		for began := time.Now(); err == nil && !run.State.Final(); {
+			select {
+			case <-ctx.Done():
+				return job.RunInfo{}, ctx.Err()
+			case <-time.After(min(2*time.Millisecond+time.Since(began)/4, 200*time.Millisecond)):
+			}
+			if !c.open.Load() {
+				return job.RunInfo{}, errNotRunning()
+			}
+			run, err = store.Get(ctx, c.engine.Store, func(db *store.Conn) (*store.Run, error) { return findRun(db, id) })
 		}
-		if !c.open.Load() {
-			return job.RunInfo{}, errNotRunning()
+		if err != nil {
+			return job.RunInfo{}, err
 		}
-		run, err = store.Get(ctx, c.engine.Store, func(db *store.Conn) (*store.Run, error) { return findRun(db, id) })
-	}
-	if err != nil {
-		return job.RunInfo{}, err
-	}
-	return c.As(c.Caller).GetRun(ctx, id) // the caller's roles may have changed meanwhile
+		return a.GetRun(ctx, id) // the caller's roles may have changed meanwhile
+	})
 }
 
 // showActedOn returns a run that the caller has acted on: all of it if they may read it, and otherwise where it stands.
@@ -125,60 +131,66 @@ func (c *call) showActedOn(ctx context.Context, id int64) (job.RunInfo, error) {
 	return job.RunInfo{ID: id, State: run.State}, nil
 }
 
-func (c *call) cancelRun(ctx context.Context, id int64) (job.RunInfo, error) {
-	run, scope, err := c.openRun(ctx, id, job.MayCancel)
-	if err == nil && !run.State.Final() {
+func (a api) CancelRun(ctx context.Context, id int64) (job.RunInfo, error) {
+	return get(ctx, a, func(c *call) (job.RunInfo, error) {
+		run, scope, err := c.openRun(ctx, id, job.MayCancel)
+		if err == nil && !run.State.Final() {
+			err = c.engine.Edit(ctx, func(b *engine.Batch) error {
+				b.Audit(c.entry("run.cancel", strconv.FormatInt(id, 10), scope, "", ""))
+				return b.Cancel(run.JobID, id, "cancelled by "+c.name())
+			})
+		}
+		if err != nil {
+			return job.RunInfo{}, err
+		}
+		return c.showActedOn(ctx, id)
+	})
+}
+
+func (a api) Rerun(ctx context.Context, id int64, part job.RerunPart) (job.RunInfo, error) {
+	return get(ctx, a, func(c *call) (job.RunInfo, error) {
+		run, scope, err := c.openRun(ctx, id, job.MayRerun)
+		if err = cmp.Or(err, checkChoice("part", cmp.Or(part, "(none)"), job.RerunWhole, job.RerunFailed)); err != nil {
+			return job.RunInfo{}, err
+		}
+		redo := map[job.RerunPart]store.Redo{job.RerunWhole: store.RedoWhole, job.RerunFailed: store.RedoFailed}[part]
 		err = c.engine.Edit(ctx, func(b *engine.Batch) error {
-			b.Audit(c.entry("run.cancel", strconv.FormatInt(id, 10), scope, "", ""))
-			return b.Cancel(run.JobID, id, "cancelled by "+c.name())
+			b.Audit(c.entry("run.rerun", strconv.FormatInt(id, 10), scope, fmt.Sprintf(`{"state":%q}`, run.State), fmt.Sprintf(`{"part":%q}`, part)))
+			return b.Rerun(run.JobID, id, redo, c.cause())
 		})
-	}
-	if err != nil {
-		return job.RunInfo{}, err
-	}
-	return c.showActedOn(ctx, id)
+		if err != nil {
+			return job.RunInfo{}, err
+		}
+		return c.showActedOn(ctx, id)
+	})
 }
 
-func (c *call) rerun(ctx context.Context, id int64, part job.RerunPart) (job.RunInfo, error) {
-	run, scope, err := c.openRun(ctx, id, job.MayRerun)
-	if err = cmp.Or(err, checkChoice("part", cmp.Or(part, "(none)"), job.RerunWhole, job.RerunFailed)); err != nil {
-		return job.RunInfo{}, err
-	}
-	redo := map[job.RerunPart]store.Redo{job.RerunWhole: store.RedoWhole, job.RerunFailed: store.RedoFailed}[part]
-	err = c.engine.Edit(ctx, func(b *engine.Batch) error {
-		b.Audit(c.entry("run.rerun", strconv.FormatInt(id, 10), scope, fmt.Sprintf(`{"state":%q}`, run.State), fmt.Sprintf(`{"part":%q}`, part)))
-		return b.Rerun(run.JobID, id, redo, c.cause())
-	})
-	if err != nil {
-		return job.RunInfo{}, err
-	}
-	return c.showActedOn(ctx, id)
-}
-
-func (c *call) listRuns(ctx context.Context, q job.RunQuery) (p page[job.RunInfo], err error) {
-	size, before, err := openPage[[2]int64](q.Page)
-	if err != nil {
-		return p, err
-	}
-	keys, err := c.runKeys(ctx, q, before, size+1)
-	if err != nil {
-		return p, err
-	}
-	err = c.read(ctx, func(db *store.Conn) error {
-		split := func(k store.RunKey) (int64, [2]int64) { return k.ID, [2]int64{k.ScheduledAt, k.ID} }
-		ids, next, err := cutKeys(keys, size, 0, split, db.RunSizes)
+func (a api) ListRuns(ctx context.Context, q job.RunQuery) ([]job.RunInfo, string, error) {
+	return showPage(ctx, a, func(c *call) (p page[job.RunInfo], err error) {
+		size, before, err := openPage[[2]int64](q.Page)
 		if err != nil {
-			return err
+			return p, err
 		}
-		rows, err := db.ListRuns(ids)
+		keys, err := c.runKeys(ctx, q, before, size+1)
 		if err != nil {
-			return err
+			return p, err
 		}
-		p.next = next
-		p.items, err = describeRuns(db, rows, false)
-		return err
+		err = c.read(ctx, func(db *store.Conn) error {
+			split := func(k store.RunKey) (int64, [2]int64) { return k.ID, [2]int64{k.ScheduledAt, k.ID} }
+			ids, next, err := cutKeys(keys, size, 0, split, db.RunSizes)
+			if err != nil {
+				return err
+			}
+			rows, err := db.ListRuns(ids)
+			if err != nil {
+				return err
+			}
+			p.next = next
+			p.items, err = describeRuns(db, rows, false)
+			return err
+		})
+		return p, err
 	})
-	return p, err
 }
 
 // runKeys returns those of the runs that a query selects and the caller may see, from before a scheduled time and id.
@@ -215,17 +227,19 @@ func bound(t time.Time) int64 {
 	return max(1, t.Add(time.Millisecond-1).UnixMilli())
 }
 
-func (c *call) readLog(ctx context.Context, q job.LogQuery) (job.LogPage, error) {
-	// The run is read before its log: whatever it logged came before its end.
-	run, _, err := c.openRun(ctx, q.RunID, job.MayRead)
-	if err != nil {
-		return job.LogPage{}, err
-	}
-	attempts, err := store.Get(ctx, c.engine.Store, func(db *store.Conn) ([]attempt, error) { return attemptsOf(db, run, detail{}) })
-	if err != nil {
-		return job.LogPage{}, err
-	}
-	page, err := c.logs.Read(ctx, run.ExecutorID, attempts, q.Token)
-	page.Complete = page.Complete && run.Phase == store.Done
-	return page, err
+func (a api) ReadLog(ctx context.Context, q job.LogQuery) (job.LogPage, error) {
+	return show(ctx, a, func(c *call) (job.LogPage, error) {
+		// The run is read before its log: whatever it logged came before its end.
+		run, _, err := c.openRun(ctx, q.RunID, job.MayRead)
+		if err != nil {
+			return job.LogPage{}, err
+		}
+		attempts, err := store.Get(ctx, c.engine.Store, func(db *store.Conn) ([]attempt, error) { return attemptsOf(db, run, detail{}) })
+		if err != nil {
+			return job.LogPage{}, err
+		}
+		page, err := c.logs.Read(ctx, run.ExecutorID, attempts, q.Token)
+		page.Complete = page.Complete && run.Phase == store.Done
+		return page, err
+	})
 }

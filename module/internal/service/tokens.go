@@ -38,13 +38,16 @@ func (p *policy) describeToken(t store.Token) job.TokenInfo {
 	}
 }
 
-// createdToken is a new token with its secret.
-type createdToken struct {
-	job.TokenInfo
-	secret string
+func (a api) CreateToken(ctx context.Context, t job.TokenRequest) (job.TokenInfo, string, error) {
+	secret := tokenPrefix + newSecret()
+	created, err := get(ctx, a, func(c *call) (job.TokenInfo, error) { return c.createToken(ctx, t, secret) })
+	if err != nil {
+		return created, "", err
+	}
+	return created, secret, nil
 }
 
-func (c *call) createToken(ctx context.Context, t job.TokenRequest) (created createdToken, err error) {
+func (c *call) createToken(ctx context.Context, t job.TokenRequest, secret string) (created job.TokenInfo, err error) {
 	key, err := keyOf("name", t.Name)
 	if err = cmp.Or(err, checkScope(t.Scope), checkDuration("lifetime", t.Lifetime)); err != nil {
 		return created, err
@@ -66,8 +69,7 @@ func (c *call) createToken(ctx context.Context, t job.TokenRequest) (created cre
 		}
 		bindings = append(bindings, binding)
 	}
-	created.secret = tokenPrefix + newSecret()
-	row := store.Token{NameKey: key, Name: strings.TrimSpace(t.Name), Hash: store.Digest(created.secret),
+	row := store.Token{NameKey: key, Name: strings.TrimSpace(t.Name), Hash: store.Digest(secret),
 		Executor: t.Scope.Executor, Job: t.Scope.Job, CreatedBy: c.User.Subject(), MakerGroups: encodeGroups(c.User)}
 	err = c.changeAccess(ctx, func(b *engine.Batch) (err error) {
 		// The configuration may have bound roles to the name already.
@@ -86,9 +88,9 @@ func (c *call) createToken(ctx context.Context, t job.TokenRequest) (created cre
 		if err != nil {
 			return err
 		}
-		created.TokenInfo = c.policy.describeToken(row)
+		created = c.policy.describeToken(row)
 		created.Bindings = append(created.Bindings, bindings...)
-		b.Audit(c.entry("token.create", row.Name, t.Scope, "", encode(created.TokenInfo)))
+		b.Audit(c.entry("token.create", row.Name, t.Scope, "", encode(created)))
 		for _, binding := range bindings {
 			if err := c.addBinding(b, binding); err != nil {
 				return err
@@ -139,27 +141,29 @@ func (c *call) needToRevoke(ctx context.Context, t store.Token) error {
 	return err
 }
 
-func (c *call) listTokens(ctx context.Context) (infos []job.TokenInfo, err error) {
-	if err := c.needSomewhere(ctx, job.MayManageAccess); err != nil {
-		return nil, err
-	}
-	for _, t := range c.policy.tokens {
-		err := c.needToRevoke(ctx, t)
-		if errors.Is(err, job.ErrDenied) {
-			continue
-		}
-		if err != nil {
+func (a api) ListTokens(ctx context.Context) ([]job.TokenInfo, error) {
+	return show(ctx, a, func(c *call) (infos []job.TokenInfo, err error) {
+		if err := c.needSomewhere(ctx, job.MayManageAccess); err != nil {
 			return nil, err
 		}
-		info := c.policy.describeToken(t)
-		info.Bindings = slices.DeleteFunc(info.Bindings, func(b job.Binding) bool { return c.need(ctx, b.Scope, job.MayManageAccess) != nil })
-		info.State, info.Reason, err = c.policy.stateOf(ctx, t)
-		if err != nil {
-			return nil, c.Undecided("authorizer", err)
+		for _, t := range c.policy.tokens {
+			err := c.needToRevoke(ctx, t)
+			if errors.Is(err, job.ErrDenied) {
+				continue
+			}
+			if err != nil {
+				return nil, err
+			}
+			info := c.policy.describeToken(t)
+			info.Bindings = slices.DeleteFunc(info.Bindings, func(b job.Binding) bool { return c.need(ctx, b.Scope, job.MayManageAccess) != nil })
+			info.State, info.Reason, err = c.policy.stateOf(ctx, t)
+			if err != nil {
+				return nil, c.Undecided("authorizer", err)
+			}
+			infos = append(infos, info)
 		}
-		infos = append(infos, info)
-	}
-	return infos, nil
+		return infos, nil
+	})
 }
 
 // onToken changes a token, for a caller who could have made it.
@@ -180,13 +184,15 @@ func (c *call) onToken(ctx context.Context, name string, change func(*engine.Bat
 	})
 }
 
-func (c *call) revokeToken(ctx context.Context, name string) error {
-	return c.onToken(ctx, name, func(b *engine.Batch, t store.Token) error {
-		subject := userOfToken(t).Subject()
-		if c.dependsOn(t) && c.User.Subject() != subject {
-			return job.Errorf(job.ErrRefused, "that would suspend token %q, which you are using, as it comes from token %q", c.User.Name, t.Name)
-		}
-		return c.removeToken(b, t)
+func (a api) RevokeToken(ctx context.Context, name string) error {
+	return a.do(ctx, func(c *call) error {
+		return c.onToken(ctx, name, func(b *engine.Batch, t store.Token) error {
+			subject := userOfToken(t).Subject()
+			if c.dependsOn(t) && c.User.Subject() != subject {
+				return job.Errorf(job.ErrRefused, "that would suspend token %q, which you are using, as it comes from token %q", c.User.Name, t.Name)
+			}
+			return c.removeToken(b, t)
+		})
 	})
 }
 
@@ -207,27 +213,29 @@ func (c *call) removeToken(b *engine.Batch, t store.Token) error {
 	return b.DeleteToken(t.NameKey)
 }
 
-// takeOverToken asks for all that has been bound to the token, since all of it may come back into force.
-func (c *call) takeOverToken(ctx context.Context, name string) error {
-	return c.onToken(ctx, name, func(b *engine.Batch, t store.Token) error {
-		err := c.needToGrant(ctx, c.policy.describeToken(t).Bindings...)
-		if c.Authorizer != nil {
-			err = c.need(ctx, job.Scope{}, job.Permissions()...)
-		}
-		if errors.Is(err, job.ErrDenied) {
-			return job.Errorf(job.ErrDenied, "%s could not have granted all that token %q has, and so cannot take it over", c.User.Subject(), t.Name)
-		}
-		err = cmp.Or(err, c.needToOwnTokens(b.Conn))
-		switch {
-		case err != nil:
-			return err
-		case c.dependsOn(t):
-			return job.Errorf(job.ErrRefused, "a token cannot take over itself, or one that it comes from")
-		case c.User.Kind == job.KindToken && t.ExpiresAt > c.policy.byName[c.User.ID].ExpiresAt:
-			return job.Errorf(job.ErrDenied, "a token cannot take over one that outlives it")
-		}
-		madeBy := func(maker job.Subject) string { return encode(map[string]job.Subject{"created_by": maker}) }
-		b.Audit(c.entry("token.take_over", t.Name, home(t), madeBy(t.CreatedBy), madeBy(c.User.Subject())))
-		return b.SetMaker(t.NameKey, c.User.Subject(), encodeGroups(c.User))
+// TakeOverToken asks for all that has been bound to the token, since all of it may come back into force.
+func (a api) TakeOverToken(ctx context.Context, name string) error {
+	return a.do(ctx, func(c *call) error {
+		return c.onToken(ctx, name, func(b *engine.Batch, t store.Token) error {
+			err := c.needToGrant(ctx, c.policy.describeToken(t).Bindings...)
+			if c.Authorizer != nil {
+				err = c.need(ctx, job.Scope{}, job.Permissions()...)
+			}
+			if errors.Is(err, job.ErrDenied) {
+				return job.Errorf(job.ErrDenied, "%s could not have granted all that token %q has, and so cannot take it over", c.User.Subject(), t.Name)
+			}
+			err = cmp.Or(err, c.needToOwnTokens(b.Conn))
+			switch {
+			case err != nil:
+				return err
+			case c.dependsOn(t):
+				return job.Errorf(job.ErrRefused, "a token cannot take over itself, or one that it comes from")
+			case c.User.Kind == job.KindToken && t.ExpiresAt > c.policy.byName[c.User.ID].ExpiresAt:
+				return job.Errorf(job.ErrDenied, "a token cannot take over one that outlives it")
+			}
+			madeBy := func(maker job.Subject) string { return encode(map[string]job.Subject{"created_by": maker}) }
+			b.Audit(c.entry("token.take_over", t.Name, home(t), madeBy(t.CreatedBy), madeBy(c.User.Subject())))
+			return b.SetMaker(t.NameKey, c.User.Subject(), encodeGroups(c.User))
+		})
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/belfryhq/belfry/module/internal/budget"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -48,33 +49,49 @@ func (c *call) request(ctx context.Context, t job.Trigger) (*engine.Trigger, err
 	return request, err
 }
 
-func (c *call) triggerMany(ctx context.Context, triggers []job.Trigger) ([]job.Triggered, error) {
-	if len(triggers) > job.MaxTriggers {
-		return nil, job.Invalid("triggers", "%d is over the limit of %d in one call", len(triggers), job.MaxTriggers)
+func (a api) Trigger(ctx context.Context, t job.Trigger) (job.RunInfo, error) {
+	answers, err := a.TriggerMany(ctx, []job.Trigger{t})
+	if err != nil {
+		return job.RunInfo{}, err
 	}
-	answers, requests := make([]job.Triggered, len(triggers)), make([]*engine.Trigger, len(triggers))
-	var sound []*engine.Trigger
-	for i, t := range triggers {
-		requests[i], answers[i].Err = c.request(ctx, t)
-		if answers[i].Err == nil {
-			sound = append(sound, requests[i])
+	return answers[0].Run, answers[0].Err
+}
+
+func (a api) TriggerMany(ctx context.Context, triggers []job.Trigger) ([]job.Triggered, error) {
+	return get(ctx, a, func(c *call) ([]job.Triggered, error) {
+		if len(triggers) > job.MaxTriggers {
+			return nil, job.Invalid("triggers", "%d is over the limit of %d in one call", len(triggers), job.MaxTriggers)
 		}
-	}
-	if err := c.engine.Trigger(ctx, sound...); err != nil {
-		return nil, err
-	}
-	for i, r := range requests {
-		switch {
-		case answers[i].Err != nil:
-		case errors.Is(r.Err, job.ErrNotFound):
-			answers[i].Err = errNoJob(triggers[i].Job)
-		case r.Err != nil:
-			answers[i].Err = r.Err
-		default:
-			answers[i].Run = describeRun(&r.Run, r.Ref, &r.Gate)
+		answers, requests := make([]job.Triggered, len(triggers)), make([]*engine.Trigger, len(triggers))
+		var sound []*engine.Trigger
+		for i, t := range triggers {
+			requests[i], answers[i].Err = c.request(ctx, t)
+			if answers[i].Err == nil {
+				sound = append(sound, requests[i])
+			}
 		}
-	}
-	return answers, nil
+		if err := c.engine.Trigger(ctx, sound...); err != nil {
+			return nil, err
+		}
+		for i, r := range requests {
+			switch {
+			case answers[i].Err != nil:
+			case errors.Is(r.Err, job.ErrNotFound):
+				answers[i].Err = errNoJob(triggers[i].Job)
+			case r.Err != nil:
+				answers[i].Err = r.Err
+			default:
+				answers[i].Run = describeRun(&r.Run, r.Ref, &r.Gate)
+			}
+		}
+		shortenAnswers(triggers, answers, pageBytes)
+		// The runs exist, so the caller must get their ids whatever happens.
+		if !holdAtOnce(ctx, budget.SizeOf(answers)) {
+			shortenAnswers(triggers, answers, 0)
+			_ = budget.Hold(ctx, budget.SizeOf(answers))
+		}
+		return answers, nil
+	})
 }
 
 // TriggerTx stores a trigger by the host in its transaction. The database's errors are the host's to see.

@@ -122,7 +122,7 @@ func (a XXLAdmin) AddGroup(ctx context.Context, g job.XXLGroup) error {
 		if err := cmp.Or(remarks.Err(), c.refuseStockToken(ctx, g.AppName, token)); err != nil {
 			return err
 		}
-		return c.createExecutor(ctx, job.Executor{Name: g.AppName, Description: g.Title, Addresses: addresses, Token: token})
+		return a.CreateExecutor(ctx, job.Executor{Name: g.AppName, Description: g.Title, Addresses: addresses, Token: token})
 	})
 }
 
@@ -185,6 +185,6 @@ func (a XXLAdmin) DeleteGroup(ctx context.Context, id int64) error {
 		if err != nil {
 			return err
 		}
-		return c.deleteExecutor(ctx, x.Name)
+		return a.DeleteExecutor(ctx, x.Name)
 	})
 }
