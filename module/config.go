@@ -15,8 +15,8 @@ import (
 	"github.com/sirupsen/logrus"
 	"gorm.io/gorm"
 
+	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/internal/budget"
-	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -242,7 +242,7 @@ func (c Config) validateAccess() error {
 		return job.Invalid("Auth", "a member is nil")
 	}
 	named := map[string]bool{}
-	for _, provider := range service.Providers(c.Auth) {
+	for _, provider := range access.Providers(c.Auth) {
 		name, _ := provider.Describe()
 		switch {
 		case named[name]:

@@ -10,10 +10,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/internal/httpjob"
 	"github.com/belfryhq/belfry/module/internal/remote"
 	"github.com/belfryhq/belfry/module/internal/rpc"
-	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/web"
 	"github.com/belfryhq/belfry/module/internal/xxladmin"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
@@ -31,8 +31,8 @@ func (s *Scheduler) Machines() http.Handler { return s.machines }
 // routeTable holds handlers by pattern.
 type routeTable map[string]http.Handler
 
-func (s *Scheduler) machineRoutes(identify func(*http.Request) (service.Caller, error)) routeTable {
-	centre := xxljob.Handler(s.service.Centre())
+func (s *Scheduler) machineRoutes(identify func(*http.Request) (access.Caller, error)) routeTable {
+	centre := xxljob.Handler(s.instances.Centre())
 	routes := routeTable{
 		"GET /healthz": http.HandlerFunc(serveLiveness),
 		"GET /readyz":  http.HandlerFunc(s.serveReadiness),
@@ -40,19 +40,19 @@ func (s *Scheduler) machineRoutes(identify func(*http.Request) (service.Caller, 
 		"/api/{call}":  centre,
 		// Most deployed executors have xxl-job-admin's context path in their configuration.
 		"/xxl-job-admin/api/{call}": http.StripPrefix("/xxl-job-admin", centre),
-		"/report/{attempt}/{token}": httpjob.ReportHandler(s.service.AdmitReport, s.service.ReportHTTP),
+		"/report/{attempt}/{token}": httpjob.ReportHandler(s.instances.AdmitReport, s.instances.ReportHTTP),
 	}
 	for pattern, endpoint := range s.xxlAdminRoutes() {
 		routes[pattern] = endpoint
 	}
 	services := http.NewServeMux()
-	remote.Mount(services, s.service.Link, s.engine.Log)
+	remote.Mount(services, s.instances.Link, s.engine.Log)
 	rpc.Mount(services, func(ctx context.Context, _ http.Header) (job.API, error) {
 		caller, err := identify(hostsRequest(ctx))
 		if err == nil && caller.User.ID == "" {
-			err = service.ErrStranger()
+			err = access.ErrStranger()
 		}
-		return s.service.As(caller), err
+		return apiFor(caller), err
 	}, s.engine.Log)
 	for _, name := range rpc.Services() {
 		routes["/"+name+"/"] = services
@@ -64,10 +64,10 @@ func (s *Scheduler) machineRoutes(identify func(*http.Request) (service.Caller, 
 func (s *Scheduler) xxlAdminRoutes() map[string]xxladmin.Endpoint {
 	endpoints := map[string]xxladmin.Endpoint{}
 	if s.cfg.XXLJob.AdminAPI {
-		maps.Copy(endpoints, xxladmin.Admin(s.service))
+		maps.Copy(endpoints, xxladmin.Admin(s.access, s.cfg.XXLJob.Token))
 	}
 	if s.cfg.XXLJob.JobAPI {
-		maps.Copy(endpoints, xxladmin.JobAPI(s.service))
+		maps.Copy(endpoints, xxladmin.JobAPI(s.access, s.instances))
 	}
 	for path, endpoint := range maps.Clone(endpoints) {
 		endpoints["/xxl-job-admin"+path] = endpoint
@@ -76,7 +76,7 @@ func (s *Scheduler) xxlAdminRoutes() map[string]xxladmin.Endpoint {
 }
 
 func (s *Scheduler) allRoutes() routeTable {
-	routes := s.machineRoutes(s.service.Identify)
+	routes := s.machineRoutes(s.access.Identify)
 	for pattern, page := range s.pages.Routes {
 		routes[pattern] = page.Handler
 	}
@@ -89,21 +89,21 @@ func (s *Scheduler) allRoutes() routeTable {
 // makePages returns those of the console and of signing in.
 func (s *Scheduler) makePages() job.Pages {
 	c := s.cfg
-	site := web.Site{Service: s.service, Log: s.engine.Log, Base: c.publicPath(), PublicURL: c.PublicURL, LoginURL: c.LoginURL}
+	site := web.Site{Access: s.access, API: apiFor, Log: s.engine.Log, Base: c.publicPath(), PublicURL: c.PublicURL, LoginURL: c.LoginURL}
 	return site.Pages(c.Console, job.Site{
 		MachineURL: cmp.Or(c.machineURL(), c.MachinePrefix), Zone: c.Zone, Scripts: c.Scripts, LocalAccounts: c.LocalAccounts,
 		Channels: slices.Sorted(maps.Keys(c.Channels)), Allocations: slices.Sorted(maps.Keys(c.Allocators)),
 	})
 }
 
-func (s *Scheduler) serveMetrics(identify func(*http.Request) (service.Caller, error)) http.HandlerFunc {
+func (s *Scheduler) serveMetrics(identify func(*http.Request) (access.Caller, error)) http.HandlerFunc {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(s.metrics)
 	serve := promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	return func(w http.ResponseWriter, r *http.Request) {
 		caller, err := identify(hostsRequest(r.Context()))
 		if err == nil {
-			err = s.service.MayReadAll(r.Context(), caller)
+			err = access.RequireReadAll(r.Context(), caller)
 		}
 		if err != nil {
 			http.Error(w, err.Error(), job.HTTPStatus(err))

@@ -70,7 +70,7 @@ func (s *Scheduler) notFound(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Scheduler) isUser(r *http.Request) bool {
-	caller, err := s.service.Identify(hostsRequest(r.Context()))
+	caller, err := s.access.Identify(hostsRequest(r.Context()))
 	return err == nil && caller.User.ID != ""
 }
 

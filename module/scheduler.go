@@ -21,11 +21,16 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"gorm.io/gorm"
 
+	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/internal/budget"
+	"github.com/belfryhq/belfry/module/internal/catalog"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/httpjob"
+	"github.com/belfryhq/belfry/module/internal/instances"
 	"github.com/belfryhq/belfry/module/internal/metrics"
 	"github.com/belfryhq/belfry/module/internal/outlet"
+	"github.com/belfryhq/belfry/module/internal/runlog"
+	"github.com/belfryhq/belfry/module/internal/runs"
 	"github.com/belfryhq/belfry/module/internal/secret"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -40,10 +45,12 @@ type Scheduler struct {
 	// API works between Start and Stop, with every permission.
 	job.API
 
-	cfg     Config
-	engine  *engine.Engine
-	service *service.Service
-	worker  *work.Worker
+	cfg       Config
+	engine    *engine.Engine
+	service   *service.Base
+	access    *access.Service
+	instances *instances.Service
+	worker    *work.Worker
 
 	sinks    *outlet.Sinks
 	gateways *outlet.Gateways
@@ -97,19 +104,20 @@ func New(cfg Config) (*Scheduler, error) {
 		Allocators: maps.Clone(cfg.Allocators),
 	})
 	alerts := s.plugIn()
-	s.service, err = service.New(s.engine, service.Config{
-		Sinks: s.sinks, Alerts: alerts,
+	s.service = &service.Base{Engine: s.engine, Logs: runlog.New(s.engine, s.sinks, cfg.LogBudget), Alerts: alerts, Scripts: cfg.Scripts}
+	s.access, err = access.New(s.service, access.Config{
 		AdminToken: cfg.AdminToken, Auth: cfg.Auth, LocalAccounts: cfg.LocalAccounts, LoginLifetime: cfg.LoginLifetime,
-		TrustedProxies: cfg.TrustedProxies, Access: cfg.Access, Authorizer: cfg.Authorizer, Scripts: cfg.Scripts, XXLToken: cfg.XXLJob.Token, LogBudget: cfg.LogBudget,
+		TrustedProxies: cfg.TrustedProxies, Access: cfg.Access, Authorizer: cfg.Authorizer,
 	})
 	if err != nil {
 		return nil, err
 	}
-	s.API = s.service.As(service.Host())
+	s.instances = instances.New(s.access)
+	s.API = apiFor(s.access.Host())
 	s.pages = s.makePages()
 	s.bodies = budget.New(cfg.BodyBudget)
 	s.everything = mount(cfg.pagesPrefix(), cfg.PublicURL, s.withinBudget(s.allRoutes()), s.notFound)
-	s.machines = mount(cfg.MachinePrefix, cfg.PublicURL, s.withinBudget(s.machineRoutes(s.service.IdentifyMachine)), http.NotFound)
+	s.machines = mount(cfg.MachinePrefix, cfg.PublicURL, s.withinBudget(s.machineRoutes(s.access.IdentifyMachine)), http.NotFound)
 	return s, nil
 }
 
@@ -136,14 +144,14 @@ func (s *Scheduler) Metrics() prometheus.Collector { return s.metrics }
 
 // As returns the API with the permissions of a user whom the host vouches for. What it does is
 // audited in that user's name, and its triggers have the cause job.CauseConsole.
-func (s *Scheduler) As(user job.User) job.API { return s.service.AsUser(user) }
+func (s *Scheduler) As(user job.User) job.API { return apiFor(s.access.As(user)) }
 
 // TriggerTx triggers a job inside a transaction of the host's, on Config.DB. The
 // run exists exactly if that commits, and has the id returned. It inserts one
 // row and takes no lock. Nobody can refuse it afterwards, so it waits even in a
 // full queue; if the overlap rule skips it, or its key has been used, it is a skipped run.
 func (s *Scheduler) TriggerTx(tx *gorm.DB, t job.Trigger) (runID int64, err error) {
-	return s.service.TriggerTx(tx, t)
+	return runs.TriggerTx(s.access, tx, t)
 }
 
 // Handle registers a handler, and declares a job of the same name that the
@@ -166,7 +174,7 @@ func (s *Scheduler) Start(ctx context.Context) error {
 	if err := s.engine.Store.Prepare(ctx, !s.cfg.SkipMigrations); err != nil {
 		return fmt.Errorf("prepare the database: %w", err)
 	}
-	if err := s.service.Start(ctx); err != nil {
+	if err := s.service.Start(ctx, s.access.Watch, s.instances.Watch, func() { catalog.Watch(s.access) }); err != nil {
 		return err
 	}
 	s.started = true
@@ -174,13 +182,13 @@ func (s *Scheduler) Start(ctx context.Context) error {
 	if err := s.service.Alerts.Announce(ctx); err != nil {
 		return errors.Join(err, s.stop(ctx))
 	}
-	if err := s.worker.Start(ctx, s.service.InProcess()); err != nil {
+	if err := s.worker.Start(ctx, s.instances.InProcess()); err != nil {
 		return errors.Join(err, s.stop(ctx))
 	}
 	if length := len(s.cfg.AdminToken); 0 < length && length < 10 {
 		s.engine.Log.Warn("the admin token is short enough to be guessed; `openssl rand -hex 32` makes a good one")
 	}
-	setUp, err := s.service.OfferSetUp(ctx)
+	setUp, err := s.access.OfferSetUp(ctx)
 	if err != nil {
 		return errors.Join(err, s.stop(ctx))
 	}

@@ -195,3 +195,10 @@ func (s *Share) release(ended bool) {
 	}
 	b.wake()
 }
+
+// TryHold grows a request's share of the budget if that takes no waiting, and reports whether it has.
+func TryHold(ctx context.Context, size int64) bool {
+	ended, end := context.WithCancel(ctx)
+	end()
+	return Hold(ended, size) == nil
+}

@@ -3,13 +3,13 @@ package web
 import (
 	"net/http"
 
-	"github.com/belfryhq/belfry/module/internal/service"
+	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/job"
 )
 
 func (s *Site) signInPage(next string) job.SignInPage {
-	p := job.SignInPage{Next: next, Passwords: s.Service.LocalAccounts}
-	for _, provider := range service.Providers(s.Service.Auth) {
+	p := job.SignInPage{Next: next, Passwords: s.Access.LocalAccounts}
+	for _, provider := range access.Providers(s.Access.Auth) {
 		name, label := provider.Describe()
 		p.Ways = append(p.Ways, job.SignInWay{Label: label, URL: withNext(s.Base+"/signin/"+name, next)})
 	}
@@ -43,7 +43,7 @@ func (s *Site) signIn(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, r, err)
 		return
 	}
-	login, err := s.Service.SignIn(r.Context(), form.Get("name"), form.Get("password"), s.Service.AddressOf(r))
+	login, err := s.Access.SignIn(r.Context(), form.Get("name"), form.Get("password"), s.Access.AddressOf(r))
 	if err != nil {
 		p := s.signInPage(next)
 		p.Name = form.Get("name")
@@ -55,7 +55,7 @@ func (s *Site) signIn(w http.ResponseWriter, r *http.Request) {
 
 func (s *Site) showSetUp(w http.ResponseWriter, r *http.Request) {
 	token := r.URL.Query().Get("token")
-	if err := s.Service.CheckSetUp(r.Context(), token); err != nil {
+	if err := s.Access.CheckSetUp(r.Context(), token); err != nil {
 		s.fail(w, r, err)
 		return
 	}
@@ -65,17 +65,17 @@ func (s *Site) showSetUp(w http.ResponseWriter, r *http.Request) {
 func (s *Site) setUp(w http.ResponseWriter, r *http.Request) {
 	form, err := readForm(w, r)
 	if err == nil {
-		err = s.Service.CheckSetUp(r.Context(), form.Get("token"))
+		err = s.Access.CheckSetUp(r.Context(), form.Get("token"))
 	}
 	if err != nil {
 		s.fail(w, r, err)
 		return
 	}
-	var login service.Login
+	var login access.Login
 	if form.Get("password") != form.Get("again") {
 		err = job.Invalid("", "the two passwords differ")
 	} else {
-		login, err = s.Service.SetUp(r.Context(), form.Get("token"), form.Get("name"), form.Get("password"), s.Service.AddressOf(r))
+		login, err = s.Access.SetUp(r.Context(), form.Get("token"), form.Get("name"), form.Get("password"), s.Access.AddressOf(r))
 	}
 	if err != nil {
 		s.show(w, r, job.SignInPage{SetUpToken: form.Get("token"), Name: form.Get("name")}, err)

@@ -19,7 +19,7 @@ const (
 
 // provider returns the one that a request names, with its path below the base.
 func (s *Site) provider(w http.ResponseWriter, r *http.Request) (_ job.Provider, callback string) {
-	provider := s.Service.Provider(r.PathValue("provider"))
+	provider := s.Access.Provider(r.PathValue("provider"))
 	if provider == nil {
 		s.fail(w, r, job.Errorf(job.ErrNotFound, "there is no such way to sign in"))
 	}
@@ -39,7 +39,7 @@ func (s *Site) leaveForProvider(w http.ResponseWriter, r *http.Request) {
 	state := rand.Text()
 	there, memo, err := provider.BeginSignIn(r.Context(), s.PublicURL+callback, state)
 	if err != nil {
-		s.show(w, r, s.signInPage(next), s.Service.Undecided("sign-in provider", err))
+		s.show(w, r, s.signInPage(next), s.Access.HideFailure("sign-in provider", err))
 		return
 	}
 	s.setCookie(w, r, tripCookie+state, url.Values{"next": {next}, "memo": {memo}}.Encode(), callback, tripLife)
@@ -65,7 +65,7 @@ func (s *Site) returnFromProvider(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, r, err)
 		return
 	}
-	login, err := s.Service.SignInThrough(r.Context(), r.PathValue("provider"), s.Service.AddressOf(r), func() (job.User, string, error) {
+	login, err := s.Access.SignInThrough(r.Context(), r.PathValue("provider"), s.Access.AddressOf(r), func() (job.User, string, error) {
 		return provider.FinishSignIn(r.Context(), s.PublicURL+callback, query, trip.Get("memo"))
 	})
 	if err != nil {

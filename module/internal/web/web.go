@@ -13,7 +13,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/belfryhq/belfry/module/internal/service"
+	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -21,8 +21,10 @@ const maxFormBytes = 16 << 10
 
 // Site is the pages of one scheduler.
 type Site struct {
-	Service *service.Service
-	Log     logrus.FieldLogger
+	Access *access.Service
+	// API returns it as a caller may use it.
+	API func(access.Caller) job.API
+	Log logrus.FieldLogger
 	// Base is the path at which browsers see the scheduler, without a final slash.
 	Base      string
 	PublicURL string
@@ -34,7 +36,7 @@ type Site struct {
 
 // Pages returns the console's, with the routes of signing in. There are none if nobody can sign in.
 func (s *Site) Pages(console job.Console, site job.Site) job.Pages {
-	if console == nil || len(s.Service.Auth) == 0 && !s.Service.LocalAccounts {
+	if console == nil || len(s.Access.Auth) == 0 && !s.Access.LocalAccounts {
 		return job.Pages{}
 	}
 	site.Base, site.Visitor, site.SignInURL = s.Base, s.visitor, s.signInURL
@@ -46,12 +48,12 @@ func (s *Site) Pages(console job.Console, site job.Site) job.Pages {
 	}
 	handle("GET /signin", s.showSignIn)
 	handle("POST /signout", s.signOut)
-	if s.Service.LocalAccounts {
+	if s.Access.LocalAccounts {
 		handle("POST /signin", s.signIn)
 		handle("GET /setup", s.showSetUp)
 		handle("POST /setup", s.setUp)
 	}
-	if len(service.Providers(s.Service.Auth)) > 0 {
+	if len(access.Providers(s.Access.Auth)) > 0 {
 		handle("GET /signin/{provider}", s.leaveForProvider)
 		handle("GET /signin/{provider}/callback", s.returnFromProvider)
 	}
@@ -59,7 +61,7 @@ func (s *Site) Pages(console job.Console, site job.Site) job.Pages {
 }
 
 func (s *Site) hasOwnSignIn() bool {
-	return s.Service.LocalAccounts || len(service.Providers(s.Service.Auth)) > 0
+	return s.Access.LocalAccounts || len(access.Providers(s.Access.Auth)) > 0
 }
 
 func errNotSignedIn() error {
@@ -67,12 +69,12 @@ func errNotSignedIn() error {
 }
 
 func (s *Site) visitor(r *http.Request) (job.Visitor, error) {
-	caller, err := s.Service.Identify(r)
+	caller, err := s.Access.Identify(r)
 	if err != nil || caller.User.ID == "" {
 		return job.Visitor{}, cmp.Or(err, errNotSignedIn())
 	}
-	_, noLogin := r.Cookie(service.LoginCookie)
-	return job.Visitor{API: s.Service.As(caller), User: caller.User, CanSignOut: noLogin == nil}, nil
+	_, noLogin := r.Cookie(access.LoginCookie)
+	return job.Visitor{API: s.API(caller), User: caller.User, CanSignOut: noLogin == nil}, nil
 }
 
 func (s *Site) signInURL(next string) string {
@@ -136,20 +138,20 @@ func (s *Site) setCookie(w http.ResponseWriter, r *http.Request, name, value, un
 	})
 }
 
-func (s *Site) welcome(w http.ResponseWriter, r *http.Request, login service.Login, next string) {
-	s.setCookie(w, r, service.LoginCookie, login.Secret, "", login.Lifetime)
+func (s *Site) welcome(w http.ResponseWriter, r *http.Request, login access.Login, next string) {
+	s.setCookie(w, r, access.LoginCookie, login.Secret, "", login.Lifetime)
 	redirect(w, r, next)
 }
 
 func (s *Site) signOut(w http.ResponseWriter, r *http.Request) {
 	target := s.Base + "/signin"
-	if cookie, noLogin := r.Cookie(service.LoginCookie); noLogin == nil {
-		provider, hint, err := s.Service.SignOut(r.Context(), cookie.Value, s.Service.AddressOf(r))
+	if cookie, noLogin := r.Cookie(access.LoginCookie); noLogin == nil {
+		provider, hint, err := s.Access.SignOut(r.Context(), cookie.Value, s.Access.AddressOf(r))
 		if err != nil {
 			s.fail(w, r, err)
 			return
 		}
-		s.setCookie(w, r, service.LoginCookie, "", "", -time.Second)
+		s.setCookie(w, r, access.LoginCookie, "", "", -time.Second)
 		if provider != nil {
 			there, err := provider.SignOutURL(r.Context(), hint, s.PublicURL+"/signin")
 			if err != nil {

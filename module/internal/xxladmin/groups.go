@@ -2,10 +2,14 @@ package xxladmin
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
-	"github.com/belfryhq/belfry/module/internal/convert"
+	"github.com/belfryhq/belfry/module/internal/catalog"
+	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/service"
+	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/xxlmap"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -36,39 +40,113 @@ func (f *fields) group() job.XXLGroup {
 	}
 }
 
-func listGroups(r *request) (payload, error) {
-	q := service.XXLGroupQuery{AppName: r.text("appname"), Title: r.text("title", "name"), XXLPage: r.page()}
+// visibleGroups returns the groups that match, by app name.
+func (r *request) visibleGroups(match func(job.XXLGroup) bool) (groups []groupReply, _ error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	groups, total, err := r.admin.Groups(r.ctx, q)
-	return paged(r.fields, convert.Each(groups, replyOfGroup), total), err
+	within, err := r.call.RequireScopes(r.ctx, job.Scope{}, job.MayRead)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.call.RefreshFleet(r.ctx); err != nil {
+		return nil, err
+	}
+	for _, x := range r.call.Engine.Fleet().Executors {
+		scope := job.Scope{Executor: x.NameKey}
+		for _, g := range groupsOf(x) {
+			if !within.Covers(scope) { // one who may read some of its jobs does not see its instances
+				g.Manual, g.Addresses = false, ""
+			}
+			if len(within.Narrow(scope)) > 0 && match(g) {
+				groups = append(groups, replyOfGroup(g))
+			}
+		}
+	}
+	return groups, nil
+}
+
+func listGroups(r *request) (payload, error) {
+	appName, title, wanted := r.text("appname"), r.text("title", "name"), r.page()
+	groups, err := r.visibleGroups(func(g job.XXLGroup) bool { return containsFold(g.AppName, appName) && containsFold(g.Title, title) })
+	return paged(r.fields, cutAt(groups, wanted), len(groups)), err
 }
 
 func getGroup(r *request) (payload, error) {
 	id := r.id("id")
-	groups, _, err := r.admin.Groups(r.ctx, service.XXLGroupQuery{ID: id, XXLPage: service.XXLPage{Size: 1}})
-	if len(groups) == 0 || groups[0].ID != id {
-		return nil, cmp.Or(r.err, err, job.Errorf(job.ErrNotFound, "there is no group %d that you may see", id))
+	groups, err := r.visibleGroups(func(g job.XXLGroup) bool { return g.ID == id })
+	if len(groups) == 0 {
+		return nil, cmp.Or(err, job.Errorf(job.ErrNotFound, "there is no group %d that you may see", id))
 	}
-	return replyOfGroup(groups[0]), nil
+	return groups[0], nil
 }
 
-func addGroup(r *request) (payload, error) {
+func (r *request) addGroup(configuredToken string) error {
 	g := r.group()
 	if r.err != nil {
-		return nil, r.err
+		return r.err
 	}
-	return nil, r.admin.AddGroup(r.ctx, g)
+	addresses, remarks := xxlmap.Addresses(g)
+	token := cmp.Or(g.Token, configuredToken)
+	if err := cmp.Or(remarks.Err(), r.refuseDefaultToken(g.AppName, token)); err != nil {
+		return err
+	}
+	return r.catalog.CreateExecutor(r.ctx, job.Executor{Name: g.AppName, Description: g.Title, Addresses: addresses, Token: token})
 }
 
+// refuseDefaultToken lets a starter give an executor XXL-JOB's public token only where someone has already chosen to accept it.
+func (r *request) refuseDefaultToken(executor, token string) error {
+	if strings.TrimSpace(token) != xxlmap.DefaultToken {
+		return nil
+	}
+	// The answer says whether that token works here, which is not for everyone to know.
+	if err := cmp.Or(r.call.Require(r.ctx, job.Scope{Executor: executor}, job.MayEdit, job.MaySetAddresses), r.call.RefreshFleet(r.ctx)); err != nil {
+		return err
+	}
+	for _, x := range r.call.Engine.Fleet().Executors {
+		if x.Accepts(r.call.TokenHash(xxlmap.DefaultToken)) {
+			return nil
+		}
+	}
+	return job.Errorf(job.ErrRefused, "default_token is public, and no executor has it yet; give the fleet another token, or import with default-token allowed")
+}
+
+// updateGroup sets an executor's description and addresses, and its token if one is given.
 func updateGroup(r *request) (payload, error) {
 	g := r.group()
 	g.ID = r.id("id")
 	if r.err != nil {
 		return nil, r.err
 	}
-	return nil, r.admin.UpdateGroup(r.ctx, g)
+	addresses, remarks := xxlmap.Addresses(g)
+	known, err := r.groupByID(g.ID, job.MayEdit)
+	if err != nil {
+		return nil, err
+	}
+	err = cmp.Or(r.call.Require(r.ctx, job.Scope{Executor: known.Name}, job.MayEdit), remarks.Err(), r.refuseDefaultToken(known.Name, g.Token),
+		check.InvalidIf(store.Key(g.AppName) != known.NameKey, "appname", "an executor cannot be renamed; add a group with the new name"))
+	if err != nil {
+		return nil, err
+	}
+	return nil, catalog.Transact(r.ctx, r.call, func(e *catalog.Edit) error {
+		x, err := catalog.FindExecutor(e.Conn, known.Name)
+		settings, badSettings := catalog.SettingsOf(x)
+		if err = cmp.Or(err, badSettings); err != nil {
+			return err
+		}
+		settings.Description, settings.Addresses, settings.Token = g.Title, addresses, g.Token
+		d, err := catalog.NewExecutorDraft(r.call, settings, "")
+		groups, badGroups := catalog.XXLGroupsOf(&x)
+		if i := slices.IndexFunc(groups, func(stored job.XXLGroup) bool { return stored.ID == g.ID }); i >= 0 {
+			groups[i].Title = g.Title
+			d.XXLGroups = service.JSON(groups)
+		}
+		d.Replace = true
+		if err != nil || badGroups != nil {
+			return cmp.Or(err, badGroups)
+		}
+		return e.PutExecutor(&x, d, x.Source)
+	})
 }
 
 func deleteGroup(r *request) (payload, error) {
@@ -76,5 +154,9 @@ func deleteGroup(r *request) (payload, error) {
 	if r.err != nil {
 		return nil, r.err
 	}
-	return nil, r.admin.DeleteGroup(r.ctx, id)
+	x, err := r.groupByID(id, job.MayEdit)
+	if err != nil {
+		return nil, err
+	}
+	return nil, r.catalog.DeleteExecutor(r.ctx, x.Name)
 }

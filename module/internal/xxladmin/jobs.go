@@ -3,75 +3,19 @@ package xxladmin
 import (
 	"cmp"
 	"errors"
-	"math"
+	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/catalog"
+	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/convert"
 	"github.com/belfryhq/belfry/module/internal/service"
+	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/xxlmap"
 	"github.com/belfryhq/belfry/module/job"
 )
-
-// date is null if it is zero, and otherwise in the one form that Jackson, fastjson and Hutool all read as a java.util.Date.
-type date time.Time
-
-func (d date) MarshalJSON() ([]byte, error) {
-	if time.Time(d).IsZero() {
-		return []byte("null"), nil
-	}
-	return time.Time(d).UTC().AppendFormat(nil, `"2006-01-02T15:04:05.000-07:00"`), nil
-}
-
-func millis(t time.Time) int64 { return max(0, t.UnixMilli()) }
-
-func oneIf(condition bool) int {
-	if condition {
-		return 1
-	}
-	return 0
-}
-
-// jobReply has the fields of all versions: jobCron is 2.2's, and name is 3.5's.
-type jobReply struct {
-	ID           int64  `json:"id"`
-	GroupID      int64  `json:"jobGroup"`
-	Description  string `json:"jobDesc"`
-	Name         string `json:"name"`
-	Author       string `json:"author"`
-	AlarmEmails  string `json:"alarmEmail"`
-	ScheduleType string `json:"scheduleType"`
-	ScheduleConf string `json:"scheduleConf"`
-	Cron         string `json:"jobCron"`
-	Misfire      string `json:"misfireStrategy"`
-	Route        string `json:"executorRouteStrategy"`
-	Handler      string `json:"executorHandler"`
-	Params       string `json:"executorParam"`
-	Block        string `json:"executorBlockStrategy"`
-	Timeout      int    `json:"executorTimeout"`
-	Retries      int    `json:"executorFailRetryCount"`
-	GlueType     string `json:"glueType"`
-	GlueSource   string `json:"glueSource"`
-	GlueRemark   string `json:"glueRemark"`
-	GlueUpdated  date   `json:"glueUpdatetime"`
-	Children     string `json:"childJobId"`
-	Status       int    `json:"triggerStatus"`
-	LastTime     int64  `json:"triggerLastTime"`
-	NextTime     int64  `json:"triggerNextTime"`
-	AddTime      date   `json:"addTime"`
-	UpdateTime   date   `json:"updateTime"`
-}
-
-func replyOfJob(j service.XXLJob) jobReply {
-	return jobReply{
-		ID: j.ID, GroupID: j.GroupID, Description: j.Description, Name: j.Description, Author: j.Author, AlarmEmails: j.AlarmEmails,
-		ScheduleType: j.ScheduleType, ScheduleConf: j.ScheduleConf, Cron: j.ScheduleConf, Misfire: j.Misfire,
-		Route: j.Route, Handler: j.Handler, Params: j.Params, Block: j.Block, Timeout: j.TimeoutSeconds, Retries: j.Retries,
-		GlueType: j.GlueType, GlueSource: j.GlueSource, GlueUpdated: date(j.GlueUpdatedAt), Children: j.Children,
-		Status: oneIf(j.Started), LastTime: millis(j.LastAt), NextTime: millis(j.NextAt),
-	}
-}
 
 // schedule reads what version 2.2 calls by the given name, if the later fields are missing.
 func (f *fields) schedule(oldName string) (kind, conf string) {
@@ -94,42 +38,81 @@ func (f *fields) job() job.XXLInfo {
 	return x
 }
 
-func listJobs(r *request) (payload, error) {
-	q := service.XXLJobQuery{
-		GroupID: int64(r.number(0, "jobGroup")), XXLPage: r.page(),
-		Description: r.text("jobDesc", "name"), Handler: r.text("executorHandler"), Author: r.text("author"),
-	}
-	// A starter that has lost its group's id sends it empty, and would take another group's job for its own.
-	if r.values.Has("jobGroup") {
-		r.required("jobGroup")
-	}
-	if status := r.number(-1, "triggerStatus"); status >= 0 {
-		q.Started = new(status == 1)
-	}
-	if r.err != nil {
-		return nil, r.err
-	}
-	jobs, total, err := r.admin.Jobs(r.ctx, q)
-	return paged(r.fields, convert.Each(jobs, replyOfJob), total), err
-}
-
-func listJobsOfGroup(r *request) (payload, error) {
-	q := service.XXLJobQuery{GroupID: r.id("jobGroup"), XXLPage: service.XXLPage{Size: math.MaxInt32}}
-	if r.err != nil {
-		return nil, r.err
-	}
-	jobs, _, err := r.admin.Jobs(r.ctx, q)
-	return append([]jobReply{}, convert.Each(jobs, replyOfJob)...), err
-}
-
+// addJob names a job as the import would, and returns its id. It is paused unless it is to be started.
 func addJob(r *request) (payload, error) {
-	x := r.job()
-	x.GroupID, x.GlueType = r.id("jobGroup"), r.required("glueType")
+	info := r.job()
+	info.GroupID, info.GlueType = r.id("jobGroup"), r.required("glueType")
 	if r.err != nil {
 		return nil, r.err
 	}
-	id, err := r.admin.AddJob(r.ctx, x)
+	known, err := r.groupByID(info.GroupID, job.MayEdit)
+	if err != nil {
+		return nil, err
+	}
+	d, remarks := xxlmap.Definition(info, "")
+	if err := cmp.Or(r.call.Require(r.ctx, job.Scope{Executor: known.Name}, job.MayEdit), remarks.Err()); err != nil {
+		return nil, err
+	}
+	d.StartPaused = !info.Started
+	d.Then, err = r.childNames(known.Name, info.Children)
+	if err != nil {
+		return nil, err
+	}
+	var id int64
+	err = catalog.Transact(r.ctx, r.call, func(e *catalog.Edit) error {
+		x, err := catalog.FindExecutor(e.Conn, known.Name)
+		if err != nil {
+			return err
+		}
+		d := d // the edit may be run again
+		if err := cmp.Or(followSharing(e, x, &d), nameNewJob(e, x, &d)); err != nil {
+			return err
+		}
+		id, err = e.AddJob(x, d)
+		return err
+	})
 	return strconv.FormatInt(id, 10), err
+}
+
+// followSharing lets a job join those that share its handler, as XXL-JOB has no field to say so. Any other handler stays one job's.
+func followSharing(e *catalog.Edit, x store.Executor, d *job.Definition) error {
+	if d.Handler == "" {
+		return nil
+	}
+	others, err := e.JobsUsing(x.ID, []string{d.Handler}, 1)
+	d.SharedHandler = len(others) > 0 && !others[0].SoleHandler.Valid
+	return err
+}
+
+// nameNewJob adds the id that the job is about to get to a name that is taken.
+func nameNewJob(e *catalog.Edit, x store.Executor, d *job.Definition) error {
+	id, err := e.Count(store.JobIDs)
+	taken := func(name string) bool {
+		holders, failure := e.FindJobs(x.NameKey, []string{store.Key(name)})
+		err = cmp.Or(err, failure)
+		return len(holders) > 0
+	}
+	d.Name = xxlmap.Name(*d)
+	if taken(d.Name) {
+		d.Name = xxlmap.Numbered(d.Name, id, taken)
+	}
+	return err
+}
+
+// childNames returns the names by which a job of an executor starts those with the ids.
+func (r *request) childNames(executor, list string) (names []string, _ error) {
+	ids, remarks := xxlmap.ChildIDs(list)
+	if err := cmp.Or(remarks.Err(), check.InvalidIf(len(ids) > job.MaxThen, "childJobId", fmt.Sprintf("a job may name at most %d", job.MaxThen))); err != nil {
+		return nil, err
+	}
+	for _, id := range ids {
+		child, err := r.jobByID(id, job.MayTrigger)
+		if err != nil {
+			return nil, job.Within("childJobId", err)
+		}
+		names = append(names, xxlmap.NameFrom(executor, child))
+	}
+	return names, nil
 }
 
 func updateJob(r *request) (payload, error) {
@@ -140,21 +123,93 @@ func updateJob(r *request) (payload, error) {
 // updateJobButChildren is for callers who have no field for them, nor for the group.
 func updateJobButChildren(r *request) (payload, error) { return nil, r.update(false) }
 
+// update changes the parts of a job whose fields differ from those that the list shows, and keeps its script and what XXL-JOB has no word for.
+// Without withChildren it keeps those too. A group of zero is the job's own.
 func (r *request) update(withChildren bool) error {
-	x := r.job()
-	x.ID = r.id("id")
+	info := r.job()
+	info.ID = r.id("id")
 	if r.err != nil {
 		return r.err
 	}
-	return r.admin.UpdateJob(r.ctx, x, withChildren)
+	ref, err := r.jobByID(info.ID, job.MayEdit)
+	if err != nil {
+		return err
+	}
+	if info.GroupID != 0 {
+		x, err := r.groupByID(info.GroupID, job.MayEdit)
+		if err != nil || x.Name != ref.Executor {
+			return cmp.Or(err, job.Invalid("jobGroup", "a job cannot move to another executor; add it there, and remove it here"))
+		}
+	}
+	then, err := r.childNames(ref.Executor, info.Children)
+	if err != nil {
+		return err
+	}
+	return r.changeJob(ref, func(e *catalog.Edit, x store.Executor, ours job.Definition) (job.Definition, error) {
+		if ours.Handler == "" && ours.Script == nil {
+			return ours, job.Errorf(job.ErrRefused, "job %s is an HTTP job or a workflow, which XXL-JOB's fields cannot describe", ref)
+		}
+		var zone string
+		if len(ours.Schedules) > 0 {
+			zone = ours.Schedules[0].Zone
+		}
+		shown := xxlmap.Info(ours)
+		info.GlueType, info.GlueSource = shown.GlueType, shown.GlueSource
+		before, _ := xxlmap.Definition(shown, zone)
+		theirs, remarks := xxlmap.Definition(info, zone)
+		before.Then, theirs.Then = ours.Then, then
+		if !withChildren {
+			theirs.Then = ours.Then
+		}
+		merged := xxlmap.Merge(ours, theirs, xxlmap.Baseline(before))
+		if err := remarks.Err(); err != nil || merged.Handler == ours.Handler {
+			return merged, err
+		}
+		err := followSharing(e, x, &merged)
+		return merged, err
+	})
 }
 
+// saveScript replaces the source of a script job. The remark goes to the audit trail.
 func saveScript(r *request) (payload, error) {
 	id, source, remark := r.id("id"), r.text("glueSource"), r.text("glueRemark")
 	if r.err != nil {
 		return nil, r.err
 	}
-	return nil, r.admin.SaveScript(r.ctx, id, source, remark)
+	ref, err := r.jobByID(id, job.MayEdit)
+	if err := cmp.Or(err, check.Text("glueRemark", remark, xxlmap.MaxRemarkBytes)); err != nil {
+		return nil, err
+	}
+	return nil, r.changeJob(ref, func(e *catalog.Edit, _ store.Executor, d job.Definition) (job.Definition, error) {
+		if d.Script == nil {
+			return d, job.Errorf(job.ErrRefused, "job %s is not a script", ref)
+		}
+		if remark != "" {
+			e.Audit(r.call.AuditEntry("job.remark", ref.String(), job.Scope(ref), "", service.JSON(map[string]string{"remark": remark})))
+		}
+		d.Script.Source = source
+		return d, nil
+	})
+}
+
+// changeJob reads and writes in one edit, for callers who know of no versions.
+func (r *request) changeJob(ref job.Ref, change func(*catalog.Edit, store.Executor, job.Definition) (job.Definition, error)) error {
+	return catalog.Transact(r.ctx, r.call, func(e *catalog.Edit) error {
+		x, badExecutor := catalog.FindExecutor(e.Conn, ref.Executor)
+		row, err := catalog.FindJob(e.Conn, ref)
+		if err = cmp.Or(badExecutor, err); err != nil {
+			return err
+		}
+		d, err := catalog.RedactedDefinition(row)
+		if err == nil {
+			d, err = change(e, x, d)
+		}
+		if err != nil {
+			return err
+		}
+		return e.ReplaceJob(x, d, row.Version)
+	})
+
 }
 
 // onJob calls the API for the job that a request names.
@@ -163,7 +218,7 @@ func (r *request) onJob(p job.Permission, call func(job.Ref) error) error {
 	if r.err != nil {
 		return r.err
 	}
-	ref, err := r.admin.Job(r.ctx, id, p)
+	ref, err := r.jobByID(id, p)
 	if err != nil {
 		return err
 	}
@@ -171,7 +226,7 @@ func (r *request) onJob(p job.Permission, call func(job.Ref) error) error {
 }
 
 func deleteJob(r *request) (payload, error) {
-	err := r.onJob(job.MayEdit, func(ref job.Ref) error { return r.admin.DeleteJob(r.ctx, ref) })
+	err := r.onJob(job.MayEdit, func(ref job.Ref) error { return r.catalog.DeleteJob(r.ctx, ref) })
 	if errors.Is(err, job.ErrNotFound) {
 		return nil, nil
 	}
@@ -179,11 +234,11 @@ func deleteJob(r *request) (payload, error) {
 }
 
 func startJob(r *request) (payload, error) {
-	return nil, r.onJob(job.MayPause, func(ref job.Ref) error { return r.admin.ResumeJob(r.ctx, ref) })
+	return nil, r.onJob(job.MayPause, func(ref job.Ref) error { return r.catalog.ResumeJob(r.ctx, ref) })
 }
 
 func stopJob(r *request) (payload, error) {
-	return nil, r.onJob(job.MayPause, func(ref job.Ref) error { return r.admin.PauseJob(r.ctx, ref) })
+	return nil, r.onJob(job.MayPause, func(ref job.Ref) error { return r.catalog.PauseJob(r.ctx, ref) })
 }
 
 func triggerJob(r *request) (payload, error) {
@@ -193,7 +248,7 @@ func triggerJob(r *request) (payload, error) {
 		r.fail("addressList", "a trigger cannot choose its addresses, as that would send the executor's token to any of them; leave it out")
 	}
 	return nil, r.onJob(job.MayTrigger, func(ref job.Ref) error {
-		_, err := r.admin.Trigger(r.ctx, job.Trigger{Job: ref, Params: &params})
+		_, err := r.runs.Trigger(r.ctx, job.Trigger{Job: ref, Params: &params})
 		return err
 	})
 }
@@ -204,6 +259,6 @@ func nextTimes(r *request) (payload, error) {
 	if err := cmp.Or(r.err, remarks.Err()); err != nil || len(schedules) == 0 {
 		return []string{}, err
 	}
-	times, err := r.admin.PreviewSchedule(r.ctx, schedules[0])
+	times, err := r.catalog.PreviewSchedule(r.ctx, schedules[0])
 	return append([]string{}, convert.Each(times[:min(len(times), 5)], func(t time.Time) string { return t.Format(time.DateTime) })...), err
 }

@@ -11,9 +11,12 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
+	"github.com/belfryhq/belfry/module/internal/access"
+	"github.com/belfryhq/belfry/module/internal/catalog"
 	"github.com/belfryhq/belfry/module/internal/items"
-	"github.com/belfryhq/belfry/module/internal/service"
+	"github.com/belfryhq/belfry/module/internal/runs"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -22,16 +25,20 @@ const maxBodyBytes = 8 << 20
 
 // request is a call by someone who is known.
 type request struct {
-	ctx   context.Context
-	admin service.XXLAdmin
+	ctx     context.Context
+	call    *access.Call
+	catalog catalog.API
+	runs    runs.API
 	*fields
 }
 
-func act(a action, admin service.XXLAdmin, r *http.Request, f *fields) (payload, error) {
+func act(a action, caller access.Caller, r *http.Request, f *fields) (payload, error) {
 	if f.err != nil {
 		return nil, f.err
 	}
-	return a(&request{r.Context(), admin, f})
+	return access.Do(r.Context(), caller, func(c *access.Call) (payload, error) {
+		return a(&request{ctx: r.Context(), call: c, catalog: catalog.API{Caller: caller}, runs: runs.API{Caller: caller}, fields: f})
+	})
 }
 
 // fields are a request's parameters. Those that nobody asks for are ignored, as clients send their whole objects.
@@ -138,26 +145,17 @@ func (f *fields) number(otherwise int, names ...string) int {
 // id is required. From version 3.3 on it may come as a list of one.
 func (f *fields) id(name string) int64 { return f.parse(name, f.required(name, name+"s[]"), 64) }
 
-func (f *fields) page() service.XXLPage {
-	return service.XXLPage{Offset: f.number(0, "offset", "start"), Size: f.number(10, "pagesize", "length")}
-}
-
-// paged returns a page in the shape of version 3.3 if its parameters were, and otherwise in the earlier one. The two disagree on "data".
-func paged[T any](f *fields, list []T, total int) payload {
-	if list == nil {
-		list = []T{}
+// timeSpan returns the earliest time of a span, and the first that is too late. Both are zero if the field is blank.
+func (f *fields) timeSpan(name string, zone *time.Location) (from, to time.Time) {
+	span := strings.TrimSpace(f.text(name))
+	if span == "" {
+		return from, to
 	}
-	if !f.values.Has("offset") && !f.values.Has("pagesize") {
-		return bare{struct {
-			Total    int `json:"recordsTotal"`
-			Filtered int `json:"recordsFiltered"`
-			Data     []T `json:"data"`
-		}{total, total, list}}
+	first, last, _ := strings.Cut(span, " - ")
+	from, badFrom := time.ParseInLocation(time.DateTime, first, zone)
+	to, badTo := time.ParseInLocation(time.DateTime, last, zone)
+	if cmp.Or(badFrom, badTo) != nil {
+		f.fail(name, "write it like 2027-03-01 00:00:00 - 2027-03-01 23:59:59")
 	}
-	return struct {
-		Data   []T `json:"data"`
-		Total  int `json:"total"`
-		Offset int `json:"offset"`
-		Size   int `json:"pagesize"`
-	}{list, total, f.page().Offset, f.page().Size}
+	return from, to.Add(time.Second)
 }

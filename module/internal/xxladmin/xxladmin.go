@@ -1,5 +1,6 @@
 // Package xxladmin answers the endpoints of xxl-job-admin that scripts and
-// auto-registration starters call. It neither validates nor authorizes: the service does.
+// auto-registration starters call. They know executors and jobs by number, and describe jobs
+// in XXL-JOB's fields. It translates those, and leaves the changes to catalog and runs.
 package xxladmin
 
 import (
@@ -9,7 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/belfryhq/belfry/module/internal/service"
+	"github.com/belfryhq/belfry/module/internal/access"
+	"github.com/belfryhq/belfry/module/internal/instances"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -30,8 +32,8 @@ type Endpoint struct {
 // An action returns the payload of its reply.
 type action func(*request) (payload, error)
 
-// Admin returns the endpoints by path, the old and the new alike.
-func Admin(s *service.Service) map[string]Endpoint {
+// Admin returns the endpoints by path, the old and the new alike. groupToken is for the executors that they make without one.
+func Admin(s *access.Service, groupToken string) map[string]Endpoint {
 	endpoints := map[string]Endpoint{}
 	for _, e := range []struct {
 		paths      string
@@ -40,7 +42,7 @@ func Admin(s *service.Service) map[string]Endpoint {
 	}{
 		{"/jobgroup/pageList", job.MayRead, listGroups},
 		{"/jobgroup/loadById", job.MayRead, getGroup},
-		{"/jobgroup/save /jobgroup/insert", job.MayEdit, addGroup},
+		{"/jobgroup/save /jobgroup/insert", job.MayEdit, func(r *request) (payload, error) { return nil, r.addGroup(groupToken) }},
 		{"/jobgroup/update", job.MayEdit, updateGroup},
 		{"/jobgroup/remove /jobgroup/delete", job.MayEdit, deleteGroup},
 		{"/jobinfo/pageList", job.MayRead, listJobs},
@@ -64,22 +66,22 @@ func Admin(s *service.Service) map[string]Endpoint {
 				if site := r.Header.Get("Sec-Fetch-Site"); site != "" && site != "same-origin" && site != "none" {
 					return nil, job.Errorf(job.ErrDenied, "these endpoints answer no request that another site has a browser make")
 				}
-				admin, err := s.XXLAdminFor(r, loginOf(r))
+				caller, err := s.IdentifyXXL(r, loginOf(r))
 				if err != nil {
 					return nil, err
 				}
-				return act(e.action, admin, r, readForm(w, r, maxBodyBytes))
+				return act(e.action, caller, r, readForm(w, r, maxBodyBytes))
 			}), e.permission}
 		}
 	}
-	old, recent := door{s, oldCookie}, door{s, newCookie}
+	old, recent := loginHandler{s, oldCookie}, loginHandler{s, newCookie}
 	endpoints["/login"], endpoints["/auth/doLogin"] = Endpoint{Handler: answering(old.signIn)}, Endpoint{Handler: answering(recent.signIn)}
 	endpoints["/logout"], endpoints["/auth/logout"] = Endpoint{Handler: answering(old.signOut)}, Endpoint{Handler: answering(recent.signOut)}
 	return endpoints
 }
 
 // JobAPI returns the endpoints at which, from version 3.5 on, an executor manages its jobs with its own token.
-func JobAPI(s *service.Service) map[string]Endpoint {
+func JobAPI(s *access.Service, executors *instances.Service) map[string]Endpoint {
 	endpoints := map[string]Endpoint{}
 	for path, action := range map[string]action{
 		"/api/addJob": addJob, "/api/updateJob": updateJobButChildren, "/api/removeJob": deleteJob,
@@ -87,11 +89,11 @@ func JobAPI(s *service.Service) map[string]Endpoint {
 	} {
 		endpoints[path] = Endpoint{Handler: answering(func(w http.ResponseWriter, r *http.Request) (payload, error) {
 			appName, token := xxljob.Credentials(r)
-			admin, err := s.XXLAdminOf(r, appName, token)
+			x, err := executors.XXLExecutor(r.Context(), appName, token)
 			if err != nil {
 				return nil, err
 			}
-			return act(action, admin, r, readJSON(w, r))
+			return act(action, s.AsExecutor(r, x.Executor), r, readJSON(w, r))
 		})}
 	}
 	return endpoints
@@ -106,41 +108,41 @@ func loginOf(r *http.Request) string {
 	return ""
 }
 
-// door is where one generation of clients signs in.
-type door struct {
-	service *service.Service
+// loginHandler signs one generation of clients in and out.
+type loginHandler struct {
+	service *access.Service
 	cookie  string
 }
 
-func (d door) signIn(w http.ResponseWriter, r *http.Request) (payload, error) {
+func (h loginHandler) signIn(w http.ResponseWriter, r *http.Request) (payload, error) {
 	f := readForm(w, r, 16<<10)
 	f.needPost(r)
 	if f.err != nil {
 		return nil, f.err
 	}
-	login, err := d.service.SignInXXL(r.Context(), f.text("userName"), f.text("password"), d.service.AddressOf(r))
+	login, err := h.service.SignInXXL(r.Context(), f.text("userName"), f.text("password"), h.service.AddressOf(r))
 	if err == nil {
-		d.setCookie(w, r, login)
+		h.setCookie(w, r, login)
 	}
 	return nil, err
 }
 
-func (d door) signOut(w http.ResponseWriter, r *http.Request) (payload, error) {
+func (h loginHandler) signOut(w http.ResponseWriter, r *http.Request) (payload, error) {
 	var f fields
 	f.needPost(r)
 	if f.err != nil {
 		return nil, f.err
 	}
-	err := d.service.SignOutXXL(r.Context(), loginOf(r), d.service.AddressOf(r))
+	err := h.service.SignOutXXL(r.Context(), loginOf(r), h.service.AddressOf(r))
 	if err == nil {
-		d.setCookie(w, r, service.Login{Lifetime: -time.Second})
+		h.setCookie(w, r, access.Login{Lifetime: -time.Second})
 	}
 	return nil, err
 }
 
-func (d door) setCookie(w http.ResponseWriter, r *http.Request, login service.Login) {
+func (h loginHandler) setCookie(w http.ResponseWriter, r *http.Request, login access.Login) {
 	http.SetCookie(w, &http.Cookie{
-		Name: d.cookie, Value: login.Secret, Path: "/", MaxAge: int(login.Lifetime.Seconds()),
+		Name: h.cookie, Value: login.Secret, Path: "/", MaxAge: int(login.Lifetime.Seconds()),
 		HttpOnly: true, SameSite: http.SameSiteStrictMode, Secure: r.Header.Get("X-Forwarded-Proto") == "https" || r.TLS != nil,
 	})
 }
@@ -179,4 +181,23 @@ func answering(serve func(http.ResponseWriter, *http.Request) (payload, error)) 
 		w.Header().Set("Cache-Control", "no-store")
 		_ = json.NewEncoder(w).Encode(reply) // the client has gone
 	}
+}
+
+// date is null if it is zero, and otherwise in the one form that Jackson, fastjson and Hutool all read as a java.util.Date.
+type date time.Time
+
+func (d date) MarshalJSON() ([]byte, error) {
+	if time.Time(d).IsZero() {
+		return []byte("null"), nil
+	}
+	return time.Time(d).UTC().AppendFormat(nil, `"2006-01-02T15:04:05.000-07:00"`), nil
+}
+
+func millis(t time.Time) int64 { return max(0, t.UnixMilli()) }
+
+func oneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
 }

@@ -39,3 +39,17 @@ func slug(text string) string {
 	whole := strings.Join(words, "-")
 	return strings.Trim(strings.ToValidUTF8(whole[:min(len(whole), maxSlugBytes)], ""), "-.")
 }
+
+// DefaultToken is the one that XXL-JOB ships with.
+const DefaultToken = "default_token"
+
+// NameFrom returns how a job of an executor names another.
+func NameFrom(executor string, other job.Ref) string {
+	if other.Executor == executor {
+		return other.Job
+	}
+	return other.String()
+}
+
+// MaxRemarkBytes is more than XXL-JOB takes.
+const MaxRemarkBytes = 1024

@@ -1,0 +1,179 @@
+package access
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/belfryhq/belfry/module/internal/check"
+	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/service"
+	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/job"
+)
+
+const (
+	minPasswordLength = 12
+	maxPasswordBytes  = 1024
+)
+
+func (s *Service) requireAccounts() error {
+	if !s.LocalAccounts {
+		return job.Errorf(job.ErrRefused, "local accounts are switched off; set auth.local_accounts or Config.LocalAccounts")
+	}
+	return nil
+}
+
+// findAccount returns an error if there is none.
+func findAccount(db *store.Conn, key string) (store.Account, error) {
+	account, err := db.Account(key)
+	if err == nil && account.NameKey == "" {
+		err = job.Errorf(job.ErrNotFound, "there is no account %q", key)
+	}
+	return account, err
+}
+
+// hashPassword checks a new password first.
+func (s *Service) hashPassword(ctx context.Context, name, password string) (string, error) {
+	switch {
+	case utf8.RuneCountInString(password) < minPasswordLength:
+		return "", job.Invalid("password", "it needs at least %d characters", minPasswordLength)
+	case store.Key(password) == store.Key(name):
+		return "", job.Invalid("password", "it must not be the account's name")
+	}
+	if err := check.Text("password", password, maxPasswordBytes); err != nil {
+		return "", err
+	}
+	return s.hasher.Hash(ctx, password)
+}
+
+func (a API) ListAccounts(ctx context.Context) ([]job.AccountInfo, error) {
+	return Query(ctx, a.Caller, func(c *Call) (infos []job.AccountInfo, err error) {
+		if err := c.Require(ctx, job.Scope{}, job.MayManageAccess); err != nil {
+			return nil, err
+		}
+		rows, err := store.Get(ctx, c.Engine.Store, (*store.Conn).Accounts)
+		for _, row := range rows {
+			infos = append(infos, job.AccountInfo{Name: row.Name, CreatedAt: service.Time(row.CreatedAt)})
+		}
+		return infos, err
+	})
+}
+
+// requireToControl is for whatever gives the caller an account's password, or ends the account.
+func (c *Call) requireToControl(ctx context.Context, key string) error {
+	return cmp.Or(c.Require(ctx, job.Scope{}, job.MayManageAccess), c.requireToGrant(ctx, c.policy.bySubject[job.KindAccount.Subject(key)]...))
+}
+
+func (a API) CreateAccount(ctx context.Context, name, password string) error {
+	return Exec(ctx, a.Caller, func(c *Call) error {
+		key, err := check.Key("name", name)
+		if err = cmp.Or(c.requireToControl(ctx, key), c.requireAccounts(), err); err != nil {
+			return err
+		}
+		hash, err := c.hashPassword(ctx, name, password)
+		if err != nil {
+			return err
+		}
+		return c.changeAccess(ctx, func(b *engine.Batch) error {
+			if err := c.requireToControl(ctx, key); err != nil {
+				return err
+			}
+			return c.AddAccount(b, name, hash)
+		})
+	})
+}
+
+// AddAccount stores an account whose name is free. It checks no permission.
+func (c *Call) AddAccount(b *engine.Batch, name, hash string) error {
+	row := store.Account{NameKey: store.Key(name), Name: strings.TrimSpace(name), PasswordHash: hash}
+	row.CreatedAt = c.grantTime(b, string(job.KindAccount.Subject(row.NameKey)))
+	holder, err := b.Account(row.NameKey)
+	if err != nil || holder.NameKey != "" {
+		return cmp.Or(err, check.Taken("name", "account %q already has that name", holder.Name))
+	}
+	// Once there is an account, no set-up link may work, even if all accounts are deleted later.
+	if _, err := b.DeleteLogins(setUpLink, 0); err != nil {
+		return err
+	}
+	b.Audit(c.AuditEntry("account.create", row.Name, job.Scope{}, "", ""))
+	return store.Add(b.Conn, row)
+}
+
+func (a API) SetPassword(ctx context.Context, name, password, current string) error {
+	return Exec(ctx, a.Caller, func(c *Call) error {
+		key, err := check.Key("name", name)
+		own := c.User.Subject() == job.KindAccount.Subject(key)
+		allowed := func() error {
+			if own {
+				return nil
+			}
+			return c.requireToControl(ctx, key)
+		}
+		if err = cmp.Or(allowed(), c.requireAccounts(), err); err != nil {
+			return err
+		}
+		if own {
+			if _, err := c.checkPassword(ctx, name, current, c.Address); err != nil {
+				return job.Within("current", err)
+			}
+		}
+		hash, err := c.hashPassword(ctx, name, password)
+		if err != nil {
+			return err
+		}
+		return c.changeAccount(ctx, key, "account.set_password", allowed, func(b *engine.Batch) error { return b.SetPassword(key, hash) })
+	})
+}
+
+func (a API) DeleteAccount(ctx context.Context, name string) error {
+	return Exec(ctx, a.Caller, func(c *Call) error {
+		key, err := check.Key("name", name)
+		allowed := func() error { return c.requireToControl(ctx, key) }
+		if err = cmp.Or(allowed(), err); err != nil {
+			return err
+		}
+		return c.changeAccount(ctx, key, "account.delete", allowed, func(b *engine.Batch) error { return c.removeAccount(b, key) })
+	})
+}
+
+func (c *Call) removeAccount(b *engine.Batch, key string) error {
+	subject := job.KindAccount.Subject(key)
+	if err := c.RemoveBindings(b, c.policy.bySubject[subject]...); err != nil {
+		return err
+	}
+	if err := b.Revoke(string(subject), b.Now()); err != nil {
+		return err
+	}
+	if err := b.DeleteAccount(key); err != nil {
+		return err
+	}
+	return endLoginsAndTokens(b, key)
+}
+
+// endLoginsAndTokens ends the logins of an account that is gone, and suspends its tokens.
+func endLoginsAndTokens(b *engine.Batch, key string) error {
+	subject := job.KindAccount.Subject(key)
+	_, err := b.DeleteLogins(subject, 0)
+	if err != nil {
+		return err
+	}
+	return b.MarkMakerRemoved(subject)
+}
+
+// changeAccount changes an account and ends its logins. The change locks its row first, so no sign-in can slip between the two.
+func (c *Call) changeAccount(ctx context.Context, key, action string, allowed func() error, change func(*engine.Batch) error) error {
+	return c.changeAccess(ctx, func(b *engine.Batch) error {
+		account, err := findAccount(b.Conn, key)
+		if err = cmp.Or(allowed(), err); err != nil {
+			return err
+		}
+		if err := change(b); err != nil {
+			return err
+		}
+		b.Audit(c.AuditEntry(action, account.Name, job.Scope{}, "", ""))
+		_, err = b.DeleteLogins(job.KindAccount.Subject(key), 0)
+		return err
+	})
+}

@@ -1,0 +1,140 @@
+package runs
+
+import (
+	"time"
+
+	"github.com/belfryhq/belfry/module/internal/catalog"
+	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/runlog"
+	"github.com/belfryhq/belfry/module/internal/service"
+	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/work"
+	"github.com/belfryhq/belfry/module/job"
+)
+
+type attempt = runlog.Attempt
+
+func describeRun(r *store.Run, ref job.Ref, gate *store.Gate) job.RunInfo {
+	info := job.RunInfo{
+		ID: r.ID, Executor: ref.Executor, Job: ref.Job, Cause: r.Cause, Actor: r.Actor, Origin: r.OriginID, State: r.State, Count: r.Dues,
+		Params: r.Params, Result: engine.ShownResult(r.Result), Progress: engine.DecodeProgress(r.Progress), Shards: int(r.Shards),
+		ScheduledAt: service.Time(r.ScheduledAt), StartedAt: service.Time(r.StartedAt),
+	}
+	info.CutReason = work.WhyCut(r.Result)
+	if r.Flow {
+		info.Shards = 0
+	}
+	switch r.State {
+	case job.Waiting:
+		info.Reason = whyWaiting(r, gate)
+	case job.Skipped, job.Missed:
+		info.Reason, info.Result = r.Result, ""
+	default:
+	}
+	info.Stopping = r.Phase == store.Stopping || r.Phase == store.Joining && r.State.Final()
+	if r.Awaits&store.Overstayed != 0 {
+		info.Reason = engine.OverstayReason(r.ID, r.Address)
+	}
+	if r.State.Final() {
+		info.EndedAt = service.Time(r.EndedAt)
+	}
+	return info
+}
+
+func whyWaiting(r *store.Run, gate *store.Gate) string {
+	switch {
+	case r.Phase == store.Deferred:
+		return "its time has not come"
+	case r.Phase == store.BackingOff:
+		return "it will be tried again at " + service.Time(r.DueAt).Format(time.RFC3339)
+	case r.Phase == store.Stopping:
+		return "it will be tried again once its last attempt has stopped"
+	case gate.Stall == store.NoInstance && gate.StalledOn != r.ExecutorID:
+		return "the executor of a step has no live instance that can run it"
+	case gate.Stall == store.NoInstance:
+		return "the executor has no live instance that can run it: one must be reachable, not draining, and have its handler and labels"
+	case gate.Stall == store.NoRoom:
+		return "the instances that could run it are busy"
+	case gate.Stall == store.ExecutorFull:
+		return "the executor is at its max_running"
+	case gate.Stall == store.Unreadable:
+		return "a node cannot read the job; its log says why"
+	case gate.Stall == store.SetAside:
+		return "the job is set aside, since its work cannot be stored; the overview says why"
+	case r.Phase == store.Queued && gate.Holding > 0:
+		return "an earlier run of the job has not ended"
+	}
+	return "no node has started it yet"
+}
+
+// Describe leaves out the runs of deleted jobs, unless told otherwise.
+func Describe(db *store.Conn, rows []*store.Run, evenDeleted bool) (infos []job.RunInfo, err error) {
+	var jobIDs, waitingJobIDs []int64
+	for _, r := range rows {
+		jobIDs = append(jobIDs, r.JobID)
+		if r.State == job.Waiting {
+			waitingJobIDs = append(waitingJobIDs, r.JobID)
+		}
+	}
+	names, err := db.JobNames(jobIDs)
+	if err != nil {
+		return nil, err
+	}
+	refs := map[int64]job.Ref{}
+	for _, row := range names {
+		if !row.Deleted || evenDeleted {
+			refs[row.ID] = catalog.RefOf(row)
+		}
+	}
+	gates, err := catalog.GatesOf(db, waitingJobIDs)
+	for _, r := range rows {
+		if ref, shown := refs[r.JobID]; shown || evenDeleted {
+			infos = append(infos, describeRun(r, ref, new(gates[r.JobID])))
+		}
+	}
+	return infos, err
+}
+
+func describeInFull(db *store.Conn, run *store.Run) (job.RunInfo, error) {
+	infos, err := Describe(db, []*store.Run{run}, true)
+	if err != nil {
+		return job.RunInfo{}, err
+	}
+	info := infos[0]
+	d, err := detailOf(db, run)
+	if err != nil {
+		return info, err
+	}
+	info.Shortened = d != fullDetail
+	if run.Flow {
+		info.Steps, err = stepsOf(db, run, d)
+		return info, err
+	}
+	if run.Shards > 0 { // its row counts only the shards that have ended
+		info.Progress = job.Progress{}
+	}
+	attempts, err := attemptsOf(db, run, d)
+	for i, a := range attempts {
+		info.Attempts = append(info.Attempts, describeAttempt(a, d))
+		latest := i == len(attempts)-1 || attempts[i+1].Shard != a.Shard
+		if latest && run.Shards > 0 {
+			sum, p := &info.Progress, info.Attempts[i].Progress
+			sum.Succeeded, sum.Failed, sum.Total = sum.Succeeded+p.Succeeded, sum.Failed+p.Failed, sum.Total+p.Total
+		}
+	}
+	return info, err
+}
+
+func stepsOf(db *store.Conn, run *store.Run, d detail) (steps []job.StepInfo, err error) {
+	rows, err := db.PartsOf(run, d.readLimit())
+	for _, row := range rows {
+		step := engine.StepOf(row)
+		info := job.StepInfo{Name: step.Name, Job: step.Job, After: step.After, State: row.State, Result: d.cut(engine.ShownResult(row.Result))}
+		info.CutReason = d.whyCut(row.Result)
+		if row.StartedAt != 0 {
+			info.RunID = row.AttemptID
+		}
+		steps = append(steps, info)
+	}
+	return steps, err
+}
