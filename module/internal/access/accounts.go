@@ -155,8 +155,7 @@ func (c *Call) removeAccount(b *engine.Batch, key string) error {
 // endLoginsAndTokens ends the logins of an account that is gone, and suspends its tokens.
 func endLoginsAndTokens(b *engine.Batch, key string) error {
 	subject := job.KindAccount.Subject(key)
-	_, err := b.DeleteLogins(subject, 0)
-	if err != nil {
+	if _, err := b.DeleteLogins(subject, 0); err != nil {
 		return err
 	}
 	return b.MarkMakerRemoved(subject)

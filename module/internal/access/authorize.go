@@ -114,24 +114,20 @@ func (c *Call) RequireAnywhere(ctx context.Context, p job.Permission) error {
 	return err
 }
 
-// HideFailure keeps the text of a failure in the host's code, or a provider's, from the caller.
+// HideFailure keeps the text of a failure in the host's code, or a provider's, from the caller. A refusal keeps its text.
 func (s *Service) HideFailure(who string, err error) error {
-	if err == nil || errors.Is(err, job.ErrUnauthenticated) || errors.Is(err, job.ErrDenied) {
-		return asJobError(err)
+	_, isJobError := errors.AsType[*job.Error](err)
+	denied, unauthenticated := errors.Is(err, job.ErrDenied), errors.Is(err, job.ErrUnauthenticated)
+	switch {
+	case err == nil || isJobError && (denied || unauthenticated):
+		return err
+	case denied:
+		return job.Errorf(job.ErrDenied, "%v", err)
+	case unauthenticated:
+		return job.Errorf(job.ErrUnauthenticated, "%v", err)
 	}
 	s.LogFailure(err, "the "+who+" failed, so the request was refused")
 	return job.Errorf(job.ErrUnavailable, "the %s failed; the scheduler's log says how", who)
-}
-
-// asJobError makes a job.Error of a bare or wrapped ErrUnauthenticated or ErrDenied.
-func asJobError(err error) error {
-	if _, already := errors.AsType[*job.Error](err); already || err == nil {
-		return err
-	}
-	if errors.Is(err, job.ErrDenied) {
-		return job.Errorf(job.ErrDenied, "%v", err)
-	}
-	return job.Errorf(job.ErrUnauthenticated, "%v", err)
 }
 
 // RequireOnJob checks a job's names, and that the caller has the permission for it, whether or not it exists.

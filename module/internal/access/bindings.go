@@ -57,56 +57,54 @@ func (a API) ListBindings(ctx context.Context) ([]job.Binding, error) {
 }
 
 func (a API) Bind(ctx context.Context, binding job.Binding) error {
-	return Exec(ctx, a.Caller, func(c *Call) error {
-		return c.changeBinding(ctx, binding, func(b *engine.Batch, binding job.Binding) error {
-			if err := c.requireToGrant(ctx, binding); err != nil {
-				return err
-			}
-			// A misspelt name would wait for whoever makes a token or an account of that name.
-			kind, id := splitSubject(binding.Subject)
-			var err error
-			switch kind {
-			case job.KindToken:
-				_, err = c.policy.token(id)
-			case job.KindAccount:
-				_, err = findAccount(b.Conn, id)
-			default: // other subjects are not stored here
-			}
-			if err != nil {
-				return err
-			}
-			return c.AddBinding(b, binding)
-		})
+	return a.changeBinding(ctx, binding, func(c *Call, b *engine.Batch, binding job.Binding) error {
+		if err := c.requireToGrant(ctx, binding); err != nil {
+			return err
+		}
+		// A misspelt name would wait for whoever makes a token or an account of that name.
+		kind, id := splitSubject(binding.Subject)
+		var err error
+		switch kind {
+		case job.KindToken:
+			_, err = c.policy.token(id)
+		case job.KindAccount:
+			_, err = findAccount(b.Conn, id)
+		default: // other subjects are not stored here
+		}
+		if err != nil {
+			return err
+		}
+		return c.AddBinding(b, binding)
 	})
 }
 
 func (a API) Unbind(ctx context.Context, binding job.Binding) error {
-	return Exec(ctx, a.Caller, func(c *Call) error {
-		return c.changeBinding(ctx, binding, func(b *engine.Batch, binding job.Binding) error {
-			existing, exists := c.FindBinding(binding)
-			err := c.requireToGrant(ctx, binding)
-			switch {
-			case err != nil:
-				return err
-			case !exists:
-				return job.Errorf(job.ErrNotFound, "%s does not have role %q for %s", binding.Subject, binding.Role, binding.Scope)
-			case existing.Fixed:
-				return job.Errorf(job.ErrRefused, "that binding is in the scheduler's configuration, and can be removed only there")
-			}
-			return c.RemoveBindings(b, existing)
-		})
+	return a.changeBinding(ctx, binding, func(c *Call, b *engine.Batch, binding job.Binding) error {
+		existing, exists := c.FindBinding(binding)
+		err := c.requireToGrant(ctx, binding)
+		switch {
+		case err != nil:
+			return err
+		case !exists:
+			return job.Errorf(job.ErrNotFound, "%s does not have role %q for %s", binding.Subject, binding.Role, binding.Scope)
+		case existing.Fixed:
+			return job.Errorf(job.ErrRefused, "that binding is in the scheduler's configuration, and can be removed only there")
+		}
+		return c.RemoveBindings(b, existing)
 	})
 }
 
-func (c *Call) changeBinding(ctx context.Context, binding job.Binding, fn func(*engine.Batch, job.Binding) error) error {
-	binding, err := normalizeBinding(binding)
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(c.Require(ctx, binding.Scope, job.MayManageAccess), c.requireRoles()); err != nil {
-		return err
-	}
-	return c.changeAccess(ctx, func(b *engine.Batch) error { return fn(b, binding) })
+func (a API) changeBinding(ctx context.Context, binding job.Binding, fn func(*Call, *engine.Batch, job.Binding) error) error {
+	return Exec(ctx, a.Caller, func(c *Call) error {
+		binding, err := normalizeBinding(binding)
+		if err != nil {
+			return err
+		}
+		if err := cmp.Or(c.Require(ctx, binding.Scope, job.MayManageAccess), c.requireRoles()); err != nil {
+			return err
+		}
+		return c.changeAccess(ctx, func(b *engine.Batch) error { return fn(c, b, binding) })
+	})
 }
 
 // BindingsOf returns a subject's bindings, which the caller must not change.

@@ -64,7 +64,10 @@ func (s *Service) identify(r, shown *http.Request) (c Caller, err error) {
 			c.User, err = s.tokenUser(ctx, token)
 			return err
 		case token == "":
-			c.User, err = s.loginUser(shown)
+			// A scheduler further up the path has a cookie of the same name. Browsers send the nearest first.
+			if cookie, noCookie := shown.Cookie(LoginCookie); noCookie == nil {
+				c.User, err = s.loginUser(ctx, Console, cookie.Value)
+			}
 		}
 		for _, authenticator := range s.Auth {
 			if c.User.ID == "" && err == nil {
@@ -118,16 +121,11 @@ func (s *Service) tokenUser(ctx context.Context, secret string) (job.User, error
 	return userOfToken(token), nil
 }
 
-func (s *Service) loginUser(r *http.Request) (user job.User, err error) {
-	// A scheduler further up the path has a cookie of the same name. Browsers send the nearest first.
-	cookie, noCookie := r.Cookie(LoginCookie)
-	if noCookie == nil {
-		err = s.Read(r.Context(), func(db *store.Conn) error {
-			_, user, err = s.findLogin(db, cookie.Value, false)
-			return err
-		})
-	}
-	return user, err
+func (s *Service) loginUser(ctx context.Context, realm Realm, secret string) (job.User, error) {
+	return store.Get(ctx, s.Engine.Store, func(db *store.Conn) (job.User, error) {
+		_, user, err := s.findLogin(db, secret, realm)
+		return user, err
+	})
 }
 
 // authenticate returns the user that an authenticator names, checked so that it can be stored. A panic refuses the request.

@@ -27,6 +27,16 @@ const (
 	triesForAnyone    = 50
 )
 
+// Realm is where a login is valid. It is stored as the provider of a local account's login.
+type Realm string
+
+const (
+	// Console is everywhere but at XXL-JOB's admin endpoints.
+	Console Realm = ""
+	// XXLAdmin is only there. No real provider can have the name.
+	XXLAdmin Realm = "xxl-job admin"
+)
+
 // Login is what a browser keeps after signing in.
 type Login struct {
 	Secret   string
@@ -89,11 +99,7 @@ func (s *Service) checkPassword(ctx context.Context, name, password, address str
 }
 
 // SignIn starts a login for a local account.
-func (s *Service) SignIn(ctx context.Context, name, password, address string) (Login, error) {
-	return s.signIn(ctx, name, password, address, "")
-}
-
-func (s *Service) signIn(ctx context.Context, name, password, address, provider string) (login Login, err error) {
+func (s *Service) SignIn(ctx context.Context, realm Realm, name, password, address string) (login Login, err error) {
 	err = s.Serve(ctx, func() error {
 		if err := s.requireAccounts(); err != nil {
 			return err
@@ -110,7 +116,7 @@ func (s *Service) signIn(ctx context.Context, name, password, address, provider 
 			if err != nil || now.PasswordHash != account.PasswordHash {
 				return cmp.Or(err, errWrongPassword())
 			}
-			login, err = s.addLogin(b, Caller{User: accountUser(account.NameKey, account.Name), Address: address}, provider, "")
+			login, err = s.addLogin(b, Caller{User: accountUser(account.NameKey, account.Name), Address: address}, string(realm), "")
 			return err
 		})
 	})
@@ -169,7 +175,7 @@ func (s *Service) SignInThrough(ctx context.Context, provider, address string, f
 
 func (s *Service) addLogin(b *engine.Batch, c Caller, provider, sealedHint string) (Login, error) {
 	login := Login{Secret: NewSecret(), Lifetime: s.LoginLifetime}
-	if provider == xxlProvider {
+	if Realm(provider) == XXLAdmin {
 		login.Lifetime = xxlLoginLifetime
 	}
 	b.Audit(c.AuditEntry("login.create", string(c.User.Subject()), job.Scope{}, "", ""))
@@ -179,13 +185,12 @@ func (s *Service) addLogin(b *engine.Batch, c Caller, provider, sealedHint strin
 	})
 }
 
-// findLogin returns the zero values unless secret is that of a login whose way of signing in is still on offer.
-// A login at XXL-JOB's endpoints holds only there, and no other does.
-func (s *Service) findLogin(db *store.Conn, secret string, atXXL bool) (row store.Login, user job.User, err error) {
+// findLogin returns the zero values unless secret is that of a login in the realm whose way of signing in is still on offer.
+func (s *Service) findLogin(db *store.Conn, secret string, realm Realm) (row store.Login, user job.User, err error) {
 	row, err = db.Login(store.Digest(secret), s.Engine.Now())
 	offered := s.Provider(row.Provider) != nil || row.Provider == "" && s.LocalAccounts
-	if atXXL {
-		offered = row.Provider == xxlProvider && s.LocalAccounts
+	if realm == XXLAdmin {
+		offered = Realm(row.Provider) == XXLAdmin && s.LocalAccounts
 	}
 	if err != nil || row.Subject == setUpLink || !offered {
 		return store.Login{}, user, err
@@ -194,15 +199,11 @@ func (s *Service) findLogin(db *store.Conn, secret string, atXXL bool) (row stor
 	return row, user, err
 }
 
-// SignOut ends a login, and returns the provider that it came from, if any, with its hint.
-func (s *Service) SignOut(ctx context.Context, secret, address string) (provider job.Provider, hint string, err error) {
-	return s.signOut(ctx, secret, address, false)
-}
-
-func (s *Service) signOut(ctx context.Context, secret, address string, atXXL bool) (provider job.Provider, hint string, err error) {
+// SignOut ends a login, and returns the provider that it came from, if any, with its hint. It leaves an API token valid.
+func (s *Service) SignOut(ctx context.Context, realm Realm, secret, address string) (provider job.Provider, hint string, err error) {
 	err = s.Serve(ctx, func() error {
 		return s.Engine.Edit(ctx, func(b *engine.Batch) error {
-			row, user, err := s.findLogin(b.Conn, secret, atXXL)
+			row, user, err := s.findLogin(b.Conn, secret, realm)
 			if user.ID == "" {
 				return err
 			}

@@ -30,7 +30,8 @@ func fixedPolicy(access job.Access) (fixed job.Policy, err error) {
 			return fixed, job.Within(fmt.Sprintf("Access.roles[%d]", i), err)
 		}
 		role.Fixed = true
-		fixed.Roles, known[store.Key(role.Name)] = append(fixed.Roles, role), true
+		fixed.Roles = append(fixed.Roles, role)
+		known[store.Key(role.Name)] = true
 	}
 	for i, b := range given.Bindings {
 		b, err = normalizeBinding(b)

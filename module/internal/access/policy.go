@@ -113,7 +113,8 @@ func (s *Service) readPolicy(db *store.Conn) (p *policy, err error) {
 		folded.Roles = append(folded.Roles, job.Role{Name: store.Key(role.Name), Permissions: role.Permissions})
 	}
 	for _, b := range p.Bindings {
-		p.bySubject[b.Subject], folded.Bindings = append(p.bySubject[b.Subject], b), append(folded.Bindings, foldBinding(b))
+		p.bySubject[b.Subject] = append(p.bySubject[b.Subject], b)
+		folded.Bindings = append(folded.Bindings, foldBinding(b))
 	}
 	compiled, err := s.Access.Compile(folded)
 	p.authorizer = makerAuthorizer{aliasAuthorizer{compiled, p.names}, p}

@@ -51,8 +51,7 @@ func (c *Call) revokeTokensAgain(b *engine.Batch) error {
 		if c.policy.revoked[t.Hash] == 0 {
 			continue
 		}
-		err := c.removeToken(b, t)
-		if err != nil {
+		if err := c.removeToken(b, t); err != nil {
 			return err
 		}
 	}

@@ -81,8 +81,7 @@ func (c *Call) createToken(ctx context.Context, t job.TokenRequest, secret strin
 		if holder, err := c.policy.token(key); err == nil {
 			return check.Taken("name", "token %q already has that name; revoke it first", holder.Name)
 		}
-		err = c.requireLiveAccount(b.Conn)
-		if err != nil {
+		if err := c.requireLiveAccount(b.Conn); err != nil {
 			return err
 		}
 		row.CreatedAt = b.Now()
@@ -169,39 +168,38 @@ func (a API) ListTokens(ctx context.Context) ([]job.TokenInfo, error) {
 }
 
 // changeToken changes a token, for a caller who could have made it.
-func (c *Call) changeToken(ctx context.Context, name string, change func(*engine.Batch, store.Token) error) error {
-	key, err := check.Key("name", name)
-	if err := cmp.Or(err, c.RequireAnywhere(ctx, job.MayManageAccess)); err != nil {
-		return err
-	}
-	return c.changeAccess(ctx, func(b *engine.Batch) error {
-		t, err := c.policy.token(key)
-		if err != nil {
+func (a API) changeToken(ctx context.Context, name string, change func(*Call, *engine.Batch, store.Token) error) error {
+	return Exec(ctx, a.Caller, func(c *Call) error {
+		key, err := check.Key("name", name)
+		if err := cmp.Or(err, c.RequireAnywhere(ctx, job.MayManageAccess)); err != nil {
 			return err
 		}
-		if err := c.requireToRevoke(ctx, t); err != nil {
-			return err
-		}
-		return change(b, t)
+		return c.changeAccess(ctx, func(b *engine.Batch) error {
+			t, err := c.policy.token(key)
+			if err != nil {
+				return err
+			}
+			if err := c.requireToRevoke(ctx, t); err != nil {
+				return err
+			}
+			return change(c, b, t)
+		})
 	})
 }
 
 func (a API) RevokeToken(ctx context.Context, name string) error {
-	return Exec(ctx, a.Caller, func(c *Call) error {
-		return c.changeToken(ctx, name, func(b *engine.Batch, t store.Token) error {
-			subject := userOfToken(t).Subject()
-			if c.dependsOn(t) && c.User.Subject() != subject {
-				return job.Errorf(job.ErrRefused, "that would suspend token %q, which you are using, as it comes from token %q", c.User.Name, t.Name)
-			}
-			return c.removeToken(b, t)
-		})
+	return a.changeToken(ctx, name, func(c *Call, b *engine.Batch, t store.Token) error {
+		subject := userOfToken(t).Subject()
+		if c.dependsOn(t) && c.User.Subject() != subject {
+			return job.Errorf(job.ErrRefused, "that would suspend token %q, which you are using, as it comes from token %q", c.User.Name, t.Name)
+		}
+		return c.removeToken(b, t)
 	})
 }
 
 func (c *Call) removeToken(b *engine.Batch, t store.Token) error {
 	info := c.policy.describeToken(t)
-	err := c.RemoveBindings(b, info.Bindings...)
-	if err != nil {
+	if err := c.RemoveBindings(b, info.Bindings...); err != nil {
 		return err
 	}
 	info.Bindings, info.State = nil, ""
@@ -217,27 +215,25 @@ func (c *Call) removeToken(b *engine.Batch, t store.Token) error {
 
 // TakeOverToken asks for all that has been bound to the token, since all of it may come back into force.
 func (a API) TakeOverToken(ctx context.Context, name string) error {
-	return Exec(ctx, a.Caller, func(c *Call) error {
-		return c.changeToken(ctx, name, func(b *engine.Batch, t store.Token) error {
-			err := c.requireToGrant(ctx, c.policy.describeToken(t).Bindings...)
-			if c.Authorizer != nil {
-				err = c.Require(ctx, job.Scope{}, job.Permissions()...)
-			}
-			if errors.Is(err, job.ErrDenied) {
-				return job.Errorf(job.ErrDenied, "%s could not have granted all that token %q has, and so cannot take it over", c.User.Subject(), t.Name)
-			}
-			err = cmp.Or(err, c.requireLiveAccount(b.Conn))
-			switch {
-			case err != nil:
-				return err
-			case c.dependsOn(t):
-				return job.Errorf(job.ErrRefused, "a token cannot take over itself, or one that it comes from")
-			case c.User.Kind == job.KindToken && t.ExpiresAt > c.policy.byName[c.User.ID].ExpiresAt:
-				return job.Errorf(job.ErrDenied, "a token cannot take over one that outlives it")
-			}
-			madeBy := func(maker job.Subject) string { return service.JSON(map[string]job.Subject{"created_by": maker}) }
-			b.Audit(c.AuditEntry("token.take_over", t.Name, tokenScope(t), madeBy(t.CreatedBy), madeBy(c.User.Subject())))
-			return b.SetMaker(t.NameKey, c.User.Subject(), encodeGroups(c.User))
-		})
+	return a.changeToken(ctx, name, func(c *Call, b *engine.Batch, t store.Token) error {
+		err := c.requireToGrant(ctx, c.policy.describeToken(t).Bindings...)
+		if c.Authorizer != nil {
+			err = c.Require(ctx, job.Scope{}, job.Permissions()...)
+		}
+		if errors.Is(err, job.ErrDenied) {
+			return job.Errorf(job.ErrDenied, "%s could not have granted all that token %q has, and so cannot take it over", c.User.Subject(), t.Name)
+		}
+		err = cmp.Or(err, c.requireLiveAccount(b.Conn))
+		switch {
+		case err != nil:
+			return err
+		case c.dependsOn(t):
+			return job.Errorf(job.ErrRefused, "a token cannot take over itself, or one that it comes from")
+		case c.User.Kind == job.KindToken && t.ExpiresAt > c.policy.byName[c.User.ID].ExpiresAt:
+			return job.Errorf(job.ErrDenied, "a token cannot take over one that outlives it")
+		}
+		madeBy := func(maker job.Subject) string { return service.JSON(map[string]job.Subject{"created_by": maker}) }
+		b.Audit(c.AuditEntry("token.take_over", t.Name, tokenScope(t), madeBy(t.CreatedBy), madeBy(c.User.Subject())))
+		return b.SetMaker(t.NameKey, c.User.Subject(), encodeGroups(c.User))
 	})
 }

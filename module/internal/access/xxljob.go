@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// xxlProvider marks a login at XXL-JOB's endpoints. No real provider can have the name.
-	xxlProvider = "xxl-job admin"
 	// xxlLoginLifetime is that of an API token, since the programs that sign in there never do so again.
 	xxlLoginLifetime = time.Duration(defaultLifetime)
 	// XXLHashPrefix begins the hash of an account that has not signed in since its import.
@@ -47,13 +45,7 @@ func (s *Service) SignInXXL(ctx context.Context, name, password, address string)
 			return Login{Secret: password, Lifetime: xxlLoginLifetime}, nil
 		}
 	}
-	return s.signIn(ctx, name, password, address, xxlProvider)
-}
-
-// SignOutXXL ends such a login. It leaves an API token valid.
-func (s *Service) SignOutXXL(ctx context.Context, secret, address string) error {
-	_, _, err := s.signOut(ctx, secret, address, true)
-	return err
+	return s.SignIn(ctx, XXLAdmin, name, password, address)
 }
 
 // IdentifyXXL goes by a request's bearer token, or else by the secret of such a login. Whatever else a browser may send along does not count.
@@ -73,12 +65,10 @@ func (s *Service) xxlUser(ctx context.Context, secret string) (user job.User, er
 	err = s.Serve(ctx, func() (err error) {
 		if strings.HasPrefix(secret, tokenPrefix) {
 			user, err = s.tokenUser(ctx, secret)
-			return err
+		} else {
+			user, err = s.loginUser(ctx, XXLAdmin, secret)
 		}
-		return s.Read(ctx, func(db *store.Conn) error {
-			_, user, err = s.findLogin(db, secret, true)
-			return err
-		})
+		return err
 	})
 	return user, err
 }

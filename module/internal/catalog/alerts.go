@@ -69,10 +69,7 @@ func (e *Edit) propagateAlertDefaults(was, now store.Executor) error {
 	if err := cmp.Or(badBefore, badAfter); err != nil || before == after || was.ID == 0 {
 		return err
 	}
-	saved := map[int64]*store.Job{}
-	for _, change := range e.changed {
-		saved[change.Now.ID] = change.Now
-	}
+	saved := byID(e.changedJobs())
 	rows, err := e.ListJobs(store.JobFilter{Within: store.Within{{Executor: now.NameKey}}, Limit: maxCount})
 	for _, row := range rows {
 		if saved[row.ID] == nil {

@@ -108,13 +108,9 @@ type authorCheck struct {
 // checkAuthors takes the jobs that named others before the edit, and those that it writes.
 func (e *Edit) checkAuthors(stored, saved []*store.Job, targets map[job.Scope]*target) error {
 	r := authorCheck{Edit: e, before: linksOf(stored), after: linksOf(slices.Concat(stored, saved)),
-		targets: targets, saved: map[int64]*store.Job{}, allowed: map[author]map[int64]bool{}}
-	for _, row := range saved {
-		r.saved[row.ID] = row
-	}
+		targets: targets, saved: byID(saved), allowed: map[author]map[int64]bool{}}
 	for _, l := range e.offered {
-		err := r.checkReferrer(l)
-		if err != nil {
+		if err := r.checkReferrer(l); err != nil {
 			return job.Within(l.path, err)
 		}
 	}
@@ -213,13 +209,9 @@ func (r authorCheck) requireToStart(a author, ids []int64) error {
 	if err != nil {
 		return err
 	}
-	jobs := map[int64]*store.Job{}
-	for _, row := range rows {
-		jobs[row.ID] = row
-	}
+	jobs := byID(rows)
 	for _, id := range ids {
-		err := r.requireToStartJob(user, cmp.Or(r.saved[id], jobs[id]))
-		if err != nil {
+		if err := r.requireToStartJob(user, cmp.Or(r.saved[id], jobs[id])); err != nil {
 			return err
 		}
 	}

@@ -64,12 +64,9 @@ func (e *Edit) saveCalendars(calendars []job.Calendar) (changed []string, err er
 // rescheduleCalendarUsers has the due times worked out again for the jobs that name the calendars.
 func (e *Edit) rescheduleCalendarUsers(keys []string) error {
 	users, err := e.calendarUsers(keys)
-	saved := map[int64]bool{}
-	for _, change := range e.changed {
-		saved[change.Now.ID] = true
-	}
+	saved := byID(e.changedJobs())
 	for _, row := range users {
-		if !saved[row.ID] {
+		if saved[row.ID] == nil {
 			e.changed = append(e.changed, store.Edit[store.Job]{Was: row, Now: row})
 		}
 	}

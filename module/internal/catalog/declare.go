@@ -32,7 +32,7 @@ type version struct {
 	instanceID int64
 }
 
-// declare squares an executor's code jobs with what its live instances declare.
+// declare brings an executor's code jobs in line with what its live instances declare.
 // Of the versions that they have, the one that was first seen last is in force.
 // So an old replica that restarts during a deploy changes nothing, and after a
 // rollback the old version is back as soon as the last new replica has gone.

@@ -132,9 +132,18 @@ func (e *Edit) writeJobs() error {
 	return nil
 }
 
+// changedJobs returns the new rows of the jobs that have been changed so far.
+func (e *Edit) changedJobs() (rows []*store.Job) {
+	for _, change := range e.changed {
+		rows = append(rows, change.Now)
+	}
+	return rows
+}
+
 // AfterWrite puts off a change of a job's state until the job has been written.
 func (e *Edit) AfterWrite(jobID int64, fn func() error) {
-	e.afterWriteIDs, e.afterWrite = append(e.afterWriteIDs, jobID), append(e.afterWrite, fn)
+	e.afterWriteIDs = append(e.afterWriteIDs, jobID)
+	e.afterWrite = append(e.afterWrite, fn)
 }
 
 func (e *Edit) require(scope job.Scope, permissions ...job.Permission) error {
@@ -266,8 +275,7 @@ func TransactWithReply[T any](ctx context.Context, c *access.Call, fn func(*Edit
 			return reply, err
 		}
 		reply = none
-		err = budget.Hold(ctx, size)
-		if err != nil {
+		if err := budget.Hold(ctx, size); err != nil {
 			return none, err
 		}
 	}

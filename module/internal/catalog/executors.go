@@ -17,6 +17,7 @@ func SettingsOf(x store.Executor) (job.Executor, error) {
 	return service.Decode[job.Executor]("the settings of executor "+x.Name, x.Spec)
 }
 
+// ErrNoExecutor says that no executor has the name.
 func ErrNoExecutor(name string) error {
 	return job.Errorf(job.ErrNotFound, "there is no executor %q", name)
 }
@@ -83,9 +84,10 @@ func (a API) UpdateExecutor(ctx context.Context, executor job.Executor) error {
 	})
 }
 
-func (a API) DeleteExecutor(ctx context.Context, name string) error {
+// editExecutor runs fn with an executor for which the caller has a permission.
+func (a API) editExecutor(ctx context.Context, name string, p job.Permission, fn func(*Edit, store.Executor) error) error {
 	return access.Exec(ctx, a.Caller, func(c *access.Call) error {
-		if err := c.RequireOnExecutor(ctx, name, job.MayEdit); err != nil {
+		if err := c.RequireOnExecutor(ctx, name, p); err != nil {
 			return err
 		}
 		return Transact(ctx, c, func(e *Edit) error {
@@ -93,22 +95,28 @@ func (a API) DeleteExecutor(ctx context.Context, name string) error {
 			if err != nil {
 				return err
 			}
-			if err := e.requireForExecutor(x, store.Executor{}); err != nil {
-				return err
-			}
-			jobs, err := e.ListJobs(store.JobFilter{Within: store.Within{{Executor: x.NameKey}}, Limit: 1})
-			if err != nil {
-				return err
-			}
-			if len(jobs) > 0 {
-				return job.Errorf(job.ErrRefused, "executor %q still has jobs, such as %q; delete them first", x.Name, jobs[0].Name)
-			}
-			if err := e.changeFleet(); err != nil {
-				return err
-			}
-			e.recordChange("executor", x.Name, job.Scope{Executor: x.Name}, x.Spec, "")
-			return e.DeleteExecutor(x.ID)
+			return fn(e, x)
 		})
+	})
+}
+
+func (a API) DeleteExecutor(ctx context.Context, name string) error {
+	return a.editExecutor(ctx, name, job.MayEdit, func(e *Edit, x store.Executor) error {
+		if err := e.requireForExecutor(x, store.Executor{}); err != nil {
+			return err
+		}
+		jobs, err := e.ListJobs(store.JobFilter{Within: store.Within{{Executor: x.NameKey}}, Limit: 1})
+		if err != nil {
+			return err
+		}
+		if len(jobs) > 0 {
+			return job.Errorf(job.ErrRefused, "executor %q still has jobs, such as %q; delete them first", x.Name, jobs[0].Name)
+		}
+		if err := e.changeFleet(); err != nil {
+			return err
+		}
+		e.recordChange("executor", x.Name, job.Scope{Executor: x.Name}, x.Spec, "")
+		return e.DeleteExecutor(x.ID)
 	})
 }
 

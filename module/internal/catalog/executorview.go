@@ -37,7 +37,10 @@ func (a API) ListExecutors(ctx context.Context) ([]job.ExecutorInfo, error) {
 				}
 				continue
 			}
-			info := job.ExecutorInfo{HasToken: x.TokenHash != "", Rotating: x.OldHash != "", AbsentDrains: describeDrains(absent[x.ID])}
+			info := job.ExecutorInfo{HasToken: x.TokenHash != "", Rotating: x.OldHash != ""}
+			for _, d := range absent[x.ID] {
+				info.AbsentDrains = append(info.AbsentDrains, job.Drain{InstanceID: d.InstanceID, Address: d.Address, DrainedAt: service.Time(d.DrainedAt)})
+			}
 			// The node's copy of the fleet is shared, and the caller may change what it gets.
 			settings, unreadable := SettingsOf(x.Executor)
 			settings.Name = x.Name
@@ -52,13 +55,6 @@ func (a API) ListExecutors(ctx context.Context) ([]job.ExecutorInfo, error) {
 		}
 		return infos, err
 	})
-}
-
-func describeDrains(drains []store.Drain) (infos []job.Drain) {
-	for _, d := range drains {
-		infos = append(infos, job.Drain{InstanceID: d.InstanceID, Address: d.Address, DrainedAt: service.Time(d.DrainedAt)})
-	}
-	return infos
 }
 
 // messageOf is empty for nil.

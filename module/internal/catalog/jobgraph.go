@@ -53,10 +53,7 @@ func (e *Edit) linkJobs() error {
 	if len(e.referrers)+len(e.offered)+len(e.dropped)+len(e.narrowed)+len(e.retyped) == 0 {
 		return nil
 	}
-	saved := slices.Clone(e.added)
-	for _, change := range e.changed {
-		saved = append(saved, change.Now)
-	}
+	saved := slices.Concat(e.added, e.changedJobs())
 	targets, err := e.findTargets(saved)
 	if err != nil {
 		return err
@@ -73,10 +70,7 @@ func (e *Edit) linkJobs() error {
 	if err != nil {
 		return err
 	}
-	g := jobGraph{jobs: map[int64]*store.Job{}, runs: map[int64]int{}, onTrail: map[int64]int{}}
-	for _, row := range slices.Concat(stored, saved) {
-		g.jobs[row.ID] = row
-	}
+	g := jobGraph{jobs: byID(slices.Concat(stored, saved)), runs: map[int64]int{}, onTrail: map[int64]int{}}
 	for _, l := range e.referrers {
 		if err := g.visit(l.row.ID, nil); err != nil {
 			return job.Within(l.path, err)
@@ -123,7 +117,8 @@ func (e *Edit) findTargets(saved []*store.Job) (map[job.Scope]*target, error) {
 		for _, n := range l.references {
 			keys := store.KeyScope(job.Scope(n.ref))
 			if _, seen := targets[keys]; !seen {
-				targets[keys], wanted[keys.Executor] = nil, append(wanted[keys.Executor], keys.Job)
+				targets[keys] = nil
+				wanted[keys.Executor] = append(wanted[keys.Executor], keys.Job)
 			}
 		}
 	}

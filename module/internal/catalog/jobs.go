@@ -12,6 +12,9 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
+// AwaitingMove is on an imported job until the move ends, or someone resumes it. After that no import pauses or resumes it.
+const AwaitingMove = store.StartedThere | store.StoppedThere
+
 const anyPause = store.Paused | store.PausedByFailures | AwaitingMove
 
 // DescribeSource words a job's source for an error.
@@ -28,6 +31,7 @@ func DescribeSource(source job.Source) string {
 	}
 }
 
+// RefOf returns a job's present names.
 func RefOf(row *store.Job) job.Ref { return job.Ref{Executor: row.ExecutorName, Job: row.Name} }
 
 func mustBeNew(_ *Edit, _ job.Ref, holder *store.Job) (job.Source, error) {
@@ -57,6 +61,7 @@ func mustBeAtVersion(version int64) sourceRule {
 	}
 }
 
+// ErrNoJob says that no job has the name.
 func ErrNoJob(ref job.Ref) error { return job.Errorf(job.ErrNotFound, "there is no job %s", ref) }
 
 // FindJob finds a job by any of its names, and returns an error if there is none.
@@ -102,7 +107,7 @@ func (a API) putJob(ctx context.Context, executor string, d job.Definition, may 
 		if err != nil {
 			return job.Info{}, err
 		}
-		return describeJob(ctx, c, job.Ref{Executor: executor, Job: d.Name})
+		return readJob(ctx, c, job.Ref{Executor: executor, Job: d.Name}, describeJob)
 	})
 }
 
@@ -127,6 +132,7 @@ func (a API) DeleteJob(ctx context.Context, ref job.Ref) error {
 	})
 }
 
+// PauseState is how the audit trail shows whether a job is paused.
 func PauseState(paused bool) string { return fmt.Sprintf(`{"paused":%t}`, paused) }
 
 func (a API) PauseJob(ctx context.Context, ref job.Ref) error { return a.setPaused(ctx, ref, true) }
@@ -147,15 +153,12 @@ func (a API) setPaused(ctx context.Context, ref job.Ref, pause bool) error {
 			if err != nil {
 				return err
 			}
-			record := func(action string) {
-				b.Audit(c.AuditEntry(action, RefOf(row).String(), job.Scope(ref), PauseState(halt&anyPause != 0), PauseState(pause)))
-			}
+			action, change, reasons := "job.resume", b.Unhalt, anyPause
 			if pause {
-				record("job.pause")
-				return b.Halt(row.ID, store.Paused)
+				action, change, reasons = "job.pause", b.Halt, store.Paused
 			}
-			record("job.resume")
-			return b.Unhalt(row.ID, anyPause)
+			b.Audit(c.AuditEntry(action, RefOf(row).String(), job.Scope(ref), PauseState(halt&anyPause != 0), PauseState(pause)))
+			return change(row.ID, reasons)
 		})
 	})
 }
@@ -170,6 +173,3 @@ func CheckExists(db *store.Conn, scope job.Scope) (err error) {
 	}
 	return err
 }
-
-// AwaitingMove is on an imported job until the move ends, or someone resumes it. After that no import pauses or resumes it.
-const AwaitingMove = store.StartedThere | store.StoppedThere

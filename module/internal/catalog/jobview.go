@@ -19,6 +19,38 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
+// QueryJob is access.Query for what belongs to one job, which the caller must be allowed to read.
+func QueryJob[T any](ctx context.Context, caller access.Caller, ref job.Ref, read func(*access.Call, *store.Conn, *store.Job) (T, error)) (T, error) {
+	return access.Query(ctx, caller, func(c *access.Call) (none T, _ error) {
+		if err := c.RequireOnJob(ctx, ref, job.MayRead); err != nil {
+			return none, err
+		}
+		return readJob(ctx, c, ref, read)
+	})
+}
+
+func readJob[T any](ctx context.Context, c *access.Call, ref job.Ref, read func(*access.Call, *store.Conn, *store.Job) (T, error)) (T, error) {
+	return store.Get(ctx, c.Engine.Store, func(db *store.Conn) (none T, _ error) {
+		row, err := FindJob(db, ref)
+		if err != nil {
+			return none, err
+		}
+		return read(c, db, row)
+	})
+}
+
+func (a API) GetJob(ctx context.Context, ref job.Ref) (job.Info, error) {
+	return QueryJob(ctx, a.Caller, ref, describeJob)
+}
+
+func describeJob(_ *access.Call, db *store.Conn, row *store.Job) (job.Info, error) {
+	infos, err := DescribeJobs(db, []*store.Job{row}, 0)
+	if err != nil {
+		return job.Info{}, err
+	}
+	return infos[0], nil
+}
+
 // GatesOf returns the jobs' gates by id, and the zero gate for one that has been purged.
 func GatesOf(db *store.Conn, jobIDs []int64) (map[int64]store.Gate, error) {
 	rows, err := db.Gates(jobIDs)
@@ -29,6 +61,7 @@ func GatesOf(db *store.Conn, jobIDs []int64) (map[int64]store.Gate, error) {
 	return gates, err
 }
 
+// DescribeJobs returns the jobs as they stand, each with that many of its latest runs.
 func DescribeJobs(db *store.Conn, rows []*store.Job, recentRuns int) ([]job.Info, error) {
 	ids := make([]int64, len(rows))
 	for i, row := range rows {
@@ -96,18 +129,13 @@ func (a API) ListScriptVersions(ctx context.Context, ref job.Ref) ([]job.ScriptV
 func (a API) ListScriptVersionsPage(ctx context.Context, ref job.Ref, wanted job.Page) ([]job.ScriptVersion, string, error) {
 	return access.QueryPage(ctx, a.Caller, func(c *access.Call) (p paging.Page[job.ScriptVersion], err error) {
 		size, before, err := paging.Open[int64](wanted)
-		err = cmp.Or(c.RequireOnJob(ctx, ref, job.MayRead), err)
-		if err != nil {
+		if err := cmp.Or(c.RequireOnJob(ctx, ref, job.MayRead), err); err != nil {
 			return p, err
 		}
-		err = c.Read(ctx, func(db *store.Conn) error {
-			row, err := FindJob(db, ref)
-			if err != nil {
-				return err
-			}
+		return readJob(ctx, c, ref, func(_ *access.Call, db *store.Conn, row *store.Job) (paging.Page[job.ScriptVersion], error) {
 			sizes, err := db.ScriptSizes(row.ID, cmp.Or(before, math.MaxInt64))
 			if err != nil {
-				return err
+				return p, err
 			}
 			ids, next := paging.CutSizes(sizes, size)
 			p.Next = next
@@ -117,34 +145,9 @@ func (a API) ListScriptVersionsPage(ctx context.Context, ref job.Ref, wanted job
 					Version: script.Version, Script: job.Script{Language: script.Language, Source: script.Source}, SavedAt: service.Time(script.SavedAt),
 				})
 			}
-			return err
+			return p, err
 		})
-		return p, err
 	})
-}
-
-func (a API) GetJob(ctx context.Context, ref job.Ref) (job.Info, error) {
-	return access.Query(ctx, a.Caller, func(c *access.Call) (job.Info, error) {
-		if err := c.RequireOnJob(ctx, ref, job.MayRead); err != nil {
-			return job.Info{}, err
-		}
-		return describeJob(ctx, c, ref)
-	})
-}
-
-func describeJob(ctx context.Context, c *access.Call, ref job.Ref) (info job.Info, err error) {
-	err = c.Read(ctx, func(db *store.Conn) error {
-		row, err := FindJob(db, ref)
-		if err != nil {
-			return err
-		}
-		infos, err := DescribeJobs(db, []*store.Job{row}, 0)
-		if err == nil {
-			info = infos[0]
-		}
-		return err
-	})
-	return info, err
 }
 
 func (a API) ListJobs(ctx context.Context, q job.Query) ([]job.Info, string, error) {

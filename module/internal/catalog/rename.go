@@ -68,7 +68,8 @@ func (e *Edit) findStored(executorKey string, drafts []Draft) (storedJobs, error
 	var keys []string
 	for _, d := range drafts {
 		for _, key := range d.keys() {
-			listed[key], keys = true, append(keys, key)
+			listed[key] = true
+			keys = append(keys, key)
 		}
 	}
 	h, err := e.readStored(executorKey, keys)
@@ -97,7 +98,10 @@ func (e *Edit) readStored(executorKey string, keys []string) (storedJobs, error)
 	if err != nil {
 		return storedJobs{}, err
 	}
-	h := storedJobs{byDraft: map[string]*store.Job{}, byName: byKey(rows)}
+	h := storedJobs{byDraft: map[string]*store.Job{}, byName: map[string]*store.Job{}}
+	for _, row := range rows {
+		h.byName[row.NameKey] = row
+	}
 	h.aliases, err = e.AliasesOf(executorKey)
 	if err != nil {
 		return h, err

@@ -31,6 +31,7 @@ type ExecutorDraft struct {
 	XXLGroups string
 }
 
+// NewExecutorDraft checks an executor with its jobs. path is its place in the caller's input.
 func NewExecutorDraft(c *access.Call, x job.Executor, path string) (d ExecutorDraft, err error) {
 	d = ExecutorDraft{settings: x, key: store.Key(x.Name), Token: strings.TrimSpace(x.Token), path: path}
 	d.settings.Name, d.settings.Token, d.settings.Jobs, d.settings.Addresses = strings.TrimSpace(x.Name), "", nil, nil

@@ -83,10 +83,11 @@ func (e *Edit) saveJobs(x store.Executor, drafts []Draft, may sourceRule) error 
 	return nil
 }
 
-func byKey(rows []*store.Job) map[string]*store.Job {
-	jobs := make(map[string]*store.Job, len(rows))
+// byID keeps the last of the rows that have one id.
+func byID(rows []*store.Job) map[int64]*store.Job {
+	jobs := make(map[int64]*store.Job, len(rows))
 	for _, row := range rows {
-		jobs[row.NameKey] = row
+		jobs[row.ID] = row
 	}
 	return jobs
 }

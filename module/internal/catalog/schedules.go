@@ -98,22 +98,13 @@ func spellInHours(spec, former string, schedules []job.Schedule) string {
 const dueTimesShown = 10
 
 func (a API) ListDueTimes(ctx context.Context, ref job.Ref) ([]time.Time, error) {
-	return access.Query(ctx, a.Caller, func(c *access.Call) ([]time.Time, error) {
-		if err := c.RequireOnJob(ctx, ref, job.MayRead); err != nil {
+	return QueryJob(ctx, a.Caller, ref, func(c *access.Call, db *store.Conn, row *store.Job) ([]time.Time, error) {
+		d, badSpec := RedactedDefinition(row)
+		gates, err := GatesOf(db, []int64{row.ID})
+		if err = cmp.Or(badSpec, err); err != nil {
 			return nil, err
 		}
-		return store.Get(ctx, c.Engine.Store, func(db *store.Conn) ([]time.Time, error) {
-			row, err := FindJob(db, ref)
-			if err != nil {
-				return nil, err
-			}
-			d, badSpec := RedactedDefinition(row)
-			gates, err := GatesOf(db, []int64{row.ID})
-			if err = cmp.Or(badSpec, err); err != nil {
-				return nil, err
-			}
-			return c.Engine.DueTimes(db, d.Schedules, new(gates[row.ID]), dueTimesShown)
-		})
+		return c.Engine.DueTimes(db, d.Schedules, new(gates[row.ID]), dueTimesShown)
 	})
 }
 
@@ -123,9 +114,8 @@ func (a API) PreviewSchedule(ctx context.Context, s job.Schedule) ([]time.Time, 
 			return nil, err
 		}
 		s = Normalize(c, job.Definition{Schedules: []job.Schedule{s}}).Schedules[0]
-		_, ambiguity := timetable.DialectOf(s)
-		if ambiguity != nil {
-			return nil, ambiguity
+		if _, err := timetable.DialectOf(s); err != nil {
+			return nil, err
 		}
 		schedules := []job.Schedule{anchored(c, s, nil)}
 		times, err := store.Get(ctx, c.Engine.Store, func(db *store.Conn) ([]time.Time, error) { return c.Engine.DueTimes(db, schedules, nil, dueTimesShown) })

@@ -14,55 +14,46 @@ import (
 )
 
 func (a API) RotateExecutorToken(ctx context.Context, executor, token string) (string, error) {
-	return access.Do(ctx, a.Caller, func(c *access.Call) (string, error) {
-		token = cmp.Or(strings.TrimSpace(token), access.NewSecret())
-		return token, changeTokens(ctx, c, executor, "executor.rotate_token", func(e *Edit, x *store.Executor) (err error) {
-			hash := c.TokenHash(token)
-			switch {
-			case x.OldHash != "":
-				return job.Errorf(job.ErrRefused, "executor %q has two valid tokens already; finish that rotation first", x.Name)
-			case x.Accepts(hash):
-				return job.Invalid("token", "it is the token that the executor has now")
-			default:
-				x.OldHash, x.OldSealed, x.TokenHash = x.TokenHash, x.TokenSealed, hash
-			}
-			if err := check.Token(token); err != nil {
-				return err
-			}
-			x.TokenSealed, err = e.Seal(token)
+	token = cmp.Or(strings.TrimSpace(token), access.NewSecret())
+	err := a.editExecutor(ctx, executor, job.MaySetAddresses, func(e *Edit, was store.Executor) error {
+		hash := e.c.TokenHash(token)
+		switch {
+		case was.OldHash != "":
+			return job.Errorf(job.ErrRefused, "executor %q has two valid tokens already; finish that rotation first", was.Name)
+		case was.Accepts(hash):
+			return job.Invalid("token", "it is the token that the executor has now")
+		}
+		if err := check.Token(token); err != nil {
 			return err
-		})
-	})
-}
-
-func (a API) FinishRotation(ctx context.Context, executor string) error {
-	return access.Exec(ctx, a.Caller, func(c *access.Call) error {
-		return changeTokens(ctx, c, executor, "executor.finish_rotation", func(_ *Edit, x *store.Executor) error {
-			if x.OldHash != "" {
-				x.OldHash, x.OldSealed, x.EndedHashes = "", "", x.EndedHashes+x.OldHash+" "
-			}
-			return nil
-		})
-	})
-}
-
-func changeTokens(ctx context.Context, c *access.Call, executor, action string, change func(*Edit, *store.Executor) error) error {
-	if err := c.RequireOnExecutor(ctx, executor, job.MaySetAddresses); err != nil {
-		return err
-	}
-	return Transact(ctx, c, func(e *Edit) error {
-		was, err := FindExecutor(e.Conn, executor)
+		}
+		sealed, err := e.Seal(token)
 		if err != nil {
 			return err
 		}
 		x := was
-		err = change(e, &x)
-		if err != nil || x == was {
-			return err
-		}
-		e.Audit(c.AuditEntry(action, x.Name, job.Scope{Executor: x.Name}, "", ""))
-		return e.writeExecutor(&was, &x)
+		x.OldHash, x.OldSealed, x.TokenHash, x.TokenSealed = was.TokenHash, was.TokenSealed, hash, sealed
+		return e.writeTokens("executor.rotate_token", was, x)
 	})
+	if err != nil {
+		return "", err
+	}
+	return token, nil
+}
+
+func (a API) FinishRotation(ctx context.Context, executor string) error {
+	return a.editExecutor(ctx, executor, job.MaySetAddresses, func(e *Edit, was store.Executor) error {
+		if was.OldHash == "" {
+			return nil
+		}
+		x := was
+		x.OldHash, x.OldSealed, x.EndedHashes = "", "", was.EndedHashes+was.OldHash+" "
+		return e.writeTokens("executor.finish_rotation", was, x)
+	})
+}
+
+func (e *Edit) writeTokens(action string, was, now store.Executor) error {
+	e.Audit(e.c.AuditEntry(action, now.Name, job.Scope{Executor: now.Name}, "", ""))
+	return e.writeExecutor(&was, &now)
 }
 
 // endTokens readies the instances whose token an edit has ended to finish the attempts that they have. The engine then removes them.
@@ -159,9 +150,7 @@ func (e *Edit) rotateAgain(rotated map[int64]store.Executor) error {
 		if slices.Contains(ended, x.TokenHash) {
 			x.TokenHash, x.TokenSealed, x.OldHash, x.OldSealed = seen.TokenHash, seen.TokenSealed, seen.OldHash, seen.OldSealed
 		}
-		e.Audit(e.c.AuditEntry("executor.finish_rotation", x.Name, job.Scope{Executor: x.Name}, "", ""))
-		err := e.writeExecutor(&was, &x)
-		if err != nil {
+		if err := e.writeTokens("executor.finish_rotation", was, x); err != nil {
 			return err
 		}
 	}

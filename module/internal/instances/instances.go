@@ -48,17 +48,19 @@ func (s *Service) changeFleet(ctx context.Context, fn func(*store.Conn) error) e
 	return s.RefreshFleet(ctx)
 }
 
-// executorsWithToken returns the executors that have a token. A fleet that has moved from XXL-JOB may share one.
-func (s *Service) executorsWithToken(ctx context.Context, token string) (executors []*engine.Executor, err error) {
+// lookUpToken returns the executors that have a token. A fleet that has moved from XXL-JOB may share one.
+// If none has it, it returns the attempts for which it is still good.
+func (s *Service) lookUpToken(ctx context.Context, token string) (executors []*engine.Executor, remaining openAttempts, err error) {
 	hash := s.TokenHash(token)
-	if hash == "" || token == "" { // strangers cost no query
-		return s.Engine.Fleet().WithToken(hash), nil
+	executors = s.Engine.Fleet().WithToken(hash)
+	if len(executors) == 0 && hash != "" && token != "" { // strangers cost no query
+		err = s.RefreshFleet(ctx)
+		executors = s.Engine.Fleet().WithToken(hash)
 	}
-	_, err = service.FindInFleet(ctx, s.Base, func(f *engine.Fleet) bool {
-		executors = f.WithToken(hash)
-		return len(executors) > 0
-	})
-	return executors, err
+	if err == nil && len(executors) == 0 {
+		remaining, err = s.Engine.Owed(ctx, hash)
+	}
+	return executors, remaining, err
 }
 
 // openAttempts are those for which a token that has ended is still good.

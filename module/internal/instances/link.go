@@ -39,14 +39,11 @@ func (s *Service) Link(ctx context.Context, token string) (work.Link, error) {
 		if token == "" { // only XXL-JOB instances may have been allowed to go without
 			return errUnknownToken()
 		}
-		executors, err := s.executorsWithToken(ctx, token)
-		if err != nil || len(executors) > 0 {
-			return err
-		}
-		l.remaining, err = s.Engine.Owed(ctx, l.tokenHash)
-		if len(l.remaining) == 0 {
+		executors, remaining, err := s.lookUpToken(ctx, token)
+		if len(executors)+len(remaining) == 0 {
 			return cmp.Or(err, errUnknownToken())
 		}
+		l.remaining = remaining
 		return err
 	})
 	return l, err

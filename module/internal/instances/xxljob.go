@@ -22,7 +22,7 @@ func (s *Service) Centre() xxljob.Centre { return xxlCentre{s} }
 
 type xxlCentre struct{ s *Service }
 
-// serve words a definite no as the protocol's refusal. After other errors executors try again.
+// serve turns a definite no into the protocol's refusal. After other errors executors try again.
 func (c xxlCentre) serve(ctx context.Context, useCase func() error) error {
 	err := c.s.Serve(ctx, useCase)
 	if work.IsRefusal(err) {
@@ -33,13 +33,8 @@ func (c xxlCentre) serve(ctx context.Context, useCase func() error) error {
 
 func (c xxlCentre) KnowsToken(ctx context.Context, token string) (known bool, err error) {
 	err = c.serve(ctx, func() error {
-		executors, err := c.s.executorsWithToken(ctx, token)
-		known = len(executors) > 0
-		if known || err != nil {
-			return err
-		}
-		open, err := c.s.Engine.Owed(ctx, c.s.TokenHash(token))
-		known = len(open) > 0
+		executors, remaining, err := c.s.lookUpToken(ctx, token)
+		known = len(executors)+len(remaining) > 0
 		return err
 	})
 	return known, err
@@ -92,7 +87,7 @@ func (c xxlCentre) Unregister(ctx context.Context, token string, r xxljob.Regist
 	})
 }
 
-// markStopping keeps work from an instance that has said goodbye, which it does only once, and could not be removed.
+// markStopping keeps work from an instance that has unregistered, which it does only once, and could not be removed.
 func (c xxlCentre) markStopping(ctx context.Context, executorID int64, address string) error {
 	return c.s.changeFleet(context.WithoutCancel(ctx), func(db *store.Conn) error {
 		was, err := db.Instance(executorID, engine.AddressIdentity(address))
@@ -114,7 +109,7 @@ type registration struct {
 }
 
 func (s *Service) storeRegistrations(ctx context.Context, registrations []*registration) error {
-	// Only an instance's last word counts.
+	// Only an instance's last message counts.
 	byExecutor := map[int64]map[string]*registration{}
 	for _, r := range registrations {
 		if byExecutor[r.executorID] == nil {
@@ -179,7 +174,7 @@ func (c xxlCentre) Report(ctx context.Context, token string, reported []xxljob.R
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 	defer cancel()
 	return c.serve(ctx, func() error {
-		executors, err := c.s.executorsWithToken(ctx, token)
+		executors, remaining, err := c.s.lookUpToken(ctx, token)
 		if err != nil {
 			return err
 		}
@@ -198,11 +193,7 @@ func (c xxlCentre) Report(ctx context.Context, token string, reported []xxljob.R
 			}
 		}
 		if len(executors) == 0 { // the token has ended
-			open, err := c.s.Engine.Owed(ctx, c.s.TokenHash(token))
-			if err != nil {
-				return err
-			}
-			from.ExecutorIDs, results = nil, openAttempts(open).narrow(work.Report{Results: results}).Results
+			from.ExecutorIDs, results = nil, remaining.narrow(work.Report{Results: results}).Results
 		}
 		_, err = c.s.Engine.Settle(ctx, from, results)
 		return err

@@ -8,11 +8,14 @@ import (
 	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/paging"
+	"github.com/belfryhq/belfry/module/internal/runlog"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
+
+type attempt = runlog.Attempt
 
 // maxAttemptsShown is how many attempts a run is shown with. With more, it has only each shard's latest.
 const maxAttemptsShown = 5000

@@ -99,21 +99,11 @@ func getBackfill(ctx context.Context, c *access.Call, id int64) (job.BackfillInf
 }
 
 func (a API) ListBackfills(ctx context.Context, ref job.Ref) ([]job.BackfillInfo, error) {
-	return access.Query(ctx, a.Caller, func(c *access.Call) (infos []job.BackfillInfo, err error) {
-		if err := c.RequireOnJob(ctx, ref, job.MayRead); err != nil {
-			return nil, err
+	return catalog.QueryJob(ctx, a.Caller, ref, func(_ *access.Call, db *store.Conn, row *store.Job) (infos []job.BackfillInfo, _ error) {
+		backfills, err := db.BackfillsOf(row.ID, 100)
+		for _, f := range backfills {
+			infos = append(infos, describeBackfill(f, catalog.RefOf(row)))
 		}
-		err = c.Read(ctx, func(db *store.Conn) error {
-			row, err := catalog.FindJob(db, ref)
-			if err != nil {
-				return err
-			}
-			backfills, err := db.BackfillsOf(row.ID, 100)
-			for _, f := range backfills {
-				infos = append(infos, describeBackfill(f, catalog.RefOf(row)))
-			}
-			return err
-		})
 		return infos, err
 	})
 }

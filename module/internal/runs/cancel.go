@@ -17,8 +17,7 @@ import (
 // CancelRuns takes the runs that there are when it begins, so that it ends however fast new ones come.
 func (a API) CancelRuns(ctx context.Context, q job.CancelQuery) (int64, error) {
 	return access.Do(ctx, a.Caller, func(c *access.Call) (total int64, err error) {
-		err = cmp.Or(c.RequireOnJob(ctx, q.Job, job.MayCancel), check.Choice("state", q.State, job.Waiting, job.Running))
-		if err != nil {
+		if err := cmp.Or(c.RequireOnJob(ctx, q.Job, job.MayCancel), check.Choice("state", q.State, job.Waiting, job.Running)); err != nil {
 			return 0, err
 		}
 		row, err := store.Get(ctx, c.Engine.Store, func(db *store.Conn) (*store.Job, error) { return catalog.FindJob(db, q.Job) })
@@ -43,17 +42,25 @@ func (a API) CancelRuns(ctx context.Context, q job.CancelQuery) (int64, error) {
 	})
 }
 
+func (a API) CancelRun(ctx context.Context, id int64) (job.RunInfo, error) {
+	return a.changeRun(ctx, id, job.MayCancel, func(c *access.Call, run *store.Run, scope job.Scope) error {
+		if run.State.Final() {
+			return nil
+		}
+		return c.Engine.Edit(ctx, func(b *engine.Batch) error {
+			b.Audit(c.AuditEntry("run.cancel", strconv.FormatInt(id, 10), scope, "", ""))
+			return b.Cancel(run.JobID, id, "cancelled by "+c.DisplayName())
+		})
+	})
+}
+
 func (a API) ForceCancelRun(ctx context.Context, id int64) (job.RunInfo, error) {
-	return access.Do(ctx, a.Caller, func(c *access.Call) (job.RunInfo, error) {
-		run, scope, err := authorizeRun(ctx, c, id, job.MayCancel)
-		if err == nil && run.Phase != store.Done {
-			entry := c.AuditEntry("run.force_cancel", strconv.FormatInt(id, 10), scope, "", "")
-			err = forceCancel(ctx, c, run.JobID, id, &entry)
+	return a.changeRun(ctx, id, job.MayCancel, func(c *access.Call, run *store.Run, scope job.Scope) error {
+		if run.Phase == store.Done {
+			return nil
 		}
-		if err != nil {
-			return job.RunInfo{}, err
-		}
-		return describeAfterChange(ctx, c, id)
+		entry := c.AuditEntry("run.force_cancel", strconv.FormatInt(id, 10), scope, "", "")
+		return forceCancel(ctx, c, run.JobID, id, &entry)
 	})
 }
 
@@ -73,20 +80,4 @@ func forceCancel(ctx context.Context, c *access.Call, jobID, runID int64, entry 
 		}
 	}
 	return err
-}
-
-func (a API) CancelRun(ctx context.Context, id int64) (job.RunInfo, error) {
-	return access.Do(ctx, a.Caller, func(c *access.Call) (job.RunInfo, error) {
-		run, scope, err := authorizeRun(ctx, c, id, job.MayCancel)
-		if err == nil && !run.State.Final() {
-			err = c.Engine.Edit(ctx, func(b *engine.Batch) error {
-				b.Audit(c.AuditEntry("run.cancel", strconv.FormatInt(id, 10), scope, "", ""))
-				return b.Cancel(run.JobID, id, "cancelled by "+c.DisplayName())
-			})
-		}
-		if err != nil {
-			return job.RunInfo{}, err
-		}
-		return describeAfterChange(ctx, c, id)
-	})
 }

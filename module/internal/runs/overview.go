@@ -112,7 +112,8 @@ func (v overview) late() error {
 		case run == nil || run.Yields:
 			v.LateJobs--
 		default:
-			rows, count[run.ID] = append(rows, run), waiting[line.LiveJob]
+			rows = append(rows, run)
+			count[run.ID] = waiting[line.LiveJob]
 		}
 		if len(rows) == overviewRows {
 			break

@@ -127,34 +127,38 @@ func (a API) WaitRun(ctx context.Context, id int64) (job.RunInfo, error) {
 	})
 }
 
-// describeAfterChange returns a run that the caller has acted on: all of it if they may read it, and otherwise where it stands.
-func describeAfterChange(ctx context.Context, c *access.Call, id int64) (job.RunInfo, error) {
-	info, err := budget.Reply(ctx, func() (job.RunInfo, error) { return getRun(ctx, c, id) })
-	if !errors.Is(err, job.ErrDenied) {
-		return info, err
-	}
-	run, _, err := findOrReceiveRun(ctx, c, id)
-	if err != nil {
-		return info, err
-	}
-	return job.RunInfo{ID: id, State: run.State}, nil
+// changeRun acts on a run, and then returns it: all of it if the caller may read it, and otherwise only its state.
+func (a API) changeRun(ctx context.Context, id int64, p job.Permission, change func(*access.Call, *store.Run, job.Scope) error) (job.RunInfo, error) {
+	return access.Do(ctx, a.Caller, func(c *access.Call) (info job.RunInfo, _ error) {
+		run, scope, err := authorizeRun(ctx, c, id, p)
+		if err != nil {
+			return info, err
+		}
+		if err := change(c, run, scope); err != nil {
+			return info, err
+		}
+		info, err = budget.Reply(ctx, func() (job.RunInfo, error) { return getRun(ctx, c, id) })
+		if !errors.Is(err, job.ErrDenied) {
+			return info, err
+		}
+		run, _, err = findOrReceiveRun(ctx, c, id)
+		if err != nil {
+			return info, err
+		}
+		return job.RunInfo{ID: id, State: run.State}, nil
+	})
 }
 
 func (a API) Rerun(ctx context.Context, id int64, part job.RerunPart) (job.RunInfo, error) {
-	return access.Do(ctx, a.Caller, func(c *access.Call) (job.RunInfo, error) {
-		run, scope, err := authorizeRun(ctx, c, id, job.MayRerun)
-		if err = cmp.Or(err, check.Choice("part", cmp.Or(part, "(none)"), job.RerunWhole, job.RerunFailed)); err != nil {
-			return job.RunInfo{}, err
+	return a.changeRun(ctx, id, job.MayRerun, func(c *access.Call, run *store.Run, scope job.Scope) error {
+		if err := check.Choice("part", cmp.Or(part, "(none)"), job.RerunWhole, job.RerunFailed); err != nil {
+			return err
 		}
 		redo := map[job.RerunPart]store.Redo{job.RerunWhole: store.RedoWhole, job.RerunFailed: store.RedoFailed}[part]
-		err = c.Engine.Edit(ctx, func(b *engine.Batch) error {
+		return c.Engine.Edit(ctx, func(b *engine.Batch) error {
 			b.Audit(c.AuditEntry("run.rerun", strconv.FormatInt(id, 10), scope, fmt.Sprintf(`{"state":%q}`, run.State), fmt.Sprintf(`{"part":%q}`, part)))
 			return b.Rerun(run.JobID, id, redo, c.Cause())
 		})
-		if err != nil {
-			return job.RunInfo{}, err
-		}
-		return describeAfterChange(ctx, c, id)
 	})
 }
 

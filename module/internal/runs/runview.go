@@ -5,14 +5,11 @@ import (
 
 	"github.com/belfryhq/belfry/module/internal/catalog"
 	"github.com/belfryhq/belfry/module/internal/engine"
-	"github.com/belfryhq/belfry/module/internal/runlog"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
-
-type attempt = runlog.Attempt
 
 func describeRun(r *store.Run, ref job.Ref, gate *store.Gate) job.RunInfo {
 	info := job.RunInfo{

@@ -43,7 +43,7 @@ func (s *Site) signIn(w http.ResponseWriter, r *http.Request) {
 		s.fail(w, r, err)
 		return
 	}
-	login, err := s.Access.SignIn(r.Context(), form.Get("name"), form.Get("password"), s.Access.AddressOf(r))
+	login, err := s.Access.SignIn(r.Context(), access.Console, form.Get("name"), form.Get("password"), s.Access.AddressOf(r))
 	if err != nil {
 		p := s.signInPage(next)
 		p.Name = form.Get("name")

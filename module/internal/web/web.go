@@ -146,7 +146,7 @@ func (s *Site) welcome(w http.ResponseWriter, r *http.Request, login access.Logi
 func (s *Site) signOut(w http.ResponseWriter, r *http.Request) {
 	target := s.Base + "/signin"
 	if cookie, noLogin := r.Cookie(access.LoginCookie); noLogin == nil {
-		provider, hint, err := s.Access.SignOut(r.Context(), cookie.Value, s.Access.AddressOf(r))
+		provider, hint, err := s.Access.SignOut(r.Context(), access.Console, cookie.Value, s.Access.AddressOf(r))
 		if err != nil {
 			s.fail(w, r, err)
 			return

@@ -115,9 +115,6 @@ func (r *request) refuseDefaultToken(executor, token string) error {
 func updateGroup(r *request) (payload, error) {
 	g := r.group()
 	g.ID = r.id("id")
-	if r.err != nil {
-		return nil, r.err
-	}
 	addresses, remarks := xxlmap.Addresses(g)
 	known, err := r.groupByID(g.ID, job.MayEdit)
 	if err != nil {
@@ -137,24 +134,20 @@ func updateGroup(r *request) (payload, error) {
 		settings.Description, settings.Addresses, settings.Token = g.Title, addresses, g.Token
 		d, err := catalog.NewExecutorDraft(r.call, settings, "")
 		groups, badGroups := catalog.XXLGroupsOf(&x)
+		if err = cmp.Or(err, badGroups); err != nil {
+			return err
+		}
 		if i := slices.IndexFunc(groups, func(stored job.XXLGroup) bool { return stored.ID == g.ID }); i >= 0 {
 			groups[i].Title = g.Title
 			d.XXLGroups = service.JSON(groups)
 		}
 		d.Replace = true
-		if err != nil || badGroups != nil {
-			return cmp.Or(err, badGroups)
-		}
 		return e.PutExecutor(&x, d, x.Source)
 	})
 }
 
 func deleteGroup(r *request) (payload, error) {
-	id := r.id("id")
-	if r.err != nil {
-		return nil, r.err
-	}
-	x, err := r.groupByID(id, job.MayEdit)
+	x, err := r.groupByID(r.id("id"), job.MayEdit)
 	if err != nil {
 		return nil, err
 	}

@@ -35,6 +35,9 @@ func groupsOf(x *engine.Executor) []job.XXLGroup {
 
 // groupByID returns a group's executor to one who has a permission for any part of it.
 func (r *request) groupByID(id int64, p job.Permission) (*engine.Executor, error) {
+	if r.err != nil {
+		return nil, r.err
+	}
 	x, err := service.FindInFleet(r.ctx, r.call.Base, func(f *engine.Fleet) *engine.Executor {
 		for _, x := range f.Executors {
 			if id == ownGroupIDs+x.ID || slices.ContainsFunc(groupsOf(x), func(g job.XXLGroup) bool { return g.ID == id }) {
@@ -84,6 +87,9 @@ func (r *request) groupScope(id int64) (job.Scope, error) {
 
 // jobByID returns the names of a job to one who has a permission for it.
 func (r *request) jobByID(id int64, p job.Permission) (job.Ref, error) {
+	if r.err != nil {
+		return job.Ref{}, r.err
+	}
 	rows, err := store.Get(r.ctx, r.call.Engine.Store, func(db *store.Conn) ([]*store.Job, error) { return db.JobNames([]int64{id}) })
 	if err != nil || len(rows) == 0 || rows[0].Deleted {
 		return job.Ref{}, cmp.Or(err, job.Errorf(job.ErrNotFound, "there is no job %d", id))

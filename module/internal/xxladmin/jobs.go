@@ -10,7 +10,6 @@ import (
 
 	"github.com/belfryhq/belfry/module/internal/catalog"
 	"github.com/belfryhq/belfry/module/internal/check"
-	"github.com/belfryhq/belfry/module/internal/convert"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/xxlmap"
@@ -42,9 +41,6 @@ func (f *fields) job() job.XXLInfo {
 func addJob(r *request) (payload, error) {
 	info := r.job()
 	info.GroupID, info.GlueType = r.id("jobGroup"), r.required("glueType")
-	if r.err != nil {
-		return nil, r.err
-	}
 	known, err := r.groupByID(info.GroupID, job.MayEdit)
 	if err != nil {
 		return nil, err
@@ -128,9 +124,6 @@ func updateJobButChildren(r *request) (payload, error) { return nil, r.update(fa
 func (r *request) update(withChildren bool) error {
 	info := r.job()
 	info.ID = r.id("id")
-	if r.err != nil {
-		return r.err
-	}
 	ref, err := r.jobByID(info.ID, job.MayEdit)
 	if err != nil {
 		return err
@@ -173,9 +166,6 @@ func (r *request) update(withChildren bool) error {
 // saveScript replaces the source of a script job. The remark goes to the audit trail.
 func saveScript(r *request) (payload, error) {
 	id, source, remark := r.id("id"), r.text("glueSource"), r.text("glueRemark")
-	if r.err != nil {
-		return nil, r.err
-	}
 	ref, err := r.jobByID(id, job.MayEdit)
 	if err := cmp.Or(err, check.Text("glueRemark", remark, xxlmap.MaxRemarkBytes)); err != nil {
 		return nil, err
@@ -209,16 +199,11 @@ func (r *request) changeJob(ref job.Ref, change func(*catalog.Edit, store.Execut
 		}
 		return e.ReplaceJob(x, d, row.Version)
 	})
-
 }
 
 // onJob calls the API for the job that a request names.
 func (r *request) onJob(p job.Permission, call func(job.Ref) error) error {
-	id := r.id("id")
-	if r.err != nil {
-		return r.err
-	}
-	ref, err := r.jobByID(id, p)
+	ref, err := r.jobByID(r.id("id"), p)
 	if err != nil {
 		return err
 	}
@@ -260,5 +245,9 @@ func nextTimes(r *request) (payload, error) {
 		return []string{}, err
 	}
 	times, err := r.catalog.PreviewSchedule(r.ctx, schedules[0])
-	return append([]string{}, convert.Each(times[:min(len(times), 5)], func(t time.Time) string { return t.Format(time.DateTime) })...), err
+	texts := []string{}
+	for _, t := range times[:min(len(times), 5)] {
+		texts = append(texts, t.Format(time.DateTime))
+	}
+	return texts, err
 }

@@ -44,7 +44,7 @@ func act(a action, caller access.Caller, r *http.Request, f *fields) (payload, e
 // fields are a request's parameters. Those that nobody asks for are ignored, as clients send their whole objects.
 type fields struct {
 	values url.Values
-	// err is the first thing that was wrong with them. An action looks at it before it acts.
+	// err is the first thing that was wrong with them. An action, or its lookup of a job or a group, returns it before anything is done.
 	err error
 }
 

@@ -133,7 +133,7 @@ func (h loginHandler) signOut(w http.ResponseWriter, r *http.Request) (payload, 
 	if f.err != nil {
 		return nil, f.err
 	}
-	err := h.service.SignOutXXL(r.Context(), loginOf(r), h.service.AddressOf(r))
+	_, _, err := h.service.SignOut(r.Context(), access.XXLAdmin, loginOf(r), h.service.AddressOf(r))
 	if err == nil {
 		h.setCookie(w, r, access.Login{Lifetime: -time.Second})
 	}

@@ -57,7 +57,8 @@ func (m *importer) importExecutors() error {
 			return job.Within("executor "+x.Name, err)
 		}
 		m.mark(executorMark(x.Name))
-		m.chosen, m.report.Executors = append(m.chosen, x), append(m.report.Executors, x.row.Name)
+		m.chosen = append(m.chosen, x)
+		m.report.Executors = append(m.report.Executors, x.row.Name)
 	}
 	return m.noteSharedTokens()
 }

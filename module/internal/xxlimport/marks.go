@@ -40,8 +40,7 @@ func (m *importer) keepFlags() error {
 		case !given:
 			refusals = append(refusals, fmt.Sprintf("an earlier import had %s: give that again, or %s", mark, replacement))
 		default:
-			err := m.DeleteImport(mark)
-			if err != nil {
+			if err := m.DeleteImport(mark); err != nil {
 				return err
 			}
 		}

@@ -95,14 +95,8 @@ func finalReport(report job.ImportReport, resume bool) job.ImportReport {
 		report.Notes = append(report.Notes, job.ImportNote{Warning: true,
 			Text: "No job has been resumed. Those that were stopped there before any import had seen them started must be resumed by hand."})
 	}
-	var warnings, others []job.ImportNote
-	for _, note := range report.Notes {
-		if note.Warning {
-			warnings = append(warnings, note)
-		} else {
-			others = append(others, note)
-		}
-	}
+	warnings := slices.DeleteFunc(slices.Clone(report.Notes), func(n job.ImportNote) bool { return !n.Warning })
+	others := slices.DeleteFunc(report.Notes, func(n job.ImportNote) bool { return n.Warning })
 	report.Notes = append(warnings, others...)
 	return report
 }
