@@ -41,6 +41,9 @@ import (
 )
 
 // Scheduler is one node. Its methods are safe for concurrent use.
+//
+// It also has every method of [job.API], such as [job.API.GetRun], [job.API.WaitRun],
+// [job.API.CancelRun], [job.API.PauseJob] and [job.API.Apply].
 type Scheduler struct {
 	// API works between Start and Stop, with every permission.
 	job.API
@@ -145,6 +148,11 @@ func (s *Scheduler) Metrics() prometheus.Collector { return s.metrics }
 // As returns the API with the permissions of a user whom the host vouches for. What it does is
 // audited in that user's name, and its triggers have the cause job.CauseConsole.
 func (s *Scheduler) As(user job.User) job.API { return apiFor(s.access.As(user)) }
+
+// Trigger makes a run of a job, or says why the job will not have one. The run has been committed when it returns.
+func (s *Scheduler) Trigger(ctx context.Context, t job.Trigger) (job.RunInfo, error) {
+return s.API.Trigger(ctx, t)
+}
 
 // TriggerTx triggers a job inside a transaction of the host's, on Config.DB. The
 // run exists exactly if that commits, and has the id returned. It inserts one
