@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -156,4 +158,38 @@ func (c *Call) RemoveBindings(b *engine.Batch, bindings ...job.Binding) error {
 		}
 	}
 	return nil
+}
+
+// maxSubjectBytes has room for an OIDC issuer with the longest subject identifier.
+const maxSubjectBytes = 400
+
+func normalizeBinding(b job.Binding) (_ job.Binding, err error) {
+	// A scope of only spaces must not turn into everything, so it is checked before it is trimmed.
+	if err := cmp.Or(check.Scope(b.Scope), check.Name("role", strings.TrimSpace(b.Role))); err != nil {
+		return b, err
+	}
+	b = job.Binding{Subject: b.Subject, Role: strings.TrimSpace(b.Role),
+		Scope: job.Scope{Executor: strings.TrimSpace(b.Scope.Executor), Job: strings.TrimSpace(b.Scope.Job)}}
+	b.Subject, err = normalizeSubject(b.Subject)
+	return b, err
+}
+
+// normalizeSubject folds the names that Belfry owns. Those of others are compared exactly.
+func normalizeSubject(subject job.Subject) (job.Subject, error) {
+	kind, id := splitSubject(job.Subject(strings.TrimSpace(string(subject))))
+	if kind == job.KindToken || kind == job.KindAccount {
+		id = store.Key(id)
+	} else if kind != job.KindUser && kind != job.KindGroup && kind != job.KindOIDC {
+		id = ""
+	}
+	id = strings.TrimSpace(id)
+	if id == "" {
+		return "", job.Invalid("subject", "%.100q is not a subject; write user:ID, group:NAME, account:NAME, token:NAME or oidc:ISSUER#SUBJECT", subject)
+	}
+	return kind.Subject(id), check.Word("subject", string(kind.Subject(id)), maxSubjectBytes)
+}
+
+func splitSubject(subject job.Subject) (kind job.SubjectKind, id string) {
+	prefix, id, _ := strings.Cut(string(subject), ":")
+	return job.SubjectKind(prefix), id
 }

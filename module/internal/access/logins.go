@@ -155,8 +155,7 @@ func (s *Service) SignInThrough(ctx context.Context, provider, address string, f
 		if err != nil || user.ID == "" {
 			return cmp.Or(err, job.Errorf(job.ErrUnauthenticated, "the provider named no user"))
 		}
-		err = s.syncMakerGroups(ctx, user)
-		if err != nil {
+		if err := s.syncMakerGroups(ctx, user); err != nil {
 			return err
 		}
 		sealed, _ := s.Engine.Box.Seal(hint) // without a key there is no hint, and the provider may ask before it signs out

@@ -3,10 +3,12 @@ package access
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
 
+	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -196,4 +198,37 @@ func (c *Call) LockBindings(b *engine.Batch) ([]job.Binding, error) {
 		return nil, err
 	}
 	return locked.policy.Bindings, nil
+}
+
+// fixedPolicy checks what an Access has built in or configured.
+func fixedPolicy(access job.Access) (fixed job.Policy, err error) {
+	if access == nil {
+		return fixed, nil
+	}
+	given, known := access.Fixed(), map[string]bool{}
+	for i, role := range given.Roles {
+		role, err = normalizeRole(role)
+		if err == nil && known[store.Key(role.Name)] {
+			i = slices.IndexFunc(fixed.Roles, func(r job.Role) bool { return store.Key(r.Name) == store.Key(role.Name) })
+			err = check.Taken("name", "there is another role called %q", role.Name)
+		}
+		if err != nil {
+			return fixed, job.Within(fmt.Sprintf("Access.roles[%d]", i), err)
+		}
+		role.Fixed = true
+		fixed.Roles = append(fixed.Roles, role)
+		known[store.Key(role.Name)] = true
+	}
+	for i, b := range given.Bindings {
+		b, err = normalizeBinding(b)
+		if err == nil && !known[store.Key(b.Role)] {
+			err = errNoRole(b.Role, fixed.Roles)
+		}
+		if err != nil {
+			return fixed, job.Within(fmt.Sprintf("Access.bindings[%d]", i), err)
+		}
+		b.Fixed = true
+		fixed.Bindings = append(fixed.Bindings, b)
+	}
+	return fixed, nil
 }

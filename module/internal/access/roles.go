@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
@@ -135,4 +136,26 @@ func (c *Call) EnsureRole(b *engine.Batch, role job.Role) (err error) {
 	}
 	c.policy, err = c.readPolicy(b.Conn)
 	return err
+}
+
+func normalizeRole(r job.Role) (job.Role, error) {
+	r = job.Role{Name: strings.TrimSpace(r.Name), Description: r.Description, Permissions: r.Permissions}
+	err := cmp.Or(
+		check.Name("name", r.Name),
+		check.Description(r.Description),
+		check.InvalidIf(len(r.Permissions) == 0, "permissions", "a role needs at least one"),
+	)
+	for i, p := range r.Permissions {
+		err = cmp.Or(err, check.Choice(fmt.Sprintf("permissions[%d]", i), cmp.Or(p, "(none)"), job.Permissions()...))
+	}
+	r.Permissions = slices.DeleteFunc(job.Permissions(), func(p job.Permission) bool { return !slices.Contains(r.Permissions, p) })
+	return r, err
+}
+
+func errNoRole(name string, roles []job.Role) error {
+	names := make([]string, len(roles))
+	for i, role := range roles {
+		names[i] = role.Name
+	}
+	return job.Invalid("role", "there is no role %q; choose from %.500s", name, strings.Join(names, ", "))
 }

@@ -36,26 +36,19 @@ func (s *Service) RevokeAgain(ctx context.Context) error {
 	}
 	c := s.SystemCall("belfry", "")
 	return c.changeAccess(ctx, func(b *engine.Batch) error {
-		if err := c.revokeTokensAgain(b); err != nil {
-			return err
+		for _, t := range c.policy.tokens {
+			if c.policy.revoked[t.Hash] == 0 {
+				continue
+			}
+			if err := c.removeToken(b, t); err != nil {
+				return err
+			}
 		}
 		if err := c.removeAccountsAgain(b); err != nil {
 			return err
 		}
 		return c.unbindAgain(b)
 	})
-}
-
-func (c *Call) revokeTokensAgain(b *engine.Batch) error {
-	for _, t := range c.policy.tokens {
-		if c.policy.revoked[t.Hash] == 0 {
-			continue
-		}
-		if err := c.removeToken(b, t); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // removeAccountsAgain does not stop at an account that is gone, whose logins and tokens may have come back later.

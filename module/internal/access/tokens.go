@@ -27,10 +27,10 @@ func NewSecret() string { return rand.Text() + rand.Text() }
 
 func (p *policy) token(key string) (store.Token, error) {
 	t, exists := p.byName[key]
-	if exists {
-		return t, nil
+	if !exists {
+		return t, job.Errorf(job.ErrNotFound, "there is no token %q", key)
 	}
-	return store.Token{}, job.Errorf(job.ErrNotFound, "there is no token %q", key)
+	return t, nil
 }
 
 func (p *policy) describeToken(t store.Token) job.TokenInfo {

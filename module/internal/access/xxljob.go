@@ -61,6 +61,7 @@ func (s *Service) IdentifyXXL(r *http.Request, secret string) (Caller, error) {
 	return c, err
 }
 
+// xxlUser takes an API token, or the secret of a login at XXL-JOB's admin endpoints.
 func (s *Service) xxlUser(ctx context.Context, secret string) (user job.User, err error) {
 	err = s.Serve(ctx, func() (err error) {
 		if strings.HasPrefix(secret, tokenPrefix) {

@@ -280,3 +280,12 @@ func TransactWithReply[T any](ctx context.Context, c *access.Call, fn func(*Edit
 		}
 	}
 }
+
+// byID keeps the last of the rows that have one id.
+func byID(rows []*store.Job) map[int64]*store.Job {
+	jobs := make(map[int64]*store.Job, len(rows))
+	for _, row := range rows {
+		jobs[row.ID] = row
+	}
+	return jobs
+}

@@ -4,9 +4,14 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/internal/check"
+	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -124,4 +129,201 @@ func (a API) DeleteExecutor(ctx context.Context, name string) error {
 func XXLGroupsOf(x *store.Executor) (groups []job.XXLGroup, err error) {
 	err = json.Unmarshal([]byte(cmp.Or(x.XXLGroups, "[]")), &groups)
 	return groups, err
+}
+
+const maxAddresses = 1000
+
+// ExecutorDraft is an executor that has passed the checks which need no database.
+type ExecutorDraft struct {
+	// settings has neither the token nor the jobs.
+	settings         job.Executor
+	key, Token, path string
+	jobs             []Draft
+	// Replace settings replace the stored ones. Otherwise those that are left out stay.
+	Replace bool
+	// EmptyToken makes the empty token the executor's, where it otherwise keeps the stored one.
+	EmptyToken bool
+	// XXLGroups replaces store.Executor's XXLGroups, unless it is empty.
+	XXLGroups string
+}
+
+// NewExecutorDraft checks an executor with its jobs. path is its place in the caller's input.
+func NewExecutorDraft(c *access.Call, x job.Executor, path string) (d ExecutorDraft, err error) {
+	d = ExecutorDraft{settings: x, key: store.Key(x.Name), Token: strings.TrimSpace(x.Token), path: path}
+	d.settings.Name, d.settings.Token, d.settings.Jobs, d.settings.Addresses = strings.TrimSpace(x.Name), "", nil, nil
+	for _, address := range x.Addresses {
+		d.settings.Addresses = append(d.settings.Addresses, strings.TrimSpace(address))
+	}
+	_, badClear := cleared(x, x.Clear)
+	err = cmp.Or(
+		check.Name("name", d.settings.Name),
+		check.Description(x.Description),
+		check.Token(d.Token),
+		check.Count("max_running", x.MaxRunning, maxCount),
+		checkAddresses(d.settings),
+		badClear,
+		checkAlerts(x.Alerts, job.AlertNoInstance),
+		checkChannels(c, x.Alerts),
+	)
+	if err != nil {
+		return d, job.Within(path, err)
+	}
+	d.jobs, err = newDrafts(c, x.Jobs, func(i int) string { return strings.TrimPrefix(fmt.Sprintf("%s.jobs[%d]", path, i), ".") })
+	return d, err
+}
+
+func checkAddresses(x job.Executor) error {
+	if len(x.Addresses) > maxAddresses || len(x.Labels) > maxAddresses {
+		return job.Invalid("addresses", "an executor may list at most %d", maxAddresses)
+	}
+	seen := map[string]bool{}
+	for i, address := range x.Addresses {
+		field, identity := fmt.Sprintf("addresses[%d]", i), engine.AddressIdentity(address)
+		if err := cmp.Or(check.Address(field, address), check.InvalidIf(seen[identity], field, address+" is listed twice")); err != nil {
+			return err
+		}
+		seen[identity] = true
+	}
+	for _, address := range slices.Sorted(maps.Keys(x.Labels)) {
+		if err := cmp.Or(check.Address("labels", address), check.Labels("labels", x.Labels[address])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// PutExecutor gives x, which may be new, the draft's settings. It keeps its source and the first spelling of its name.
+func (e *Edit) PutExecutor(x *store.Executor, d ExecutorDraft, source job.Source) (err error) {
+	was := *x
+	if was.ID == 0 {
+		*x = store.Executor{Name: d.settings.Name, NameKey: d.key, Source: source}
+	}
+	d.settings.Name = x.Name
+	stored, err := SettingsOf(was)
+	if err != nil {
+		return err
+	}
+	if was.ID != 0 && !d.Replace {
+		stored, err = cleared(stored, d.settings.Clear)
+		if err != nil {
+			return err
+		}
+		d.settings = orStored(d.settings, stored)
+	}
+	x.Spec, x.XXLGroups = service.JSON(d.settings), cmp.Or(d.XXLGroups, x.XXLGroups)
+	// A file that still has the old token does not undo a rotation.
+	hash := e.c.TokenHash(d.Token)
+	if (d.Token != "" || d.EmptyToken) && !x.Accepts(hash) {
+		if slices.Contains(strings.Fields(x.EndedHashes), hash) {
+			return job.Within(d.path, job.Invalid("token", "a rotation has ended this token; give the new one, or leave it out to keep that"))
+		}
+		x.TokenHash, x.OldHash, x.OldSealed = hash, "", ""
+		x.TokenSealed, err = e.Seal(d.Token)
+		if err != nil {
+			return job.Within(d.path, job.Within("token", err))
+		}
+		if d.EmptyToken {
+			x.TokenSealed = ""
+		}
+	}
+	if *x == was {
+		return nil
+	}
+	if err := e.requireForExecutor(was, *x); err != nil {
+		return job.Within(d.path, err)
+	}
+	e.recordChange("executor", x.Name, job.Scope{Executor: x.Name}, was.Spec, x.Spec)
+	if was.TokenHash != x.TokenHash {
+		e.Audit(e.c.AuditEntry("executor.set_token", x.Name, job.Scope{Executor: x.Name}, "", ""))
+	}
+	if err := e.writeExecutor(&was, x); err != nil {
+		return err
+	}
+	return e.enterAddresses(x.ID, d.settings.Addresses)
+}
+
+func cleared(x job.Executor, settings []string) (job.Executor, error) {
+	for _, name := range settings {
+		switch name {
+		case "description":
+			x.Description = ""
+		case "max_running":
+			x.MaxRunning = 0
+		case "addresses":
+			x.Addresses = nil
+		case "labels":
+			x.Labels = nil
+		case "alerts":
+			x.Alerts = job.Alerts{}
+		default:
+			return x, job.Invalid("clear", "%.40q is none of description, max_running, addresses, labels and alerts", name)
+		}
+	}
+	return x, nil
+}
+
+// orStored keeps the settings that a file leaves out, since another file may name the executor only to add a job.
+func orStored(x, stored job.Executor) job.Executor {
+	x.Description, x.MaxRunning = cmp.Or(x.Description, stored.Description), cmp.Or(x.MaxRunning, stored.MaxRunning)
+	if len(x.Addresses) == 0 {
+		x.Addresses = stored.Addresses
+	}
+	if len(x.Labels) == 0 {
+		x.Labels = stored.Labels
+	}
+	if service.JSON(x.Alerts) == "{}" {
+		x.Alerts = stored.Alerts
+	}
+	return x
+}
+
+// requireForExecutor asks for what it takes to turn one row into another. Either may be the zero value.
+func (e *Edit) requireForExecutor(was, now store.Executor) error {
+	before, badBefore := SettingsOf(was)
+	after, badAfter := SettingsOf(now)
+	unreadable := badBefore != nil || badAfter != nil // such a one can still be deleted
+	permissions := []job.Permission{job.MayEdit, job.MayEditExecutors}
+	if unreadable || was.TokenHash != now.TokenHash || !slices.Equal(before.Addresses, after.Addresses) {
+		permissions = append(permissions, job.MaySetAddresses)
+	}
+	return e.require(job.Scope{Executor: cmp.Or(was.Name, now.Name)}, permissions...)
+}
+
+func (e *Edit) writeExecutor(was, x *store.Executor) error {
+	if err := e.changeFleet(); err != nil {
+		return err
+	}
+	if err := e.SaveExecutor(x); err != nil {
+		return err
+	}
+	return e.endTokens(was, x)
+}
+
+// enterAddresses makes hand-entered addresses, if there are any, the executor's only XXL-JOB instances.
+func (e *Edit) enterAddresses(executorID int64, addresses []string) error {
+	instances, err := e.InstancesOf(executorID)
+	if err != nil {
+		return err
+	}
+	surplus := map[string]store.Instance{}
+	for _, i := range instances {
+		if i.Kind == job.InstanceXXLJob && (i.Position > 0 || len(addresses) > 0) {
+			surplus[i.Identity] = i
+		}
+	}
+	for n, address := range addresses {
+		identity := engine.AddressIdentity(address)
+		was, i := surplus[identity], surplus[identity]
+		delete(surplus, identity)
+		i.ExecutorID, i.Kind, i.Identity, i.Address = executorID, job.InstanceXXLJob, identity, address
+		i.Position, i.ExpiresAt = int64(n+1), store.Never
+		if err := e.SaveInstance(was, &i); err != nil {
+			return err
+		}
+	}
+	var ids []int64
+	for _, i := range surplus {
+		ids = append(ids, i.ID)
+	}
+	return e.DeleteInstances(ids)
 }

@@ -174,11 +174,7 @@ func (a API) ListJobs(ctx context.Context, q job.Query) ([]job.Info, string, err
 				return err
 			}
 			split := func(k store.JobKey) (int64, [2]string) { return k.ID, [2]string{k.ExecutorKey, k.NameKey} }
-			ids, next, err := paging.CutKeys(keys, size, q.Recent, split, db.JobSizes)
-			if err != nil {
-				return err
-			}
-			rows, err := db.JobsInOrder(ids)
+			rows, next, err := paging.Rows(keys, size, q.Recent, split, db.JobSizes, db.JobsInOrder)
 			if err != nil {
 				return err
 			}
@@ -197,4 +193,12 @@ func describeRecent(r *store.Run) job.RunInfo {
 		info.EndedAt = service.Time(r.EndedAt)
 	}
 	return info
+}
+
+// messageOf is empty for nil.
+func messageOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
 }

@@ -278,10 +278,7 @@ func (e *Edit) findAliased(targets map[job.Scope]*target, saved []*store.Job) er
 		if err != nil {
 			return err
 		}
-		for _, row := range slices.Concat(stored, saved) {
-			if row.ID != a.JobID {
-				continue
-			}
+		if row := byID(slices.Concat(stored, saved))[a.JobID]; row != nil {
 			d, err := RedactedDefinition(row)
 			if err != nil {
 				return err

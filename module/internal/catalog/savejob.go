@@ -83,15 +83,6 @@ func (e *Edit) saveJobs(x store.Executor, drafts []Draft, may sourceRule) error 
 	return nil
 }
 
-// byID keeps the last of the rows that have one id.
-func byID(rows []*store.Job) map[int64]*store.Job {
-	jobs := make(map[int64]*store.Job, len(rows))
-	for _, row := range rows {
-		jobs[row.ID] = row
-	}
-	return jobs
-}
-
 func (e *Edit) takeJobIDs(n int64) (int64, error) {
 	if n == 0 {
 		return 0, nil

@@ -70,9 +70,11 @@ func CutSizes(sizes []store.Size, size int) (ids []int64, next string) {
 	return store.IDs(sizes), next
 }
 
-// CutKeys is Cut for the keys of rows, of which sizesOf gives the sizes. Each row comes with
-// some extra items. It returns the ids of the page's rows.
-func CutKeys[R, K any](keys []R, size, extraItems int, split func(R) (id int64, key K), sizesOf func([]int64) ([]store.Size, error)) (ids []int64, next string, _ error) {
+// Rows is Cut for the keys of rows, of which sizesOf gives the sizes. Each row comes with
+// some extra items. It reads only the page's rows.
+func Rows[T, R, K any](keys []R, size, extraItems int, split func(R) (id int64, key K),
+	sizesOf func([]int64) ([]store.Size, error), read func([]int64) ([]T, error)) (rows []T, next string, _ error) {
+	var ids []int64
 	keyOf := map[int64]K{}
 	for _, row := range keys {
 		id, key := split(row)
@@ -80,11 +82,15 @@ func CutKeys[R, K any](keys []R, size, extraItems int, split func(R) (id int64, 
 		keyOf[id] = key
 	}
 	sizes, err := sizesOf(ids)
+	if err != nil {
+		return nil, "", err
+	}
 	bytes := map[int64]int64{}
 	for _, s := range sizes {
 		bytes[s.ID] = s.Bytes
 	}
 	count := Fit(ids, size, func(id int64) int64 { return bytes[id] + int64(extraItems)*ItemBytes })
 	ids, next = Cut(ids, count, func(id int64) K { return keyOf[id] })
-	return ids, next, err
+	rows, err = read(ids)
+	return rows, next, err
 }

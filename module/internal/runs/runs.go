@@ -33,27 +33,24 @@ func findRun(db *store.Conn, id int64) (*store.Run, error) {
 }
 
 // findOrReceiveRun is findRun that also finds a run which the host has committed, and no node has made yet.
-func findOrReceiveRun(ctx context.Context, c *access.Call, id int64) (run *store.Run, scope job.Scope, err error) {
-	var addressee int64
-	look := func(db *store.Conn) (err error) {
-		run, err = findRun(db, id)
-		if errors.Is(err, job.ErrNotFound) {
-			addressee, err = db.Addressee(id)
-			if addressee != 0 || err != nil {
-				return err
-			}
-			run, err = findRun(db, id) // it may have been made between the two queries
-		}
-		addressee = 0
-		if err != nil {
-			return err
-		}
-		ref, err := nameOf(db, run.JobID)
-		scope = job.Scope(ref)
-		return err
-	}
+func findOrReceiveRun(ctx context.Context, c *access.Call, id int64) (run *store.Run, scope job.Scope, _ error) {
 	for {
-		err := c.Read(ctx, look)
+		addressee, err := store.Get(ctx, c.Engine.Store, func(db *store.Conn) (addressee int64, err error) {
+			run, err = findRun(db, id)
+			if errors.Is(err, job.ErrNotFound) {
+				addressee, err = db.Addressee(id)
+				if addressee != 0 || err != nil {
+					return addressee, err
+				}
+				run, err = findRun(db, id) // it may have been made between the two queries
+			}
+			if err != nil {
+				return 0, err
+			}
+			ref, err := nameOf(db, run.JobID)
+			scope = job.Scope(ref)
+			return 0, err
+		})
 		if err != nil || addressee == 0 {
 			return run, scope, err
 		}
@@ -174,11 +171,7 @@ func (a API) ListRuns(ctx context.Context, q job.RunQuery) ([]job.RunInfo, strin
 		}
 		err = c.Read(ctx, func(db *store.Conn) error {
 			split := func(k store.RunKey) (int64, [2]int64) { return k.ID, [2]int64{k.ScheduledAt, k.ID} }
-			ids, next, err := paging.CutKeys(keys, size, 0, split, db.RunSizes)
-			if err != nil {
-				return err
-			}
-			rows, err := db.ListRuns(ids)
+			rows, next, err := paging.Rows(keys, size, 0, split, db.RunSizes, db.ListRuns)
 			if err != nil {
 				return err
 			}
@@ -206,14 +199,12 @@ func Keys(ctx context.Context, c *access.Call, q job.RunQuery, before [2]int64, 
 	if err != nil || len(filter.All)+len(filter.Own) == 0 {
 		return nil, cmp.Or(err, c.Require(ctx, scope, job.MayRead))
 	}
-	err = c.Read(ctx, func(db *store.Conn) error {
+	return store.Get(ctx, c.Engine.Store, func(db *store.Conn) ([]store.RunKey, error) {
 		if err := catalog.CheckExists(db, scope); err != nil {
-			return err
+			return nil, err
 		}
-		keys, err = db.RunKeys(filter)
-		return err
+		return db.RunKeys(filter)
 	})
-	return keys, err
 }
 
 func (a API) ReadLog(ctx context.Context, q job.LogQuery) (job.LogPage, error) {

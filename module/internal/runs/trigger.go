@@ -107,7 +107,7 @@ func TriggerTx(s *access.Service, tx *gorm.DB, t job.Trigger) (runID int64, err 
 	}
 	row, err := catalog.FindJob(db, t.Job)
 	if err == nil {
-		err = cmp.Or(checkCause(row, request.Cause), checkNotRetired(db, row))
+		err = checkStartable(db, row, request.Cause)
 	}
 	if err != nil {
 		return 0, err
@@ -122,20 +122,18 @@ func TriggerTx(s *access.Service, tx *gorm.DB, t job.Trigger) (runID int64, err 
 	return runID, nil
 }
 
-func checkNotRetired(db *store.Conn, row *store.Job) error {
-	if row.UndeclaredAt == 0 { // which saves most triggers the query
-		return nil
+// checkStartable refuses a job that does not allow the cause, or is retired.
+func checkStartable(db *store.Conn, row *store.Job, cause job.Cause) error {
+	d, err := catalog.RedactedDefinition(row)
+	err = cmp.Or(err, engine.CheckCause(catalog.RefOf(row), &d, cause))
+	if err != nil || row.UndeclaredAt == 0 { // which saves most triggers the query
+		return err
 	}
 	gates, err := catalog.GatesOf(db, []int64{row.ID})
 	if gates[row.ID].Halt&store.Retired != 0 {
 		return job.Errorf(job.ErrRefused, "job %s is retired: no instance declares it any more", catalog.RefOf(row))
 	}
 	return err
-}
-
-func checkCause(row *store.Job, cause job.Cause) error {
-	d, err := catalog.RedactedDefinition(row)
-	return cmp.Or(err, engine.CheckCause(catalog.RefOf(row), &d, cause))
 }
 
 // shortenAnswers keeps the stored parameters that many triggers answer with to some room. What the caller has sent comes back whole.

@@ -251,3 +251,19 @@ func nextTimes(r *request) (payload, error) {
 	}
 	return texts, err
 }
+
+// jobByID returns the names of a job to one who has a permission for it.
+func (r *request) jobByID(id int64, p job.Permission) (job.Ref, error) {
+	if r.err != nil {
+		return job.Ref{}, r.err
+	}
+	rows, err := store.Get(r.ctx, r.call.Engine.Store, func(db *store.Conn) ([]*store.Job, error) { return db.JobNames([]int64{id}) })
+	if err != nil || len(rows) == 0 || rows[0].Deleted {
+		return job.Ref{}, cmp.Or(err, job.Errorf(job.ErrNotFound, "there is no job %d", id))
+	}
+	allowed, err := r.call.Allowed(r.ctx, job.Scope(catalog.RefOf(rows[0])), p)
+	if !allowed {
+		return job.Ref{}, cmp.Or(err, r.call.DeniedByID(p, "job", id))
+	}
+	return catalog.RefOf(rows[0]), nil
+}
