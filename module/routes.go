@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
+	"github.com/belfryhq/belfry/module/internal/rpc"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -44,7 +45,7 @@ func routesAt(pattern string) (routes []job.Route) {
 	if service, ok := found.(protoreflect.ServiceDescriptor); ok {
 		for i := range service.Methods().Len() {
 			name := string(service.Methods().Get(i).Name())
-			routes = append(routes, job.Route{Method: http.MethodPost, Path: pattern + name, Permission: permissionOf(name), Internal: service.Name() == "InstanceService"})
+			routes = append(routes, job.Route{Method: http.MethodPost, Path: pattern + name, Permission: rpc.PermissionOf(name), Internal: service.Name() == "InstanceService"})
 		}
 		return routes
 	}
@@ -63,26 +64,4 @@ func routesAt(pattern string) (routes []job.Route) {
 		route.Permission = job.MayRead
 	}
 	return []job.Route{route}
-}
-
-// permissionOf returns the one that a method of the API asks for first. A test holds it to what the service does.
-func permissionOf(method string) job.Permission {
-	for permission, methods := range map[job.Permission]string{
-		job.MayRead: "GetOverview GetJob ListJobs ListDueTimes PreviewSchedule ListScriptVersions ListCalendars ListExecutors ListNodes " +
-			"GetRun WaitRun WatchRun ListRuns ListAttempts ReadLog GetBackfill ListBackfills",
-		job.MayTrigger:      "Trigger TriggerMany",
-		job.MayPause:        "PauseJob ResumeJob DrainInstance",
-		job.MayCancel:       "CancelRun CancelRuns",
-		job.MayRerun:        "Rerun PreviewBackfill StartBackfill CancelBackfill",
-		job.MayEdit:         "Apply ImportXXLJob CreateJob UpdateJob DeleteJob CreateExecutor UpdateExecutor DeleteExecutor DeleteCalendar SendTestAlert",
-		job.MaySetAddresses: "RotateExecutorToken FinishRotation",
-		job.MayManageAccess: "ListRoles SaveRole DeleteRole ListBindings Bind Unbind CreateToken ListTokens RevokeToken TakeOverToken " +
-			"ListAccounts CreateAccount SetPassword DeleteAccount ListLogins RevokeLogins AcceptClock",
-		job.MayAudit: "ListAudit",
-	} {
-		if slices.Contains(strings.Fields(methods), method) {
-			return permission
-		}
-	}
-	return ""
 }
