@@ -129,6 +129,9 @@ func (s site) node(changes ...func(*module.Config)) node {
 	n.behind.Store(n.Scheduler)
 	n.server.Config.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { n.behind.Load().ServeHTTP(w, r) })
 	n.server.Start()
+	if onFakeTime() { // which would stand still while the server listens
+		n.server.Close()
+	}
 	s.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 100*time.Millisecond)
 		defer cancel()

@@ -300,6 +300,9 @@ func (s site) quickly(test func(site)) {
 	})
 }
 
+// onFakeTime reports whether the test runs under synctest, whose clock starts in the year 2000.
+func onFakeTime() bool { return time.Now().Year() == 2000 }
+
 // unplugged closes the node's HTTP server.
 func (n node) unplugged() node {
 	n.server.Close()
