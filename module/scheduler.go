@@ -29,13 +29,14 @@ import (
 	"github.com/belfryhq/belfry/module/internal/instances"
 	"github.com/belfryhq/belfry/module/internal/metrics"
 	"github.com/belfryhq/belfry/module/internal/outlet"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/runlog"
 	"github.com/belfryhq/belfry/module/internal/runs"
 	"github.com/belfryhq/belfry/module/internal/secret"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/timetable"
-	"github.com/belfryhq/belfry/module/internal/work"
+	"github.com/belfryhq/belfry/module/internal/worker"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -53,7 +54,7 @@ type Scheduler struct {
 	service   *service.Base
 	access    *access.Service
 	instances *instances.Service
-	worker    *work.Worker
+	worker    *worker.Worker
 
 	sinks    *outlet.Sinks
 	gateways *outlet.Gateways
@@ -78,7 +79,7 @@ func New(cfg Config) (*Scheduler, error) {
 	host, _ := os.Hostname()
 	name := fmt.Sprintf("%s:%d", cmp.Or(host, "localhost"), os.Getpid())
 	log := cfg.Logger.WithField("node", name)
-	local := work.Config{Executor: cfg.Executor, Labels: cfg.Labels, Capacity: cfg.Capacity, DeclareOnly: cfg.APIOnly, Log: log}
+	local := worker.Config{Executor: cfg.Executor, Labels: cfg.Labels, Capacity: cfg.Capacity, DeclareOnly: cfg.APIOnly, Log: log}
 	if err := cmp.Or(cfg.validate(), local.Validate()); err != nil {
 		return nil, err
 	}
@@ -95,7 +96,7 @@ func New(cfg Config) (*Scheduler, error) {
 		return nil, err
 	}
 
-	s := &Scheduler{cfg: cfg, worker: work.New(local), transport: xxljob.NewTransport()}
+	s := &Scheduler{cfg: cfg, worker: worker.New(local), transport: xxljob.NewTransport()}
 	client := http.Client{Transport: s.transport}
 	if cfg.HTTPClient != nil {
 		client = http.Client{Transport: cmp.Or(cfg.HTTPClient.Transport, client.Transport), Timeout: cfg.HTTPClient.Timeout}
@@ -103,8 +104,8 @@ func New(cfg Config) (*Scheduler, error) {
 	s.engine = engine.New(engine.Config{
 		Store: db, Log: log, Box: box,
 		XXL: xxljob.NewClient(&client), HTTP: httpjob.New(cfg.HTTPClient, cfg.HTTPJobsAllow),
-		Name: name, APIOnly: cfg.APIOnly, Zone: zone, PublicURL: cfg.machineURL(), AuditAge: cfg.AuditAge, Alerting: len(cfg.Channels) > 0,
-		Allocators: maps.Clone(cfg.Allocators),
+		Name: name, APIOnly: cfg.APIOnly, PublicURL: cfg.machineURL(), AuditAge: cfg.AuditAge, Alerting: len(cfg.Channels) > 0,
+		Settings: &rules.Settings{Zone: zone, Allocators: maps.Clone(cfg.Allocators), TakesReports: cfg.machineURL() != "" && box != nil},
 	})
 	alerts := s.plugIn()
 	s.service = &service.Base{Engine: s.engine, Logs: runlog.New(s.engine, s.sinks, cfg.LogBudget), Alerts: alerts, Scripts: cfg.Scripts}
@@ -151,7 +152,7 @@ func (s *Scheduler) As(user job.User) job.API { return apiFor(s.access.As(user))
 
 // Trigger makes a run of a job, or says why the job will not have one. The run has been committed when it returns.
 func (s *Scheduler) Trigger(ctx context.Context, t job.Trigger) (job.RunInfo, error) {
-return s.API.Trigger(ctx, t)
+	return s.API.Trigger(ctx, t)
 }
 
 // TriggerTx triggers a job inside a transaction of the host's, on Config.DB. The

@@ -18,6 +18,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/dialling"
 	"github.com/belfryhq/belfry/module/internal/remote"
 	"github.com/belfryhq/belfry/module/internal/work"
+	"github.com/belfryhq/belfry/module/internal/worker"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -55,7 +56,7 @@ type Config struct {
 
 // Executor is one instance of an executor. Its methods are safe for concurrent use.
 type Executor struct {
-	worker       *work.Worker
+	worker       *worker.Worker
 	link         work.Link
 	drainTimeout time.Duration
 	// transport stays unused if the host gave a client.
@@ -65,7 +66,7 @@ type Executor struct {
 
 // New checks the configuration. It connects to nothing until Run.
 func New(cfg Config) (*Executor, error) {
-	instance := work.Config{
+	instance := worker.Config{
 		Executor:  strings.TrimSpace(cfg.Name),
 		Address:   cfg.Address,
 		Labels:    cfg.Labels,
@@ -87,7 +88,7 @@ func New(cfg Config) (*Executor, error) {
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 2 * work.BeatEvery, PingTimeout: work.BeatEvery},
 	}
 	return &Executor{
-		worker:       work.New(instance),
+		worker:       worker.New(instance),
 		link:         remote.Dial(urls, token, *cmp.Or(cfg.HTTPClient, &http.Client{Transport: transport})),
 		drainTimeout: cmp.Or(cfg.DrainTimeout, defaultDrainTimeout),
 		transport:    transport,

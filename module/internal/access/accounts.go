@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/service"
@@ -41,7 +42,7 @@ func (s *Service) hashPassword(ctx context.Context, name, password string) (stri
 	switch {
 	case utf8.RuneCountInString(password) < minPasswordLength:
 		return "", job.Invalid("password", "it needs at least %d characters", minPasswordLength)
-	case store.Key(password) == store.Key(name):
+	case canonical.Key(password) == canonical.Key(name):
 		return "", job.Invalid("password", "it must not be the account's name")
 	}
 	if err := check.Text("password", password, maxPasswordBytes); err != nil {
@@ -89,7 +90,7 @@ func (a API) CreateAccount(ctx context.Context, name, password string) error {
 
 // AddAccount stores an account whose name is free. It checks no permission.
 func (c *Call) AddAccount(b *engine.Batch, name, hash string) error {
-	row := store.Account{NameKey: store.Key(name), Name: strings.TrimSpace(name), PasswordHash: hash}
+	row := store.Account{NameKey: canonical.Key(name), Name: strings.TrimSpace(name), PasswordHash: hash}
 	row.CreatedAt = c.grantTime(b, string(job.KindAccount.Subject(row.NameKey)))
 	holder, err := b.Account(row.NameKey)
 	if err != nil || holder.NameKey != "" {
@@ -201,7 +202,7 @@ func (s *Service) OfferSetUp(ctx context.Context) (secret string, err error) {
 		}
 		secret = NewSecret()
 		now := s.Engine.Now()
-		return store.Add(db, store.Login{Hash: store.Digest(secret), Subject: setUpLink, CreatedAt: now, ExpiresAt: now + setUpLife.Milliseconds()})
+		return store.Add(db, store.Login{Hash: canonical.Digest(secret), Subject: setUpLink, CreatedAt: now, ExpiresAt: now + setUpLife.Milliseconds()})
 	})
 	return secret, err
 }
@@ -214,7 +215,7 @@ func (s *Service) CheckSetUp(ctx context.Context, secret string) error {
 }
 
 func (s *Service) checkSetUp(db *store.Conn, secret string) error {
-	link, err := db.Login(store.Digest(secret), s.Engine.Now())
+	link, err := db.Login(canonical.Digest(secret), s.Engine.Now())
 	if err == nil && (link.Hash == "" || link.Subject != setUpLink || !s.LocalAccounts) {
 		err = job.Errorf(job.ErrUnauthenticated, "this set-up link has been used or has expired; until there is an account, each start of the scheduler logs a new one")
 	}

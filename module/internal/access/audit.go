@@ -6,14 +6,15 @@ import (
 
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/paging"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
 
 // AuditEntry describes something that the caller does. was and became are JSON, or empty.
-func (c Caller) AuditEntry(action, target string, scope job.Scope, was, became string) store.Audit {
+func (c Caller) AuditEntry(action, target string, scope job.Scope, was, became string) rules.Audit {
 	keys := store.KeyScope(scope)
-	return store.Audit{
+	return rules.Audit{
 		Actor: c.User.Subject(), ActorName: c.User.Name, Address: c.Address, Action: action, Target: target,
 		ExecutorKey: keys.Executor, JobKey: keys.Job, Was: was, Became: became,
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/service"
@@ -18,15 +19,15 @@ func bindingOf(row store.Binding) job.Binding {
 }
 
 func foldBinding(b job.Binding) job.Binding {
-	return job.Binding{Subject: b.Subject, Role: store.Key(b.Role), Scope: store.KeyScope(b.Scope)}
+	return job.Binding{Subject: b.Subject, Role: canonical.Key(b.Role), Scope: store.KeyScope(b.Scope)}
 }
 
 // toGrant returns the permissions that it takes to make a binding.
 func (p *policy) toGrant(b job.Binding) []job.Permission {
-	if p.unreadable[store.Key(b.Role)] != nil { // on another node it may grant anything
+	if p.unreadable[canonical.Key(b.Role)] != nil { // on another node it may grant anything
 		return job.Permissions()
 	}
-	return append([]job.Permission{job.MayManageAccess}, p.roles[store.Key(b.Role)].Permissions...)
+	return append([]job.Permission{job.MayManageAccess}, p.roles[canonical.Key(b.Role)].Permissions...)
 }
 
 // requireToGrant returns an error unless the caller could have made the bindings. That is
@@ -122,11 +123,11 @@ func (c *Call) FindBinding(wanted job.Binding) (job.Binding, bool) {
 	return job.Binding{}, false
 }
 
-func bindingDigest(b job.Binding) string { return store.Digest(service.JSON(foldBinding(b))) }
+func bindingDigest(b job.Binding) string { return canonical.Digest(service.JSON(foldBinding(b))) }
 
 // AddBinding checks no permission.
 func (c *Call) AddBinding(b *engine.Batch, binding job.Binding) error {
-	role, known := c.policy.roles[store.Key(binding.Role)]
+	role, known := c.policy.roles[canonical.Key(binding.Role)]
 	if !known {
 		return errNoRole(binding.Role, c.policy.Roles)
 	}
@@ -178,7 +179,7 @@ func normalizeBinding(b job.Binding) (_ job.Binding, err error) {
 func normalizeSubject(subject job.Subject) (job.Subject, error) {
 	kind, id := splitSubject(job.Subject(strings.TrimSpace(string(subject))))
 	if kind == job.KindToken || kind == job.KindAccount {
-		id = store.Key(id)
+		id = canonical.Key(id)
 	} else if kind != job.KindUser && kind != job.KindGroup && kind != job.KindOIDC {
 		id = ""
 	}

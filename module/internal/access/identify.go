@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/hosting"
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -92,11 +93,11 @@ func errBadToken() error { return job.Errorf(job.ErrUnauthenticated, "the token 
 
 // SameSecret compares in constant time.
 func SameSecret(a, b string) bool {
-	return subtle.ConstantTimeCompare([]byte(store.Digest(a)), []byte(store.Digest(b))) == 1
+	return subtle.ConstantTimeCompare([]byte(canonical.Digest(a)), []byte(canonical.Digest(b))) == 1
 }
 
 func (s *Service) tokenUser(ctx context.Context, secret string) (job.User, error) {
-	hash := store.Digest(secret)
+	hash := canonical.Digest(secret)
 	p, err := s.currentPolicy(ctx)
 	if _, known := p.byHash[hash]; !known && err == nil { // another node may have made it just now
 		err = s.ReloadPolicy(ctx)

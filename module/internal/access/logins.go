@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/service"
@@ -68,7 +69,7 @@ func (s *Service) checkPassword(ctx context.Context, name, password, address str
 		}
 		// A new password starts the account's counts again, which is how an admin unlocks it.
 		whose, now := key+"/"+account.PasswordHash, s.Engine.Now()
-		counters = []string{store.Digest("/" + address), store.Digest(whose + "/" + address), store.Digest(whose)}
+		counters = []string{canonical.Digest("/" + address), canonical.Digest(whose + "/" + address), canonical.Digest(whose)}
 		for i, limit := range []int64{triesForAnyone, triesPerAddress, triesFromAnywhere} {
 			tries, err := db.CountTry(counters[i], now, now+triesWindow.Milliseconds())
 			if err != nil || tries > limit {
@@ -179,14 +180,14 @@ func (s *Service) addLogin(b *engine.Batch, c Caller, provider, sealedHint strin
 	}
 	b.Audit(c.AuditEntry("login.create", string(c.User.Subject()), job.Scope{}, "", ""))
 	return login, store.Add(b.Conn, store.Login{
-		Hash: store.Digest(login.Secret), Subject: c.User.Subject(), Profile: service.JSON(c.User), Provider: provider, Hint: sealedHint,
+		Hash: canonical.Digest(login.Secret), Subject: c.User.Subject(), Profile: service.JSON(c.User), Provider: provider, Hint: sealedHint,
 		Address: c.Address, CreatedAt: b.Now(), ExpiresAt: b.Now() + login.Lifetime.Milliseconds(),
 	})
 }
 
 // findLogin returns the zero values unless secret is that of a login in the realm whose way of signing in is still on offer.
 func (s *Service) findLogin(db *store.Conn, secret string, realm Realm) (row store.Login, user job.User, err error) {
-	row, err = db.Login(store.Digest(secret), s.Engine.Now())
+	row, err = db.Login(canonical.Digest(secret), s.Engine.Now())
 	offered := s.Provider(row.Provider) != nil || row.Provider == "" && s.LocalAccounts
 	if realm == XXLAdmin {
 		offered = Realm(row.Provider) == XXLAdmin && s.LocalAccounts

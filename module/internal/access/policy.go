@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/service"
@@ -111,8 +112,8 @@ func (s *Service) readPolicy(db *store.Conn) (p *policy, err error) {
 	}
 	var folded job.Policy
 	for _, role := range p.Roles {
-		p.roles[store.Key(role.Name)] = role
-		folded.Roles = append(folded.Roles, job.Role{Name: store.Key(role.Name), Permissions: role.Permissions})
+		p.roles[canonical.Key(role.Name)] = role
+		folded.Roles = append(folded.Roles, job.Role{Name: canonical.Key(role.Name), Permissions: role.Permissions})
 	}
 	for _, b := range p.Bindings {
 		p.bySubject[b.Subject] = append(p.bySubject[b.Subject], b)
@@ -130,7 +131,7 @@ func (p *policy) addStored(db *store.Conn) error {
 	}
 	fixed := p.Roles
 	for _, row := range roles {
-		if slices.ContainsFunc(fixed, func(r job.Role) bool { return store.Key(r.Name) == row.NameKey }) {
+		if slices.ContainsFunc(fixed, func(r job.Role) bool { return canonical.Key(r.Name) == row.NameKey }) {
 			continue
 		}
 		role, err := service.Decode[job.Role]("role "+row.NameKey, row.Spec)
@@ -208,8 +209,8 @@ func fixedPolicy(access job.Access) (fixed job.Policy, err error) {
 	given, known := access.Fixed(), map[string]bool{}
 	for i, role := range given.Roles {
 		role, err = normalizeRole(role)
-		if err == nil && known[store.Key(role.Name)] {
-			i = slices.IndexFunc(fixed.Roles, func(r job.Role) bool { return store.Key(r.Name) == store.Key(role.Name) })
+		if err == nil && known[canonical.Key(role.Name)] {
+			i = slices.IndexFunc(fixed.Roles, func(r job.Role) bool { return canonical.Key(r.Name) == canonical.Key(role.Name) })
 			err = check.Taken("name", "there is another role called %q", role.Name)
 		}
 		if err != nil {
@@ -217,11 +218,11 @@ func fixedPolicy(access job.Access) (fixed job.Policy, err error) {
 		}
 		role.Fixed = true
 		fixed.Roles = append(fixed.Roles, role)
-		known[store.Key(role.Name)] = true
+		known[canonical.Key(role.Name)] = true
 	}
 	for i, b := range given.Bindings {
 		b, err = normalizeBinding(b)
-		if err == nil && !known[store.Key(b.Role)] {
+		if err == nil && !known[canonical.Key(b.Role)] {
 			err = errNoRole(b.Role, fixed.Roles)
 		}
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/service"
@@ -81,20 +82,20 @@ func (a API) SaveRole(ctx context.Context, role job.Role) error {
 		}
 		return c.changeAccess(ctx, func(b *engine.Batch) error {
 			was, err := c.dropRole(ctx, b, role.Name)
-			if err = cmp.Or(err, c.Require(ctx, job.Scope{}, role.Permissions...), c.policy.unreadable[store.Key(role.Name)]); err != nil {
+			if err = cmp.Or(err, c.Require(ctx, job.Scope{}, role.Permissions...), c.policy.unreadable[canonical.Key(role.Name)]); err != nil {
 				return err
 			}
 			if was != service.JSON(role) {
 				b.Audit(c.AuditEntry(SaveAction("role", was), role.Name, job.Scope{}, was, service.JSON(role)))
 			}
-			return store.Add(b.Conn, store.Role{NameKey: store.Key(role.Name), Spec: service.JSON(role)})
+			return store.Add(b.Conn, store.Role{NameKey: canonical.Key(role.Name), Spec: service.JSON(role)})
 		})
 	})
 }
 
 // dropRole removes a stored role, and returns it as JSON if there was one.
 func (c *Call) dropRole(ctx context.Context, b *engine.Batch, name string) (string, error) {
-	role, exists := c.policy.roles[store.Key(name)]
+	role, exists := c.policy.roles[canonical.Key(name)]
 	err := c.requireToGrant(ctx, job.Binding{Role: name})
 	switch {
 	case err != nil || !exists:
@@ -102,7 +103,7 @@ func (c *Call) dropRole(ctx context.Context, b *engine.Batch, name string) (stri
 	case role.Fixed:
 		return "", job.Errorf(job.ErrRefused, "role %q is built in or configured, so it cannot be changed here", role.Name)
 	}
-	return service.JSON(role), b.DeleteRole(store.Key(name))
+	return service.JSON(role), b.DeleteRole(canonical.Key(name))
 }
 
 func (a API) DeleteRole(ctx context.Context, name string) error {
@@ -116,7 +117,7 @@ func (a API) DeleteRole(ctx context.Context, name string) error {
 			if was == "" || err != nil {
 				return cmp.Or(err, job.Errorf(job.ErrNotFound, "there is no role %q", name))
 			}
-			if i := slices.IndexFunc(c.policy.Bindings, func(b job.Binding) bool { return store.Key(b.Role) == key }); i >= 0 {
+			if i := slices.IndexFunc(c.policy.Bindings, func(b job.Binding) bool { return canonical.Key(b.Role) == key }); i >= 0 {
 				return job.Errorf(job.ErrRefused, "role %q is still bound to %s; revoke that first", name, c.policy.Bindings[i].Subject)
 			}
 			b.Audit(c.AuditEntry("role.delete", c.policy.roles[key].Name, job.Scope{}, was, ""))
@@ -127,11 +128,11 @@ func (a API) DeleteRole(ctx context.Context, name string) error {
 
 // EnsureRole stores a role unless there is one of that name, so that the same batch can bind it. It checks no permission.
 func (c *Call) EnsureRole(b *engine.Batch, role job.Role) (err error) {
-	if _, exists := c.policy.roles[store.Key(role.Name)]; exists {
+	if _, exists := c.policy.roles[canonical.Key(role.Name)]; exists {
 		return nil
 	}
 	b.Audit(c.AuditEntry("role.create", role.Name, job.Scope{}, "", service.JSON(role)))
-	if err := store.Add(b.Conn, store.Role{NameKey: store.Key(role.Name), Spec: service.JSON(role)}); err != nil {
+	if err := store.Add(b.Conn, store.Role{NameKey: canonical.Key(role.Name), Spec: service.JSON(role)}); err != nil {
 		return err
 	}
 	c.policy, err = c.readPolicy(b.Conn)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/service"
@@ -71,7 +72,7 @@ func (c *Call) createToken(ctx context.Context, t job.TokenRequest, secret strin
 		}
 		bindings = append(bindings, binding)
 	}
-	row := store.Token{NameKey: key, Name: strings.TrimSpace(t.Name), Hash: store.Digest(secret),
+	row := store.Token{NameKey: key, Name: strings.TrimSpace(t.Name), Hash: canonical.Digest(secret),
 		Executor: t.Scope.Executor, Job: t.Scope.Job, CreatedBy: c.User.Subject(), MakerGroups: encodeGroups(c.User)}
 	err = c.changeAccess(ctx, func(b *engine.Batch) (err error) {
 		// The configuration may have bound roles to the name already.

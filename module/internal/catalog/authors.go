@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/belfryhq/belfry/module/internal/access"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -144,7 +145,7 @@ func (e *Edit) pauseUnauthorized(row *store.Job, cause error) {
 		alert := e.Raise(row.ExecutorID, row.ID, ref, job.AlertProblem, &job.Alerts{})
 		alert.Times, alert.Text = 1, text
 		e.OnCommit(func() { e.c.Engine.Log.Warn(text) })
-		return e.Halt(row.ID, store.Paused)
+		return e.Add(row.ID, rules.HaltJob{Reason: rules.Paused})
 	})
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/belfryhq/belfry/module/internal/access"
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -22,13 +23,13 @@ func checkCalendars(calendars []job.Calendar) ([]job.Calendar, error) {
 		c.Name = strings.TrimSpace(c.Name)
 		_, err := timetable.CompileCalendar(*c)
 		err = cmp.Or(check.Name("name", c.Name), check.Description(c.Description), err)
-		if err == nil && seen[store.Key(c.Name)] {
+		if err == nil && seen[canonical.Key(c.Name)] {
 			err = check.Taken("name", "calendar %q is defined twice", c.Name)
 		}
 		if err != nil {
 			return nil, job.Within(fmt.Sprintf("calendars[%d]", i), err)
 		}
-		seen[store.Key(c.Name)] = true
+		seen[canonical.Key(c.Name)] = true
 	}
 	return calendars, nil
 }
@@ -36,8 +37,8 @@ func checkCalendars(calendars []job.Calendar) ([]job.Calendar, error) {
 // saveCalendars returns the keys of those that existed and have changed.
 func (e *Edit) saveCalendars(calendars []job.Calendar) (changed []string, err error) {
 	for i, c := range calendars {
-		row := store.Calendar{NameKey: store.Key(c.Name), Spec: service.JSON(c)}
-		was, err := e.Conn.Calendar(row.NameKey)
+		row := store.Calendar{NameKey: canonical.Key(c.Name), Spec: service.JSON(c)}
+		was, err := e.Calendar(row.NameKey)
 		if err != nil {
 			return nil, err
 		}
@@ -83,7 +84,7 @@ func (e *Edit) calendarUsers(keys []string) (users []*store.Job, err error) {
 		if err != nil {
 			return nil, err
 		}
-		if slices.ContainsFunc(d.Schedules, func(s job.Schedule) bool { return slices.Contains(keys, store.Key(s.Calendar)) }) {
+		if slices.ContainsFunc(d.Schedules, func(s job.Schedule) bool { return slices.Contains(keys, canonical.Key(s.Calendar)) }) {
 			users = append(users, row)
 		}
 	}
@@ -118,7 +119,7 @@ func (a API) DeleteCalendar(ctx context.Context, name string) error {
 			return err
 		}
 		return Transact(ctx, c, func(e *Edit) error {
-			row, err := e.Conn.Calendar(key)
+			row, err := e.Calendar(key)
 			if err != nil || row.Spec == "" {
 				return cmp.Or(err, job.Errorf(job.ErrNotFound, "there is no calendar %q", name))
 			}

@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/access"
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -93,11 +95,11 @@ func (e *Edit) declaredVersions(x store.Executor) (versions []version, _ error) 
 		}
 		seen[i.Declared] = true
 		var declared []job.Definition
-		if err := engine.DecodeWhole(i.Declared, &declared); err != nil {
+		if err := rules.DecodeWhole(i.Declared, &declared); err != nil {
 			return nil, fmt.Errorf("%w: %w", errLaterDeclaration, err)
 		}
 		for _, d := range declared {
-			versions = append(versions, version{Definition: d, digest: store.Digest(service.JSON(d)), author: authorOfInstance(x, i.Kind), instanceID: i.ID})
+			versions = append(versions, version{Definition: d, digest: canonical.Digest(service.JSON(d)), author: authorOfInstance(x, i.Kind), instanceID: i.ID})
 		}
 	}
 	return versions, err
@@ -188,7 +190,7 @@ func (w *codeWatch) retire(ctx context.Context) error {
 		}
 		for _, row := range rows {
 			e.Audit(e.c.AuditEntry("job.retire", RefOf(row).String(), job.Scope(RefOf(row)), "", ""))
-			if err := e.Halt(row.ID, store.Retired); err != nil {
+			if err := e.Add(row.ID, rules.HaltJob{Reason: rules.Retired}); err != nil {
 				return err
 			}
 		}
@@ -207,7 +209,7 @@ type jobVersions []version
 func groupVersions(versions []version) ([]jobVersions, error) {
 	sameAs := map[string]string{}
 	root := func(name string) string {
-		key := store.Key(name)
+		key := canonical.Key(name)
 		for sameAs[key] != "" {
 			key = sameAs[key]
 		}
@@ -238,7 +240,7 @@ func groupVersions(versions []version) ([]jobVersions, error) {
 // current leaves out the versions from before a rename, whenever they were first seen. A rename that has been undone leaves out none.
 func (l jobVersions) current() jobVersions {
 	current := slices.DeleteFunc(slices.Clone(l), func(v version) bool {
-		return slices.ContainsFunc(l, func(later version) bool { return store.Key(later.RenamedFrom) == store.Key(v.Name) })
+		return slices.ContainsFunc(l, func(later version) bool { return canonical.Key(later.RenamedFrom) == canonical.Key(v.Name) })
 	})
 	if len(current) == 0 {
 		return l
@@ -248,11 +250,11 @@ func (l jobVersions) current() jobVersions {
 
 // draftOf returns one of the versions, with what those of other names call the job and its handler.
 func (l jobVersions) draftOf(v version) Draft {
-	d := Draft{Definition: v.Definition, key: store.Key(v.Name), path: codePath(v.Definition)}
+	d := Draft{Definition: v.Definition, key: canonical.Key(v.Name), path: codePath(v.Definition)}
 	for _, other := range l {
-		key := store.Key(other.Name)
-		if other.RenamedFrom != "" && store.Key(other.RenamedFrom) != d.key {
-			d.otherKeys = append(d.otherKeys, store.Key(other.RenamedFrom))
+		key := canonical.Key(other.Name)
+		if other.RenamedFrom != "" && canonical.Key(other.RenamedFrom) != d.key {
+			d.otherKeys = append(d.otherKeys, canonical.Key(other.RenamedFrom))
 		}
 		if key == d.key {
 			continue

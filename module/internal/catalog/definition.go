@@ -8,9 +8,10 @@ import (
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/access"
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
-	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/httpjob"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -53,7 +54,7 @@ type Imported struct {
 
 // ImportedDraft takes a definition that has passed CheckDefinition. path is how errors name it.
 func ImportedDraft(c *access.Call, d job.Definition, path string, imported Imported) Draft {
-	return Draft{Definition: Normalize(c, d), key: store.Key(d.Name), path: path, imported: imported, returning: true}
+	return Draft{Definition: Normalize(c, d), key: canonical.Key(d.Name), path: path, imported: imported, returning: true}
 }
 
 // newDrafts checks definitions that belong to one executor. path gives each one's place.
@@ -61,7 +62,7 @@ func newDrafts(c *access.Call, definitions []job.Definition, path func(i int) st
 	drafts, seen := make([]Draft, len(definitions)), make(map[string]string, len(definitions))
 	for i, d := range definitions {
 		d = Normalize(c, d)
-		drafts[i] = Draft{Definition: d, key: store.Key(d.Name), path: path(i)}
+		drafts[i] = Draft{Definition: d, key: canonical.Key(d.Name), path: path(i)}
 		err := CheckDefinition(c, d)
 		if other, twice := seen[drafts[i].key]; err == nil && twice {
 			err = check.Taken("name", "job %q is defined twice, the first time as %q; names ignore letter case and outer spaces", d.Name, other)
@@ -211,7 +212,7 @@ func checkTemplates(d job.Definition) (err error) {
 	checkTemplate := func(field, text string, verbatim bool) {
 		err = cmp.Or(err, check.Text(field, text, job.MaxParamsBytes))
 		if err == nil && !verbatim {
-			err = job.Within(field, engine.CheckVariables(text, longest))
+			err = job.Within(field, rules.CheckVariables(text, longest))
 		}
 	}
 	checkTemplate("params", d.Params, d.VerbatimParams)

@@ -12,7 +12,9 @@ import (
 	"github.com/belfryhq/belfry/internal/wording"
 	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/internal/budget"
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -108,19 +110,19 @@ func (e *Edit) writeJobs() error {
 	for _, change := range e.changed {
 		ids = append(ids, change.Now.ID)
 	}
-	if err := e.Lock(ids); err != nil {
+	if err := e.Lock(ids...); err != nil {
 		return err
 	}
 	if err := e.Redefine(e.added, e.changed); err != nil {
 		return err
 	}
 	for id := range e.dropped {
-		if err := e.Halt(id, store.Deleted); err != nil {
+		if err := e.Add(id, rules.HaltJob{Reason: rules.Deleted}); err != nil {
 			return err
 		}
 	}
 	for _, id := range e.revived {
-		if err := e.Unhalt(id, store.Retired); err != nil {
+		if err := e.Add(id, rules.ResumeJob{Reasons: rules.Retired}); err != nil {
 			return err
 		}
 	}
@@ -211,7 +213,7 @@ func (e *Edit) recordJobChange(was, now *store.Job) error {
 		}
 		d, err := RedactedDefinition(row)
 		if d.Script != nil && !e.DryRun {
-			d.Script.Source = fmt.Sprintf("(%d bytes, digest %.8s)", len(d.Script.Source), store.Digest(d.Script.Source))
+			d.Script.Source = fmt.Sprintf("(%d bytes, digest %.8s)", len(d.Script.Source), canonical.Digest(d.Script.Source))
 		}
 		return service.JSON(d), err
 	}

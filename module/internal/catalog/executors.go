@@ -10,8 +10,9 @@ import (
 	"strings"
 
 	"github.com/belfryhq/belfry/module/internal/access"
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
-	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -149,7 +150,7 @@ type ExecutorDraft struct {
 
 // NewExecutorDraft checks an executor with its jobs. path is its place in the caller's input.
 func NewExecutorDraft(c *access.Call, x job.Executor, path string) (d ExecutorDraft, err error) {
-	d = ExecutorDraft{settings: x, key: store.Key(x.Name), Token: strings.TrimSpace(x.Token), path: path}
+	d = ExecutorDraft{settings: x, key: canonical.Key(x.Name), Token: strings.TrimSpace(x.Token), path: path}
 	d.settings.Name, d.settings.Token, d.settings.Jobs, d.settings.Addresses = strings.TrimSpace(x.Name), "", nil, nil
 	for _, address := range x.Addresses {
 		d.settings.Addresses = append(d.settings.Addresses, strings.TrimSpace(address))
@@ -178,7 +179,7 @@ func checkAddresses(x job.Executor) error {
 	}
 	seen := map[string]bool{}
 	for i, address := range x.Addresses {
-		field, identity := fmt.Sprintf("addresses[%d]", i), engine.AddressIdentity(address)
+		field, identity := fmt.Sprintf("addresses[%d]", i), rules.AddressIdentity(address)
 		if err := cmp.Or(check.Address(field, address), check.InvalidIf(seen[identity], field, address+" is listed twice")); err != nil {
 			return err
 		}
@@ -312,11 +313,11 @@ func (e *Edit) enterAddresses(executorID int64, addresses []string) error {
 		}
 	}
 	for n, address := range addresses {
-		identity := engine.AddressIdentity(address)
+		identity := rules.AddressIdentity(address)
 		was, i := surplus[identity], surplus[identity]
 		delete(surplus, identity)
 		i.ExecutorID, i.Kind, i.Identity, i.Address = executorID, job.InstanceXXLJob, identity, address
-		i.Position, i.ExpiresAt = int64(n+1), store.Never
+		i.Position, i.ExpiresAt = int64(n+1), rules.Never
 		if err := e.SaveInstance(was, &i); err != nil {
 			return err
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/belfryhq/belfry/module/internal/check"
-	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -98,7 +98,7 @@ func (e *Edit) checkNamed(row *store.Job) error {
 		if err != nil {
 			return err
 		}
-		if link := referencesOf(row.ExecutorName, d)[n]; engine.CheckCause(link.ref, &narrowed.Definition, link.cause) != nil {
+		if link := referencesOf(row.ExecutorName, d)[n]; rules.CheckCause(link.ref, &narrowed.Definition, link.cause) != nil {
 			return job.Within(narrowed.path, job.Invalid("causes", "it must list %s while job %s names this one", link.cause, RefOf(row)))
 		}
 	}
@@ -150,7 +150,7 @@ func (l referrer) link(targets map[job.Scope]*target) error {
 		if t == nil {
 			return job.Invalid(n.field, "there is no job %s", n.ref)
 		}
-		err := cmp.Or(engine.CheckCause(n.ref, &t.Definition, n.cause), check.InvalidIf(n.cause == job.CauseThen && slices.Contains(ids, t.id), "", "it is listed twice"))
+		err := cmp.Or(rules.CheckCause(n.ref, &t.Definition, n.cause), check.InvalidIf(n.cause == job.CauseThen && slices.Contains(ids, t.id), "", "it is listed twice"))
 		ids = append(ids, t.id)
 		if err != nil {
 			return job.Within(n.field, err)

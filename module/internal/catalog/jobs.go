@@ -6,16 +6,18 @@ import (
 	"fmt"
 
 	"github.com/belfryhq/belfry/module/internal/access"
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
 
 // AwaitingMove is on an imported job until the move ends, or someone resumes it. After that no import pauses or resumes it.
-const AwaitingMove = store.StartedThere | store.StoppedThere
+const AwaitingMove = rules.StartedThere | rules.StoppedThere
 
-const anyPause = store.Paused | store.PausedByFailures | AwaitingMove
+const anyPause = rules.Paused | rules.PausedByFailures | AwaitingMove
 
 // DescribeSource words a job's source for an error.
 func DescribeSource(source job.Source) string {
@@ -121,7 +123,7 @@ func (a API) DeleteJob(ctx context.Context, ref job.Ref) error {
 			if err != nil {
 				return err
 			}
-			if was.NameKey != store.Key(ref.Job) { // whoever tidies up after a rename does not mean the renamed job
+			if was.NameKey != canonical.Key(ref.Job) { // whoever tidies up after a rename does not mean the renamed job
 				return job.Errorf(job.ErrRefused, "%s is an earlier name of job %s; to delete that job, give its present name", ref, RefOf(was))
 			}
 			if was.Source == job.SourceCode && was.UndeclaredAt == 0 {
@@ -153,12 +155,12 @@ func (a API) setPaused(ctx context.Context, ref job.Ref, pause bool) error {
 			if err != nil {
 				return err
 			}
-			action, change, reasons := "job.resume", b.Unhalt, anyPause
+			action, change := "job.resume", rules.Action(rules.ResumeJob{Reasons: anyPause})
 			if pause {
-				action, change, reasons = "job.pause", b.Halt, store.Paused
+				action, change = "job.pause", rules.HaltJob{Reason: rules.Paused}
 			}
 			b.Audit(c.AuditEntry(action, RefOf(row).String(), job.Scope(ref), PauseState(halt&anyPause != 0), PauseState(pause)))
-			return change(row.ID, reasons)
+			return b.Add(row.ID, change)
 		})
 	})
 }

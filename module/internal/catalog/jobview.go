@@ -10,10 +10,11 @@ import (
 
 	"github.com/belfryhq/belfry/internal/wording"
 	"github.com/belfryhq/belfry/module/internal/access"
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
-	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/httpjob"
 	"github.com/belfryhq/belfry/module/internal/paging"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -52,9 +53,9 @@ func describeJob(_ *access.Call, db *store.Conn, row *store.Job) (job.Info, erro
 }
 
 // GatesOf returns the jobs' gates by id, and the zero gate for one that has been purged.
-func GatesOf(db *store.Conn, jobIDs []int64) (map[int64]store.Gate, error) {
-	rows, err := db.Gates(jobIDs)
-	gates := make(map[int64]store.Gate, len(rows))
+func GatesOf(db *store.Conn, jobIDs []int64) (map[int64]rules.JobState, error) {
+	rows, err := db.JobStates(jobIDs)
+	gates := make(map[int64]rules.JobState, len(rows))
 	for _, gate := range rows {
 		gates[gate.JobID] = *gate
 	}
@@ -80,8 +81,8 @@ func DescribeJobs(db *store.Conn, rows []*store.Job, recentRuns int) ([]job.Info
 		gate := gates[row.ID]
 		infos[i] = job.Info{
 			ID: row.ID, Executor: row.ExecutorName, Source: row.Source, Version: row.Version,
-			Paused: gate.Halt&anyPause != 0, Retired: gate.Halt&store.Retired != 0,
-			NextAt: service.Time(engine.NextDue(&gate)), Running: int(gate.Holding), Waiting: int(gate.Queued), FailedRun: gate.FailedRun,
+			Paused: gate.Halt&anyPause != 0, Retired: gate.Halt&rules.Retired != 0,
+			NextAt: service.Time(gate.NextDue()), Running: int(gate.ActiveRuns), Waiting: int(gate.QueuedRuns), FailedRun: gate.FailedRun,
 		}
 		for _, r := range recent[row.ID] {
 			infos[i].Recent = append(infos[i].Recent, describeRecent(r))
@@ -95,10 +96,10 @@ func DescribeJobs(db *store.Conn, rows []*store.Job, recentRuns int) ([]job.Info
 		}
 		infos[i].Definition, infos[i].Unreadable = d, messageOf(err)
 		infos[i].SchedulesInWords = wording.Schedules(infos[i].Definition.Schedules...)
-		if gate.Halt == store.StartedThere {
+		if gate.Halt == rules.StartedThere {
 			infos[i].PauseReason = "imported, and waiting for the move to end"
 		}
-		if gate.Halt&store.PausedByFailures != 0 {
+		if gate.Halt&rules.PausedByFailures != 0 {
 			infos[i].PauseReason = fmt.Sprintf("%d runs in a row failed", infos[i].Definition.PauseAfter)
 		}
 	}
@@ -154,7 +155,7 @@ func (a API) ListJobs(ctx context.Context, q job.Query) ([]job.Info, string, err
 	return access.QueryPage(ctx, a.Caller, func(c *access.Call) (p paging.Page[job.Info], err error) {
 		size, after, err := paging.Open[[2]string](q.Page)
 		scope := job.Scope{Executor: q.Executor}
-		words := strings.Fields(store.Key(q.Search))
+		words := strings.Fields(canonical.Key(q.Search))
 		err = cmp.Or(err, check.Scope(scope), check.Text("page_token", after[0]+after[1], 1000),
 			check.Text("search", q.Search, 400), check.InvalidIf(len(words) > 8, "search", "it may have eight words"), check.Count("recent", q.Recent, 20),
 			check.Choice("status", q.Status, job.StatusFailing, job.StatusRunning, job.StatusWaiting, job.StatusPaused))
@@ -187,8 +188,8 @@ func (a API) ListJobs(ctx context.Context, q job.Query) ([]job.Info, string, err
 }
 
 // describeRecent is for a run of which only the id, the state, the count and the times have been read.
-func describeRecent(r *store.Run) job.RunInfo {
-	info := job.RunInfo{ID: r.ID, State: r.State, Count: r.Dues, ScheduledAt: service.Time(r.ScheduledAt), StartedAt: service.Time(r.StartedAt)}
+func describeRecent(r *rules.Run) job.RunInfo {
+	info := job.RunInfo{ID: r.ID, State: r.State, Count: r.DueTimes, ScheduledAt: service.Time(r.ScheduledAt), StartedAt: service.Time(r.StartedAt)}
 	if r.State.Final() {
 		info.EndedAt = service.Time(r.EndedAt)
 	}

@@ -9,8 +9,10 @@ import (
 	"strings"
 
 	"github.com/belfryhq/belfry/module/internal/access"
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
@@ -59,7 +61,7 @@ func Join(ctx context.Context, s *access.Service, kind job.InstanceKind, tokenHa
 			return err
 		}
 		now := row
-		now.ID, now.ExecutorID, now.Drained, now.Stopping, now.ExpiresAt = was.ID, x.ID, was.Drained, was.Stopping, store.Never
+		now.ID, now.ExecutorID, now.Drained, now.Stopping, now.ExpiresAt = was.ID, x.ID, was.Drained, was.Stopping, rules.Never
 		if kind == job.InstanceGo {
 			now.ExpiresAt = s.Engine.Now() + engine.LinkTerm.Milliseconds()
 		}
@@ -98,7 +100,7 @@ func instanceRow(c *access.Call, kind job.InstanceKind, tokenHash string, offer 
 	}
 	// An executor's token is good for running its own handlers, not for having nodes call URLs or others run scripts.
 	for _, d := range offer.Jobs {
-		foreign := func(n reference) bool { return store.Key(n.ref.Executor) != store.Key(offer.Executor) }
+		foreign := func(n reference) bool { return canonical.Key(n.ref.Executor) != canonical.Key(offer.Executor) }
 		err = cmp.Or(err,
 			check.InvalidIf(d.HTTP != nil || d.Script != nil || len(d.Steps) > 0, codePath(d), "code declares only jobs that run a handler; define this one in a file or through the API"),
 			check.InvalidIf(kind != job.InstanceInProcess && slices.ContainsFunc(referencesOf(offer.Executor, d), foreign), codePath(d)+".then",
@@ -120,13 +122,13 @@ func instanceRow(c *access.Call, kind job.InstanceKind, tokenHash string, offer 
 
 // admitInstance returns the executor that the instance names, if it may join. The host's own is made at its first start.
 func (e *Edit) admitInstance(name string, kind job.InstanceKind, tokenHash string) (store.Executor, error) {
-	x, err := e.Executor(store.Key(name))
+	x, err := e.Executor(canonical.Key(name))
 	switch {
 	case err != nil:
 	case kind == job.InstanceGo && !x.Accepts(tokenHash):
 		err = ErrWrongToken(name)
 	case x.ID == 0:
-		err = e.PutExecutor(&x, ExecutorDraft{settings: job.Executor{Name: name}, key: store.Key(name)}, job.SourceCode)
+		err = e.PutExecutor(&x, ExecutorDraft{settings: job.Executor{Name: name}, key: canonical.Key(name)}, job.SourceCode)
 	case kind == job.InstanceInProcess && x.Source != job.SourceCode && x.TokenHash != "":
 		err = check.Taken("Executor", "executor %q, %s, already has that name, and a token for its own instances; choose another name", x.Name, DescribeSource(x.Source))
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -23,7 +24,7 @@ func checkRenames(drafts []Draft) error {
 		if d.RenamedFrom == "" {
 			continue
 		}
-		key := store.Key(d.RenamedFrom)
+		key := canonical.Key(d.RenamedFrom)
 		err := cmp.Or(check.Name("renamed_from", d.RenamedFrom), check.InvalidIf(key == d.key, "renamed_from", "it is the job's own name; names ignore letter case"))
 		if user, taken := users[key]; err == nil && taken {
 			err = check.Taken("renamed_from", "job %q has or had the name %q too; a name can belong to only one job", user, d.RenamedFrom)
@@ -40,7 +41,7 @@ func checkRenames(drafts []Draft) error {
 func (d Draft) keys() []string {
 	keys := append([]string{d.key}, d.otherKeys...)
 	if d.RenamedFrom != "" {
-		keys = append(keys, store.Key(d.RenamedFrom))
+		keys = append(keys, canonical.Key(d.RenamedFrom))
 	}
 	return keys
 }
@@ -146,7 +147,7 @@ func saysRenamedFrom(row *store.Job, key string) bool {
 		return false
 	}
 	d, err := RedactedDefinition(row)
-	return err == nil && store.Key(d.RenamedFrom) == key
+	return err == nil && canonical.Key(d.RenamedFrom) == key
 }
 
 // rename gives a row its draft's name, and stores the aliases. was is nil for a new job.
@@ -293,7 +294,7 @@ func (e *Edit) findAliased(targets map[job.Scope]*target, saved []*store.Job) er
 func sharesRename(some, others []job.Definition) bool {
 	renames := func(later, earlier []job.Definition) bool {
 		return slices.ContainsFunc(later, func(d job.Definition) bool {
-			return d.RenamedFrom != "" && slices.ContainsFunc(earlier, func(old job.Definition) bool { return store.Key(old.Name) == store.Key(d.RenamedFrom) })
+			return d.RenamedFrom != "" && slices.ContainsFunc(earlier, func(old job.Definition) bool { return canonical.Key(old.Name) == canonical.Key(d.RenamedFrom) })
 		})
 	}
 	return renames(some, others) || renames(others, some)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/httpjob"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -127,7 +128,7 @@ func (e *Edit) checkHandlers(x store.Executor, drafts []Draft, saved map[int64]b
 // saveJob gives row the draft's definition. was is the row as it is stored, or nil.
 func (e *Edit) saveJob(was, row *store.Job, d Draft) error {
 	if was == nil && d.StartPaused {
-		e.AfterWrite(row.ID, func() error { return e.Halt(row.ID, store.Paused) })
+		e.AfterWrite(row.ID, func() error { return e.Add(row.ID, rules.HaltJob{Reason: rules.Paused}) })
 	}
 	d.StartPaused = false // it is state, which a definition does not hold
 	var old job.Definition
@@ -269,7 +270,7 @@ func (e *Edit) define(row *store.Job, d, old job.Definition) error {
 
 // checkSchedules lets a schedule that has run its course stay, so that the rest of its job can still be changed.
 func (e *Edit) checkSchedules(schedules, old []job.Schedule) error {
-	tables, err := e.c.Engine.Schedules.Compile(schedules, e.Calendar)
+	tables, err := e.CompileSchedules(schedules)
 	for i, t := range tables {
 		kept := slices.ContainsFunc(old, func(s job.Schedule) bool { return service.JSON(s) == service.JSON(schedules[i]) })
 		if !kept && t.First(e.Now()) == 0 {

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
-	"github.com/belfryhq/belfry/module/internal/engine"
-	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -23,7 +23,7 @@ func checkCauses(d job.Definition) error {
 			return err
 		}
 	}
-	return check.InvalidIf(len(d.Schedules) > 0 && engine.CheckCause(job.Ref{}, &d, job.CauseSchedule) != nil,
+	return check.InvalidIf(len(d.Schedules) > 0 && rules.CheckCause(job.Ref{}, &d, job.CauseSchedule) != nil,
 		"schedules", "causes does not list schedule, so the job cannot have one")
 }
 
@@ -66,20 +66,20 @@ func checkSteps(steps []job.Step) error {
 	}
 	g, waits := stepGraph{steps: steps, index: map[string]int{}, earlier: make([]*big.Int, len(steps))}, 0
 	for i, s := range steps {
-		name := engine.StepName(s)
+		name := rules.StepName(s)
 		err := cmp.Or(
 			checkLink("job", s.Job),
 			check.Name("name", strings.TrimSpace(name)),
 			check.Choice("when", s.When, job.OnSuccess, job.OnFailure, job.Always),
 			check.InvalidIf(s.When == job.OnFailure && len(s.After) == 0, "when", "failure needs after, to say of which steps"),
 		)
-		if first, twice := g.index[store.Key(name)]; err == nil && twice {
+		if first, twice := g.index[canonical.Key(name)]; err == nil && twice {
 			err = check.Taken("name", "%s is called %q too; give one of them a name of its own", stepPath(first), name)
 		}
 		if err != nil {
 			return job.Within(stepPath(i), err)
 		}
-		g.index[store.Key(name)], waits = i, waits+len(s.After)
+		g.index[canonical.Key(name)], waits = i, waits+len(s.After)
 	}
 	if waits > maxWaits {
 		return job.Invalid("steps", "their after lists have %d entries together, over the limit of %d", waits, maxWaits)
@@ -107,13 +107,13 @@ func (g stepGraph) visit(i int, trail []int) error {
 	if from := slices.Index(trail, i); from >= 0 {
 		var names []string
 		for _, n := range append(trail[from:], i) {
-			names = append(names, engine.StepName(g.steps[n]))
+			names = append(names, rules.StepName(g.steps[n]))
 		}
 		return job.Invalid(stepPath(i)+".after", "the steps wait for each other: %.500s", strings.Join(names, " after "))
 	}
 	earlier := new(big.Int)
 	for n, name := range g.steps[i].After {
-		before, known := g.index[store.Key(name)]
+		before, known := g.index[canonical.Key(name)]
 		if !known {
 			return job.Invalid(fmt.Sprintf("%s.after[%d]", stepPath(i), n), "no step is called %.128q", name)
 		}
@@ -131,9 +131,9 @@ func (g stepGraph) checkParams(i int) error {
 	if params == nil || g.earlier[i] == nil {
 		return nil
 	}
-	used, err := engine.StepsUsed(*params)
+	used, err := rules.StepsUsed(*params)
 	for _, name := range used {
-		if before, known := g.index[store.Key(name)]; err == nil && (!known || g.earlier[i].Bit(before) == 0) {
+		if before, known := g.index[canonical.Key(name)]; err == nil && (!known || g.earlier[i].Bit(before) == 0) {
 			err = job.Invalid("", "it uses the result of %.128q, which is not a step that it comes after", name)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -91,7 +92,7 @@ func (e *Edit) endTokens(was, now *store.Executor) error {
 		case i.Position > 0 && !busy:
 			i.TokenHash = ""
 		default:
-			i.EndedToken, i.ExpiresAt = token, store.Never // its heartbeats are refused
+			i.EndedToken, i.ExpiresAt = token, rules.Never // its heartbeats are refused
 		}
 		changed = append(changed, store.Edit[store.Instance]{Was: &stored, Now: &i})
 	}

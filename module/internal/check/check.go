@@ -9,7 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -53,7 +53,7 @@ func Name(field, name string) error {
 	if err := Word(field, name, job.MaxNameBytes); err != nil {
 		return err
 	}
-	if store.Key(name) == "" {
+	if canonical.Key(name) == "" {
 		return job.Invalid(field, "%+q has only invisible characters", name)
 	}
 	if strings.Contains(name, "/") {
@@ -64,7 +64,7 @@ func Name(field, name string) error {
 
 // Key checks a name that is being looked up, and returns its key.
 func Key(field, name string) (string, error) {
-	return store.Key(name), Name(field, strings.TrimSpace(name))
+	return canonical.Key(name), Name(field, strings.TrimSpace(name))
 }
 
 // Keys is Key for a job's two names.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/canonical"
 )
 
 func FuzzName(f *testing.F) {
@@ -16,7 +16,7 @@ func FuzzName(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again := store.Key(key); again != key || len(key) > 400 { // the width of its column
+		if again := canonical.Key(key); again != key || len(key) > 400 { // the width of its column
 			t.Fatalf("the key %+q has the key %+q", key, again)
 		}
 	})

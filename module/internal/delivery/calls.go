@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/belfryhq/belfry/module/internal/httpjob"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -74,8 +75,8 @@ func (h hostPort) Release(int64) {
 	}
 }
 
-func (h hostPort) Send(parcels []Parcel) {
-	for _, p := range parcels {
+func (h hostPort) Send(assignments []Assignment) {
+	for _, p := range assignments {
 		ctx, cancel := context.WithCancel(h.ctx)
 		h.mu.Lock()
 		h.cancel[p.AttemptID] = cancel
@@ -83,26 +84,26 @@ func (h hostPort) Send(parcels []Parcel) {
 		h.owner.Go(func() {
 			defer cancel()
 			defer h.Release(p.AttemptID)
-			news := h.call(ctx, &p)
+			event := h.call(ctx, &p)
 			h.mu.Lock()
 			delete(h.cancel, p.AttemptID)
 			h.mu.Unlock()
-			h.owner.Tell(news)
+			h.owner.Tell(event)
 		})
 	}
 }
 
-func (c *Calls) call(ctx context.Context, p *Parcel) News {
+func (c *Calls) call(ctx context.Context, p *Assignment) rules.AttemptEvent {
 	if c.owner.Lease() != p.NodeID || ctx.Err() != nil {
-		return p.news(Undelivered)
+		return p.event(rules.Undelivered)
 	}
 	var lease leaseCheck
 	result, accepted := c.caller.Do(lease.watch(ctx, c.owner, p), httpjob.Call{Request: *p.Request, Task: p.Task, ReportURL: p.ReportURL})
 	switch {
 	case lease.failed.Load():
-		return p.news(Undelivered)
+		return p.event(rules.Undelivered)
 	case accepted:
-		return p.news(Accepted)
+		return p.event(rules.Accepted)
 	case result.State == job.Cancelled:
 		// Hanging up does not show that the target has stopped.
 		result.State, result.Text = job.Lost, "the node stopped before the target answered"
@@ -110,7 +111,7 @@ func (c *Calls) call(ctx context.Context, p *Parcel) News {
 		fallthrough
 	case result.State == job.Lost:
 		result.StillRunning = true
-		return News{Event: Vanished, Stamp: p.Stamp, Result: result}
+		return rules.AttemptEvent{Kind: rules.Vanished, Version: p.Version, Result: result}
 	}
-	return News{Result: result}
+	return rules.AttemptEvent{Result: result}
 }

@@ -6,16 +6,17 @@ package delivery
 import (
 	"context"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// Parcel is an assigned attempt.
-type Parcel struct {
+// Assignment is an assigned attempt, with all that its delivery needs.
+type Assignment struct {
 	work.Task
-	// Stamp identifies the assignment, and NodeID the lease it was made under.
-	Stamp      int64
+	// Version identifies the assignment, and NodeID the lease it was made under.
+	Version    int64
 	NodeID     int64
 	AssignedAt int64
 	// ScriptAt is the version of the script.
@@ -38,40 +39,7 @@ type Port interface {
 	Load() int
 	Reserve(attemptID int64) bool
 	Release(attemptID int64)
-	Send(parcels []Parcel)
-}
-
-// Event says what kind of news there is.
-type Event int
-
-const (
-	// Ended news has the attempt's result.
-	Ended Event = iota
-	// Progressed news has how far a running attempt has come.
-	Progressed
-	// Undelivered attempts certainly never started, and may go elsewhere.
-	Undelivered
-	// Accepted attempts belong to an HTTP target that will report later.
-	Accepted
-	// Killed says that no kill is on its way to an XXL-JOB instance any more.
-	Killed
-	// Busy and NotBusy say whether an XXL-JOB instance is still at work on an attempt that it was told to stop.
-	Busy
-	NotBusy
-	// Vanished attempts are lost. Result.StillRunning says whether they may be at work still.
-	Vanished
-	// Orphaned attempts on XXL-JOB instances need a node in place of their dead one.
-	Orphaned
-)
-
-// News is something learnt about an attempt.
-type News struct {
-	Event  Event
-	Result work.Result
-	// Stamp is that of the assignment. All but Ended and Progressed news counts only for that one.
-	Stamp int64
-	// NodeID is the dead node of an Orphaned attempt.
-	NodeID int64
+	Send(assignments []Assignment)
 }
 
 // Owner is the node that a port belongs to.
@@ -79,14 +47,14 @@ type Owner interface {
 	// Lease returns the node's id, or zero if its lease may have lapsed. It may
 	// send only what it assigned under that id: others may have given up on the rest.
 	Lease() int64
-	// Tell commits news, however long that takes, without blocking.
-	Tell(news ...News)
+	// Tell commits events, however long that takes, without blocking.
+	Tell(events ...rules.AttemptEvent)
 	// NoteStateByHandler returns once the node assigns to the instance as to one that keeps its state by handler.
 	NoteStateByHandler(ctx context.Context, instance xxljob.Target) error
 	// Go runs fn in a goroutine that a stop waits for.
 	Go(fn func())
 }
 
-func (p *Parcel) news(event Event) News {
-	return News{Event: event, Stamp: p.Stamp, Result: work.Result{AttemptID: p.AttemptID}}
+func (p *Assignment) event(kind rules.EventKind) rules.AttemptEvent {
+	return rules.AttemptEvent{Kind: kind, Version: p.Version, Result: work.Result{AttemptID: p.AttemptID}}
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
@@ -36,7 +37,7 @@ type Lane struct {
 	// held has every attempt from Reserve until its call has returned. It counts, since
 	// a batch whose commit is in doubt may still have one that the next has assigned again.
 	held    map[int64]int
-	queue   []Parcel
+	queue   []Assignment
 	senders int
 	movedAt time.Time
 	wasFull bool
@@ -133,13 +134,13 @@ func (l *Lane) release(id int64) {
 }
 
 // Send implements Port.
-func (l *Lane) Send(parcels []Parcel) {
+func (l *Lane) Send(assignments []Assignment) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.senders == 0 {
 		l.movedAt = time.Now()
 	}
-	if l.queue = append(l.queue, parcels...); l.down || l.closed {
+	if l.queue = append(l.queue, assignments...); l.down || l.closed {
 		l.handBack()
 	}
 	for range min(len(l.queue), laneSenders-l.senders) {
@@ -152,8 +153,8 @@ func (l *Lane) Send(parcels []Parcel) {
 func (l *Lane) Withdraw(id int64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if i := slices.IndexFunc(l.queue, func(p Parcel) bool { return p.AttemptID == id }); i >= 0 {
-		l.owner.Tell(l.queue[i].news(Undelivered))
+	if i := slices.IndexFunc(l.queue, func(p Assignment) bool { return p.AttemptID == id }); i >= 0 {
+		l.owner.Tell(l.queue[i].event(rules.Undelivered))
 		l.queue = slices.Delete(l.queue, i, i+1)
 		l.release(id)
 	}
@@ -169,7 +170,7 @@ func (l *Lane) Close() {
 
 func (l *Lane) handBack() {
 	for _, p := range l.queue {
-		l.owner.Tell(p.news(Undelivered))
+		l.owner.Tell(p.event(rules.Undelivered))
 		l.release(p.AttemptID)
 	}
 	l.queue = nil
@@ -201,35 +202,35 @@ func (l *Lane) drain() {
 }
 
 // deliver returns the dialect that the instance turned out to speak.
-func (l *Lane) deliver(p *Parcel, target xxljob.Target) (modern bool) {
+func (l *Lane) deliver(p *Assignment, target xxljob.Target) (modern bool) {
 	ctx, cancel := context.WithTimeout(l.ctx, CallTimeout)
 	defer cancel()
 	if !l.check(ctx, p, target) || l.owner.Lease() != p.NodeID {
-		l.owner.Tell(p.news(Undelivered))
+		l.owner.Tell(p.event(rules.Undelivered))
 		return target.Modern
 	}
 	var lease leaseCheck
 	modern, err := l.client.Run(lease.watch(ctx, l.owner, p), target, trigger(p))
 	if lease.failed.Load() {
-		l.owner.Tell(p.news(Undelivered))
+		l.owner.Tell(p.event(rules.Undelivered))
 		return modern
 	}
 	if refusal, refused := errors.AsType[*xxljob.Refusal](err); refused {
-		l.owner.Tell(News{Result: work.Result{
+		l.owner.Tell(rules.AttemptEvent{Result: work.Result{
 			AttemptID: p.AttemptID, State: job.Failed, Text: "the instance refused the run: " + refusal.Message,
 		}})
 	} else if err != nil {
 		l.markDown()
 		// After any other failure it may be running: its result or a probe will tell.
 		if errors.Is(err, xxljob.ErrNotSent) {
-			l.owner.Tell(p.news(Undelivered))
+			l.owner.Tell(p.event(rules.Undelivered))
 		}
 	}
 	return modern
 }
 
-// check asks for a beat if the parcel needs one, and reports whether it may be sent.
-func (l *Lane) check(ctx context.Context, p *Parcel, target xxljob.Target) bool {
+// check asks for a beat if the assignment needs one, and reports whether it may be sent.
+func (l *Lane) check(ctx context.Context, p *Assignment, target xxljob.Target) bool {
 	if !p.CheckFirst && !p.Screen {
 		return true
 	}
@@ -251,7 +252,7 @@ func isAnswer(err error) bool {
 	return err == nil || refused
 }
 
-func trigger(p *Parcel) xxljob.Trigger {
+func trigger(p *Assignment) xxljob.Trigger {
 	t := xxljob.Trigger{
 		JobID: p.JobID, Handler: p.Handler, Params: p.Params, LogID: p.AttemptID, LogTime: p.AssignedAt,
 		TimeoutSeconds: int((p.Timeout + time.Second - 1) / time.Second),

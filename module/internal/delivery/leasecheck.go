@@ -15,7 +15,7 @@ type leaseCheck struct {
 	failed atomic.Bool
 }
 
-func (c *leaseCheck) watch(ctx context.Context, owner Owner, p *Parcel) context.Context {
+func (c *leaseCheck) watch(ctx context.Context, owner Owner, p *Assignment) context.Context {
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(got httptrace.GotConnInfo) { c.conn.Store(&got.Conn) },
 		// The headers are still in the transport's buffer then.

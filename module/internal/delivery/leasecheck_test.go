@@ -11,17 +11,18 @@ import (
 	"testing"
 
 	"github.com/belfryhq/belfry/module/internal/httpjob"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
 )
 
 type fakeOwner struct {
 	lease atomic.Int64
-	told  chan News
+	told  chan rules.AttemptEvent
 }
 
 func (o *fakeOwner) Lease() int64                                            { return o.lease.Load() }
-func (o *fakeOwner) Tell(news ...News)                                       { o.told <- news[0] }
+func (o *fakeOwner) Tell(events ...rules.AttemptEvent)                       { o.told <- events[0] }
 func (o *fakeOwner) NoteStateByHandler(context.Context, xxljob.Target) error { return nil }
 func (o *fakeOwner) Go(fn func())                                            { go fn() }
 
@@ -37,7 +38,7 @@ func TestANodeThatFreezesWhileItConnectsSendsNothingWhenItWakes(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			owner := &fakeOwner{told: make(chan News, 1)}
+			owner := &fakeOwner{told: make(chan rules.AttemptEvent, 1)}
 			owner.lease.Store(1)
 			target := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 				t.Error("the request has arrived")
@@ -47,11 +48,11 @@ func TestANodeThatFreezesWhileItConnectsSendsNothingWhenItWakes(t *testing.T) {
 			freeze := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { owner.lease.Store(0) }}
 			port := portTo(httptrace.WithClientTrace(t.Context(), freeze), owner, target.URL)
 
-			parcel := Parcel{NodeID: 1, Request: &job.HTTPRequest{Method: http.MethodGet, URL: target.URL}}
-			port.Reserve(parcel.AttemptID)
-			port.Send([]Parcel{parcel})
-			if news := <-owner.told; news.Event != Undelivered {
-				t.Errorf("the attempt was not handed back: %+v", news)
+			assignment := Assignment{NodeID: 1, Request: &job.HTTPRequest{Method: http.MethodGet, URL: target.URL}}
+			port.Reserve(assignment.AttemptID)
+			port.Send([]Assignment{assignment})
+			if event := <-owner.told; event.Kind != rules.Undelivered {
+				t.Errorf("the attempt was not handed back: %+v", event)
 			}
 		})
 	}

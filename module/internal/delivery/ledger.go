@@ -144,11 +144,11 @@ func (l *Ledger) Vacate(id int64) {
 }
 
 // Send implements Port.
-func (l *Ledger) Send(parcels []Parcel) {
+func (l *Ledger) Send(assignments []Assignment) {
 	lease := l.owner.Lease()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, p := range parcels {
+	for _, p := range assignments {
 		switch now := l.entries[p.AttemptID].standing; {
 		case now != reserved && now != assigned:
 		case l.session != nil && lease == p.NodeID:

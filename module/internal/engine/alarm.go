@@ -3,7 +3,7 @@ package engine
 import (
 	"sync"
 
-	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
 // alarm is what the rest of the node tells the claim loop, sooner than the pulse would.
@@ -40,7 +40,7 @@ func (a *alarm) wakeAt() int64 {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.wake == 0 {
-		return store.Never
+		return rules.Never
 	}
 	return a.wake
 }

@@ -4,12 +4,13 @@ import (
 	"context"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 )
 
 // How long an instance lives without a heartbeat.
 const (
-	LinkTerm = 15 * time.Second
+	LinkTerm = rules.StreamTerm
 	XXLTerm  = 90 * time.Second
 )
 

@@ -2,27 +2,26 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"time"
 
-	"github.com/sirupsen/logrus"
-
 	"github.com/belfryhq/belfry/module/internal/group"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 )
 
 const (
-	gatesPerBatch = 500
-	// fewestStalled is how many stalled jobs are tried at once when it is not known which of them can start.
-	fewestStalled = 20
 	// shareWait is how long, in milliseconds, an idle node leaves a due job to the node whose share it is in.
 	shareWait = 1000
+	// headStart is how long, in milliseconds, a node that lately could not read a job leaves unreadable ones to the others. It exceeds a pulse.
+	headStart = 300
 )
 
 // claim fires jobs as they fall due. Nothing is read ahead, so an edit or a pause holds from its commit.
 func (e *Engine) claim(ctx context.Context) {
 	backOff := time.Millisecond
 	for ctx.Err() == nil {
-		wait, wakeAt := pulseEvery, store.Never
+		wait, wakeAt := pulseEvery, rules.Never
 		if e.firing.Load() && e.Lease() != 0 && !e.held() {
 			e.try(ctx, "start stalled jobs", e.revisit)
 			wakeAt = min(e.lastPulse.Load().WakeAt, e.alarm.wakeAt())
@@ -40,7 +39,8 @@ func (e *Engine) claim(ctx context.Context) {
 		began := time.Now()
 		e.try(ctx, "fire due jobs", func(ctx context.Context) (err error) {
 			e.alarm.clearWake()
-			if claimed, err = e.claimDue(ctx, wakeAt); err != nil || claimed == gatesPerBatch {
+			claimed, err = e.claimDue(ctx, wakeAt)
+			if err != nil || claimed == rules.JobsPerBatch {
 				e.alarm.wakeBy(wakeAt)
 				return err
 			}
@@ -75,7 +75,7 @@ func (e *Engine) helpClaim(ctx context.Context) {
 }
 
 // bookmark is where claiming goes on after a full batch. Up to there the index has little but
-// dead entries. It soon runs out, since gates that were locked have been passed over.
+// dead entries. It soon runs out, since jobs that were locked have been passed over.
 type bookmark struct {
 	store.Place
 	until time.Time
@@ -83,32 +83,19 @@ type bookmark struct {
 
 // claimDue fires a batch of the jobs that have been due since wakeAt or later.
 func (e *Engine) claimDue(ctx context.Context, wakeAt int64) (claimed int, err error) {
-	share, tries := e.share(), 0
 	var last *Batch
 	err = e.transact(ctx, func(b *Batch) error {
-		last, b.claiming = b, true
 		mark := e.bookmark.Load()
-		if tries++; mark == nil || tries > 1 || time.Now().After(mark.until) {
+		if mark == nil || last != nil || time.Now().After(mark.until) {
 			mark = &bookmark{store.Place{WakeAt: wakeAt}, time.Now().Add(pulseEvery)}
 		}
-		limit := max(gatesPerBatch>>b.losses, 10) // a large batch can lose to small ones for ever
-		gates, err := b.ClaimDue(b.now, b.unreadableBy(), mark.Place, share, limit)
-		if err == nil && len(gates) == 0 && share.Of > 1 {
-			gates, err = b.ClaimDue(b.now-shareWait, b.unreadableBy(), mark.Place, store.Share{}, limit)
-		}
-		if err := b.hold(gates, err); err != nil {
+		last = b
+		if err := b.lockDue(mark.Place); err != nil {
 			return err
 		}
-		if claimed = len(b.locked); claimed < gatesPerBatch {
-			e.bookmark.Store(nil)
-			return b.advance(nil)
-		}
-		j := b.locked[claimed-1]
-		e.bookmark.Store(&bookmark{store.Place{WakeAt: j.WakeAt, JobID: j.JobID}, mark.until})
-		if x := b.fleet.Executor(j.plan.executorID); x != nil && e.firing.Load() && e.room(x, b.now) >= 2*gatesPerBatch {
-			e.rush.raise()
-		}
-		return b.advance(nil)
+		e.moveBookmark(b.input.Jobs, mark.until)
+		b.add(rules.Advance{Claimed: true})
+		return nil
 	})
 	if err != nil {
 		e.bookmark.Store(nil)
@@ -119,10 +106,43 @@ func (e *Engine) claimDue(ctx context.Context, wakeAt int64) (claimed int, err e
 		return 0, err
 	}
 	last.offerTries()
-	if claimed == gatesPerBatch {
+	claimed = len(last.input.Jobs)
+	if claimed == rules.JobsPerBatch {
 		e.letDrain(last.floods(), 2)
 	}
 	return claimed, nil
+}
+
+// lockDue takes the jobs that most need a node, from a place on.
+func (b *Batch) lockDue(from store.Place) error {
+	unreadableBy := b.Now()
+	if b.Now()-b.engine.metUnreadableAt.Load() < time.Minute.Milliseconds() {
+		unreadableBy -= headStart
+	}
+	share := b.engine.share()
+	limit := max(rules.JobsPerBatch>>b.losses, 10) // a large batch can lose to small ones for ever
+	states, err := b.ClaimDue(b.Now(), unreadableBy, from, share, limit)
+	if err == nil && len(states) == 0 && share.Of > 1 {
+		states, err = b.ClaimDue(b.Now()-shareWait, unreadableBy, from, store.Share{}, limit)
+	}
+	if err != nil {
+		return err
+	}
+	return b.take(states)
+}
+
+// moveBookmark has claiming go on after a full batch, and a second batch begin if there is room for it.
+func (e *Engine) moveBookmark(claimed []*rules.Job, until time.Time) {
+	if len(claimed) < rules.JobsPerBatch {
+		e.bookmark.Store(nil)
+		return
+	}
+	last := claimed[len(claimed)-1]
+	e.bookmark.Store(&bookmark{store.Place{WakeAt: last.State.WakeAt, JobID: last.State.JobID}, until})
+	x := e.Fleet().Executor(last.Plan.ExecutorID)
+	if x != nil && e.firing.Load() && e.room(x, e.Now()) >= 2*rules.JobsPerBatch {
+		e.rush.raise()
+	}
 }
 
 // share divides the jobs among the nodes where locks cannot. It only spares them races, so nodes need not agree on it.
@@ -134,72 +154,13 @@ func (e *Engine) share() (share store.Share) {
 	share.Of = 1
 	for id, node := range nodes {
 		if id != me && !node.APIOnly && nodes.trusts(id, now) {
-			if share.Of++; id < me {
+			share.Of++
+			if id < me {
 				share.N++
 			}
 		}
 	}
 	return share
-}
-
-// advance does everything that is due for the held jobs.
-func (b *Batch) advance(triggers []*Trigger) error {
-	if b.engine.firing.Load() && !b.engine.held() {
-		b.nodeID = b.engine.Lease()
-	}
-	if b.nodeID != 0 {
-		if err := b.expire(); err != nil {
-			return err
-		}
-		if err := b.soundAlarms(); err != nil {
-			return err
-		}
-		if err := b.skipRepeats(); err != nil {
-			return err
-		}
-		if err := b.fireAll(); err != nil {
-			return err
-		}
-	}
-	if err := b.admitTriggers(triggers); err != nil {
-		return err
-	}
-	if err := b.followUp(); err != nil {
-		return err
-	}
-	if err := b.callNextInLine(); err != nil {
-		return err
-	}
-	return b.dispatch(b.locked)
-}
-
-// callNextInLine offers the places that this batch has freed on a full executor
-// to the jobs that have waited longest, so that one busy job cannot keep them all.
-func (b *Batch) callNextInLine() error {
-	for id, opened := range b.opened {
-		x := b.fleet.Executor(id)
-		if b.nodeID == 0 || b.alone || opened >= 0 || x == nil {
-			continue
-		}
-		wanted := int(-opened)
-		switch {
-		case b.freesHandler(x):
-			wanted += fewestStalled // not all of them wait for that handler
-		case x.Settings.MaxRunning == 0 && !b.engine.alarm.crowded(id):
-			continue
-		}
-		for _, j := range b.locked {
-			if j.StalledOn == id {
-				wanted++
-			}
-		}
-		gates, err := b.ClaimStalled(id, store.Never, min(wanted, gatesPerBatch))
-		b.engine.alarm.crowd(id, false)
-		if err := b.hold(gates, err); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // revisit gives one batch of stalled jobs another turn, for each executor that may now have room.
@@ -211,20 +172,20 @@ func (e *Engine) revisit(ctx context.Context) error {
 			continue
 		}
 		// HTTP jobs need no instance, so no room does not mean no hope.
-		limit := min(max(e.room(x, e.Now()), fewestStalled), gatesPerBatch)
+		limit := min(max(e.room(x, e.Now()), rules.FewestStalled), rules.JobsPerBatch)
 		if !v.thorough || x.Settings.MaxRunning > 0 {
-			limit = fewestStalled
+			limit = rules.FewestStalled
 		}
 		var more bool
 		err := e.transact(ctx, func(b *Batch) error {
-			if err := b.hold(b.ClaimStalled(id, v.since, limit)); err != nil {
+			if err := b.advanceStalled(id, v.since, limit); err != nil {
 				return err
 			}
-			found = found || len(b.locked) > 0
-			full := len(b.locked) == limit
-			err := b.advance(nil)
-			more = full && (len(b.parcels) > 0 || v.thorough && b.allowance(x) > 0 && e.room(x, b.now) > 0)
-			return err
+			found = found || len(b.input.Jobs) > 0
+			limitReached := slices.ContainsFunc(b.output.Jobs, func(j rules.JobChange) bool { return j.Now.Stall == rules.ExecutorFull })
+			roomIsLeft := v.thorough && !limitReached && e.room(x, b.Now()) > 0
+			more = len(b.input.Jobs) == limit && (len(b.output.Assignments) > 0 || roomIsLeft)
+			return nil
 		})
 		if err := e.advanceApart(ctx, err); err != nil {
 			return err
@@ -236,6 +197,14 @@ func (e *Engine) revisit(ctx context.Context) error {
 	return idleUnless(found, nil)
 }
 
-func (e *Engine) jobLog(p *plan) *logrus.Entry {
-	return e.Log.WithFields(logrus.Fields{"executor": p.ref.Executor, "job": p.ref.Job})
+func (b *Batch) advanceStalled(executorID, lastTriedBy int64, limit int) error {
+	states, err := b.ClaimStalled(executorID, lastTriedBy, limit)
+	if err != nil {
+		return err
+	}
+	if err := b.take(states); err != nil {
+		return err
+	}
+	b.add(rules.Advance{})
+	return b.decide()
 }

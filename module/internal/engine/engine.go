@@ -1,8 +1,6 @@
-// Package engine fires jobs. Each job is a small state machine whose state is
-// its gate row and its live runs. Whatever happens to it (a due time, a
-// trigger, a result, a timer, an edit) happens in a [Batch]: one transaction
-// that locks some gates, applies the rules in memory and writes the changes.
-// Attempts are delivered only after that has committed.
+// Package engine is one node of the scheduler. Whatever happens to a job (a due time, a trigger,
+// a result, a timer, an edit) happens in a [Batch]: one transaction that locks some jobs, has
+// package rules decide what follows, and writes that. Attempts are delivered only after the commit.
 package engine
 
 import (
@@ -17,9 +15,9 @@ import (
 	"github.com/belfryhq/belfry/module/internal/delivery"
 	"github.com/belfryhq/belfry/module/internal/group"
 	"github.com/belfryhq/belfry/module/internal/httpjob"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/secret"
 	"github.com/belfryhq/belfry/module/internal/store"
-	"github.com/belfryhq/belfry/module/internal/timetable"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -29,6 +27,7 @@ const itemsPerBatch = job.MaxTriggers
 
 // Config is what an engine needs. The module has filled in the defaults.
 type Config struct {
+	*rules.Settings
 	Store *store.Store
 	Log   logrus.FieldLogger
 	Box   *secret.Box
@@ -37,11 +36,8 @@ type Config struct {
 	// Name is the node's name for people.
 	Name    string
 	APIOnly bool
-	// Zone is that of runs whose job has no schedule.
-	Zone *time.Location
 	// PublicURL is where the targets of HTTP jobs can report.
-	PublicURL  string
-	Allocators map[job.Allocation]job.Allocator
+	PublicURL string
 	// AuditAge is how long audit entries are kept.
 	AuditAge time.Duration
 	// Alerting says that the node has a channel.
@@ -51,13 +47,12 @@ type Config struct {
 // Engine is one node.
 type Engine struct {
 	Config
-	Schedules timetable.Compiler
 	// Observers and Plugins are set before Start. Plugins returns what the node's row says of them.
 	Observers []Observer
 	Plugins   func() string
 	// CollectLog is told of each attempt that has ended on an XXL-JOB instance,
 	// and now and then of one that is still running there. It must not block.
-	CollectLog func(executorID int64, attempt store.Attempt)
+	CollectLog func(executorID int64, attempt rules.Attempt)
 
 	clock   clock
 	lease   lease
@@ -67,9 +62,9 @@ type Engine struct {
 	history history
 	// tablesAreNew says that the node holds until the operator has said what became of the old tables.
 	tablesAreNew atomic.Bool
-	// Triggers and news each have a queue, so that two commits can be under way.
+	// Triggers and reports each have a queue, so that two commits can be under way.
 	triggers *group.Queue[*Trigger]
-	news     *group.Queue[*report]
+	reports  *group.Queue[*report]
 	beats    *group.Queue[*beat]
 	outbox   outbox
 	calls    *delivery.Calls
@@ -111,15 +106,15 @@ func New(cfg Config) *Engine {
 	e.sending, e.stopSending = context.WithCancel(context.Background())
 	e.running, e.stopLoops = context.WithCancel(context.Background())
 	e.memory.chains, e.memory.rows = map[int64]chain{}, map[int64]memo{}
-	e.triggers, e.news = group.New(itemsPerBatch, e.triggerStorer()), group.New(itemsPerBatch, e.storeNews)
-	e.news.Gap = crowdGap
+	e.triggers, e.reports = group.New(itemsPerBatch, e.triggerStorer()), group.New(itemsPerBatch, e.storeReports)
+	e.reports.Gap = crowdGap
 	e.beats = group.New(itemsPerBatch, e.storeBeats)
 	e.calls = delivery.NewCalls(e.sending, e, cfg.HTTP, e.watchNow.raise)
 	e.outbox.filled, e.nudger.filled, e.alarm.rung = newSignal(), newSignal(), newSignal()
 	e.trouble.failing, e.trouble.reported = map[stepKey]*failure{}, map[string]*standing{}
 	e.fleet.Store(&Fleet{})
 	e.nodes.Store(&roster{})
-	e.lastPulse.Store(&pulse{Pulse: store.Pulse{WakeAt: store.Never, ExpiresAt: store.Never}})
+	e.lastPulse.Store(&pulse{Pulse: store.Pulse{WakeAt: rules.Never, ExpiresAt: rules.Never}})
 	return e
 }
 
@@ -133,9 +128,9 @@ func (e *Engine) Start(ctx context.Context) error {
 		return err
 	}
 	e.Loop(e.triggers.Run)
-	e.Loop(e.news.Run)
+	e.Loop(e.reports.Run)
 	e.Loop(e.beats.Run)
-	e.Loop(e.tellNews)
+	e.Loop(e.emptyOutbox)
 	e.Loop(e.readInbox)
 	e.Every("nudge other nodes", watchEvery, e.nudger.filled, e.sendNudges)
 	e.Every(stepRenew, renewEvery, nil, e.renew)

@@ -4,11 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/delivery"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
@@ -79,7 +79,7 @@ func (x *Executor) Instance(identity string) *Instance {
 
 // Target returns what a call to one of the executor's XXL-JOB addresses needs.
 func (x *Executor) Target(address string) xxljob.Target {
-	i := x.Instance(AddressIdentity(address))
+	i := x.Instance(rules.AddressIdentity(address))
 	if i == nil {
 		return x.target(address, &store.Instance{})
 	}
@@ -111,11 +111,6 @@ func (x *Executor) LiveInstances() (n int) {
 		}
 	}
 	return n
-}
-
-// AddressIdentity is the same for the spellings of an XXL-JOB address that mean one instance.
-func AddressIdentity(address string) string {
-	return strings.TrimRight(strings.TrimSpace(address), "/")
 }
 
 func (f *Fleet) unreachable() (addresses []string) {
@@ -196,7 +191,7 @@ func (e *Engine) buildFleet(old *Fleet, executors []store.Executor, instances []
 	}
 	for _, row := range executors {
 		x := &Executor{Executor: row, byIdentity: map[string]*Instance{}}
-		if err := DecodeWhole(row.Spec, &x.Settings); err != nil {
+		if err := rules.DecodeWhole(row.Spec, &x.Settings); err != nil {
 			x.fault = fmt.Errorf("its executor's settings: %w", err)
 		}
 		open := func(hash, sealed string) string {
@@ -242,7 +237,7 @@ func (e *Engine) buildFleet(old *Fleet, executors []store.Executor, instances []
 
 // buildInstance keeps the port of the instance's earlier picture, if there is one.
 func (e *Engine) buildInstance(x *Executor, row store.Instance, was *Instance) (*Instance, error) {
-	i := &Instance{Instance: row, ring: sync.OnceValue(func() []uint32 { return ringPoints(row.Address) })}
+	i := &Instance{Instance: row, ring: sync.OnceValue(func() []uint32 { return rules.RingPoints(row.Address) })}
 	if was != nil {
 		i.Ledger, i.lane = was.Ledger, was.lane
 	}
@@ -258,7 +253,7 @@ func (e *Engine) buildInstance(x *Executor, row store.Instance, was *Instance) (
 		return i, nil
 	}
 	for address, labels := range x.Settings.Labels {
-		if AddressIdentity(address) == row.Identity {
+		if rules.AddressIdentity(address) == row.Identity {
 			i.Announced.Labels = labels
 		}
 	}

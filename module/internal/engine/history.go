@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 )
 
@@ -52,7 +53,7 @@ func (a counts) max(b counts) counts {
 
 func (a counts) anyBelow(b counts) bool { return a.max(b) != a }
 
-// firing says that a batch at one time left a gate's FiredAt at another.
+// firing says that a batch at one time left a job's FiredAt at another.
 type firing struct{ at, firedAt int64 }
 
 // origin is the zero of the times in history.attempts, which take less room than a time.Time.
@@ -82,34 +83,34 @@ func (h *history) record(b *Batch) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.recordProof(b)
-	now := time.Since(origin)
-	for id, f := range b.backfills {
-		made, _ := h.backfills.get(id)
-		h.backfills.put(id, max(made, f.Made))
+	h.signs.committed = h.signs.committed || b.output.RolledBack
+	for _, f := range b.output.Backfills {
+		made, _ := h.backfills.get(f.Now.ID)
+		h.backfills.put(f.Now.ID, max(made, f.Now.Made))
 	}
-	for _, j := range b.locked {
-		if j.was != nil && j.FiredAt > j.was.FiredAt {
-			h.firings.put(j.JobID, firing{b.now, j.FiredAt})
+	now := time.Since(origin)
+	for _, j := range b.output.Jobs {
+		if j.Was != nil && j.Now.FiredAt > j.Was.FiredAt {
+			h.firings.put(j.Now.JobID, firing{b.Now(), j.Now.FiredAt})
 		}
-		for _, r := range j.runs {
-			h.recordRun(r, now)
+		for _, r := range j.Runs {
+			h.recordRun(cmp.Or(r.Was, &rules.Run{}), r.Now, now)
 		}
 	}
 }
 
-func (h *history) recordRun(r *run, now time.Duration) {
-	was := cmp.Or(r.was, &store.Run{})
-	if was.Phase == store.Running {
+func (h *history) recordRun(was, r *rules.Run, now time.Duration) {
+	if was.Phase == rules.Running {
 		switch {
 		case r.AttemptID != was.AttemptID || r.Outcome != "":
 			ended, _ := h.attempts.get(was.AttemptID)
 			h.signs.committed = h.signs.committed || ended != 0 && was.AttemptAt > h.rolledBackAt
 			h.attempts.put(was.AttemptID, now)
-		case r.Phase != store.Running: // it never arrived
+		case r.Phase != rules.Running: // it never arrived
 			h.attempts.remove(was.AttemptID)
 		}
 	}
-	begun := r.Phase == store.Running || r.Phase == store.Joining && r.ParentID == 0 && r.Redo == 0
+	begun := r.Phase == rules.Running || r.Phase == rules.Joining && r.ParentID == 0 && r.Redo == 0
 	if begun && (r.Phase != was.Phase || r.AttemptID != was.AttemptID) {
 		h.attempts.put(r.AttemptID, 0)
 	}
@@ -129,12 +130,12 @@ func (h *history) endedBefore(attemptID int64, t time.Time) bool {
 	return ended != 0 && ended < t.Sub(origin)
 }
 
-// lostFiring returns when this node last fired a job, if its gate does not show that, and otherwise zero.
-func (h *history) lostFiring(gate *store.Gate) int64 {
+// lostFiring returns when this node last fired a job, if its state does not show that, and otherwise zero.
+func (h *history) lostFiring(state *rules.JobState) int64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	last, _ := h.firings.get(gate.JobID)
-	if last.firedAt > gate.FiredAt {
+	last, _ := h.firings.get(state.JobID)
+	if last.firedAt > state.FiredAt {
 		return last.at
 	}
 	return 0
@@ -159,19 +160,12 @@ func (h *history) backfillsMade() map[int64]int64 {
 	return h.backfills.all()
 }
 
-// lostRuns reports whether a stored backfill shows fewer runs than it is known to have made.
-func (h *history) lostRuns(f *store.Backfill) bool {
+// runsMadeBy returns how many runs a backfill is known to have made.
+func (h *history) runsMadeBy(backfillID int64) int64 {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	made, _ := h.backfills.get(f.ID)
-	return f.Made < made
-}
-
-// noteUndone is for a batch that has found this node's work undone.
-func (h *history) noteUndone() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.signs.committed = true
+	made, _ := h.backfills.get(backfillID)
+	return made
 }
 
 // noteOldReading is for a reading that shows less than this node has committed.

@@ -1,13 +1,19 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
+)
+
+const (
+	stepReadJob = "read a job"
+	stepRunJob  = "store a job's work"
 )
 
 // batchError is the failure of a batch that may be the fault of one of its jobs.
@@ -24,11 +30,7 @@ func (b *Batch) blame(err error) error {
 	if err == nil || away || b.editing || len(b.locked) == 0 {
 		return err
 	}
-	failed := &batchError{error: err}
-	for _, j := range b.locked {
-		failed.jobIDs = append(failed.jobIDs, j.JobID)
-	}
-	return failed
+	return &batchError{err, slices.Sorted(maps.Keys(b.locked))}
 }
 
 func isBatchError(err error) bool {
@@ -62,36 +64,37 @@ func (e *Engine) setAside(ctx context.Context, jobID int64, cause error) error {
 	}
 	var ref job.Ref
 	err := e.transact(ctx, func(b *Batch) error {
-		j, err := b.held(jobID)
-		if err != nil {
+		if err := b.Add(jobID, rules.SetJobAside{}); err != nil {
 			return err
 		}
-		j.plan, ref = j.plan.withFault(errSetAside), j.plan.ref
+		ref = b.locked[jobID].Plan.Ref
 		return nil
 	})
 	if err != nil && !isBatchError(err) {
 		return err
 	}
-	// If its gate cannot be written either, the job stays in the others' batches, and is singled out each time.
+	// If its state cannot be written either, the job stays in the others' batches, and is singled out each time.
 	e.note(stepKey{stepRunJob, ref}, 0, cause)
 	return nil
 }
 
-// probeWrites stores and changes a gate and a run of no job, and rolls them back. If even that fails, as on a full disk, no job is to blame.
+// probeWrites stores and changes a state and a run of no job, and rolls them back. If even that fails, as on a full disk, no job is to blame.
 func (e *Engine) probeWrites(ctx context.Context) error {
 	errStored := errors.New("stored")
 	id := -e.nodeID() // so that nodes do not wait for each other
-	gate, run := &store.Gate{JobID: id, WakeAt: store.Never}, &store.Run{ID: id, JobID: id}
-	changedGate := store.Edit[store.Gate]{Was: gate, Now: &store.Gate{JobID: id, WakeAt: store.Never, Stamp: 1}}
-	changedRun := store.Edit[store.Run]{Was: run, Now: &store.Run{ID: id, JobID: id, Stamp: 1}}
+	state, run := &rules.JobState{JobID: id, WakeAt: rules.Never}, &rules.Run{ID: id, JobID: id}
+	added := rules.JobChange{Change: rules.Change[rules.JobState]{Now: state}, Runs: []rules.Change[rules.Run]{{Now: run}}}
+	changed := rules.JobChange{
+		Change: rules.Change[rules.JobState]{Was: state, Now: &rules.JobState{JobID: id, WakeAt: rules.Never, Version: 1}},
+		Runs:   []rules.Change[rules.Run]{{Was: run, Now: &rules.Run{ID: id, JobID: id, AssignedVersion: 1}}},
+	}
 	err := e.Tx(ctx, func(c *store.Conn) error {
-		return cmp.Or(
-			c.WriteGates([]*store.Gate{gate}, nil),
-			c.WriteGates(nil, []store.Edit[store.Gate]{changedGate}),
-			c.WriteRuns([]*store.Run{run}, nil, nil),
-			c.WriteRuns(nil, []store.Edit[store.Run]{changedRun}, nil),
-			errStored,
-		)
+		for _, change := range []rules.JobChange{added, changed} {
+			if err := c.WriteOutput(&rules.Output{Jobs: []rules.JobChange{change}}); err != nil {
+				return err
+			}
+		}
+		return errStored
 	})
 	if errors.Is(err, errStored) {
 		return nil
@@ -115,8 +118,8 @@ func (e *Engine) advanceInHalves(ctx context.Context, jobIDs []int64) error {
 // advanceAlone does all that is waiting for the jobs, even those that are set aside, and touches no other.
 func (e *Engine) advanceAlone(ctx context.Context, jobIDs []int64) error {
 	return e.transact(ctx, func(b *Batch) error {
-		b.alone, b.trying = true, true
-		_, err := b.receiveFor(jobIDs)
+		b.retrying = true
+		_, err := b.receive(jobIDs, rules.Advance{Alone: true, Retry: true})
 		return err
 	})
 }
@@ -124,9 +127,9 @@ func (e *Engine) advanceAlone(ctx context.Context, jobIDs []int64) error {
 // offerTries passes the claimed jobs that are set aside to tryAside. If that is busy, they come again.
 func (b *Batch) offerTries() {
 	var jobIDs []int64
-	for _, j := range b.locked {
-		if j.Stall == store.SetAside {
-			jobIDs = append(jobIDs, j.JobID)
+	for _, j := range b.output.Jobs {
+		if j.Now.Stall == rules.SetAside {
+			jobIDs = append(jobIDs, j.Now.JobID)
 		}
 	}
 	if len(jobIDs) > 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 )
 
@@ -174,7 +175,7 @@ func (e *Engine) pinClock(c *store.Conn) error {
 }
 
 // AcceptClock has all nodes follow the database's clock after a leap, and returns the leap, which is zero if there was none.
-// The batch must lock no gate afterwards.
+// The batch must lock no job afterwards.
 func (b *Batch) AcceptClock() (time.Duration, error) {
 	e := b.engine
 	leap, err := e.lockClock(b.Conn)
@@ -182,17 +183,41 @@ func (b *Batch) AcceptClock() (time.Duration, error) {
 		return 0, err
 	}
 	if leap < 0 {
-		err = b.rewind(leap)
+		err = b.rewind(-leap)
+	} else {
+		b.input.Now = e.Now() + leap
 	}
 	if err != nil {
 		return 0, err
 	}
-	b.now = e.Now() + leap
-	err = b.ShiftTimers(leap, b.now)
+	err = b.ShiftTimers(leap, b.Now())
 	if err != nil {
 		return 0, err
 	}
 	b.OnCommit(func() { _ = e.pulse(e.running) }) // the next pulse would do as well
-	noted := map[store.Counter]int64{store.ClockSeen: b.now, store.ClockLeap: 0, store.ClockSkew: b.now - time.Now().UnixMilli()}
+	noted := map[store.Counter]int64{store.ClockSeen: b.Now(), store.ClockLeap: 0, store.ClockSkew: b.Now() - time.Now().UnixMilli()}
 	return time.Duration(leap) * time.Millisecond, b.SetCounts(noted)
+}
+
+// rewind sets the batch's time back, and every job's schedules and timers with it.
+func (b *Batch) rewind(by int64) error {
+	if err := b.Bump(store.Access, 1); err != nil { // tokens' times change too
+		return err
+	}
+	jobIDs, err := b.JobIDs()
+	if err != nil {
+		return err
+	}
+	if err := b.Lock(jobIDs...); err != nil {
+		return err
+	}
+	if err := b.EnsureCount(store.RewoundFrom, b.Now()); err != nil {
+		return err
+	}
+	b.input.Now -= by
+	if err := b.FreeDueTimes(jobIDs, b.Now()); err != nil {
+		return err
+	}
+	b.add(rules.Rewind{By: by})
+	return b.decide()
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 )
 
@@ -147,7 +148,7 @@ func (e *Engine) leave(ctx context.Context) error {
 	}
 	e.lease.held.Store(&term{nodeID: id})
 	return e.Tx(ctx, func(c *store.Conn) error {
-		_, err := c.RemoveNode(id, store.Never)
+		_, err := c.RemoveNode(id, rules.Never)
 		return err
 	})
 }

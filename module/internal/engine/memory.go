@@ -5,6 +5,7 @@ import (
 	"maps"
 	"sync"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 )
 
@@ -18,7 +19,7 @@ const (
 
 // memory has the live rows that this node has lately written, so that starting or ending them needs no read.
 //
-// Whatever changes a live row gives its job's gate a new stamp. So a job's rows are still as we wrote them if each stamp
+// Whatever changes a live row gives its job a new version. So a job's rows are still as we wrote them if each version
 // since has been ours, in an unbroken chain. Another node's commit breaks it, and so does one of ours that fails.
 type memory struct {
 	mu     sync.Mutex
@@ -26,72 +27,79 @@ type memory struct {
 	rows   map[int64]memo
 }
 
-// chain is a job's first and last stamps.
+// chain is a job's first and last versions.
 type chain struct{ first, last, at int64 }
 
 type memo struct {
-	*store.Run
+	*rules.Run
 	// first is that of the chain that the row belongs to.
 	first, at int64
 }
 
-// remember is called before the commit, while the batch still holds the gates.
-func (m *memory) remember(b *Batch) {
+// remember is called before the commit, while the batch still has the jobs locked.
+func (m *memory) remember(jobs []rules.JobChange, now int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, j := range b.locked {
-		if j.was == nil || j.Stamp != b.stamp {
+	for _, j := range jobs {
+		if j.Was == nil || !j.Differs() {
 			continue
 		}
-		c, known := m.chains[j.JobID]
-		if !known || c.last != j.was.Stamp {
-			c.first = b.stamp
+		c, known := m.chains[j.Now.JobID]
+		if !known || c.last != j.Was.Version {
+			c.first = j.Now.Version
 		}
-		if m.chains[j.JobID] = (chain{c.first, b.stamp, b.now}); j.Holding+j.Queued == 0 {
-			delete(m.chains, j.JobID)
+		m.chains[j.Now.JobID] = chain{c.first, j.Now.Version, now}
+		if j.Now.ActiveRuns+j.Now.QueuedRuns == 0 {
+			delete(m.chains, j.Now.JobID)
 		}
-		for _, r := range j.runs {
+		for _, change := range j.Runs {
+			r := change.Now
 			delete(m.rows, r.ID)
-			soon := r.Phase != store.Done && r.Phase != store.Deferred
-			if soon && len(m.rows) < rememberMost && len(r.Params)+len(r.Result)+len(r.LateResult) < rememberBytes {
-				m.rows[r.ID] = memo{new(r.Run), c.first, b.now}
+			small := len(r.Params)+len(r.Result)+len(r.LateResult) < rememberBytes
+			if r.Phase.In(rules.AdmittedPhases) && small && len(m.rows) < rememberMost {
+				m.rows[r.ID] = memo{new(*r), c.first, now}
 			}
 		}
 	}
 }
 
 // recall returns the rows that are known to be as they are stored, and the ids of the others.
-func (m *memory) recall(ids []int64, held map[int64]*jobState) (rows []*store.Run, unknown []int64) {
+func (m *memory) recall(ids []int64, locked map[int64]*rules.Job) (rows []*rules.Run, unknown []int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, id := range ids {
-		if r, known := m.rows[id]; known {
-			if j, c := held[r.JobID], m.chains[r.JobID]; j != nil && j.was != nil && c.last == j.was.Stamp && c.first == r.first {
-				rows = append(rows, r.Run)
-				continue
-			}
+		r, known := m.rows[id]
+		if known && locked[r.JobID] != nil && m.isCurrent(r, locked[r.JobID].State) {
+			rows = append(rows, r.Run)
+		} else {
+			unknown = append(unknown, id)
 		}
-		unknown = append(unknown, id)
 	}
 	return rows, unknown
 }
 
-// homes finds attempts by id. A first attempt has its row's id, and a row's job never changes.
-func (b *Batch) homes(attemptIDs []int64) (map[int64]store.Home, error) {
-	m, homes := &b.engine.memory, make(map[int64]store.Home, len(attemptIDs))
+func (m *memory) isCurrent(r memo, state *rules.JobState) bool {
+	c := m.chains[r.JobID]
+	return c.last == state.Version && c.first == r.first
+}
+
+// findAttempts finds attempts by id. A first attempt has its row's id, and a row's job never changes.
+func (b *Batch) findAttempts(attemptIDs []int64) (map[int64]store.AttemptRef, error) {
+	m, refs := &b.engine.memory, make(map[int64]store.AttemptRef, len(attemptIDs))
 	var unknown []int64
 	m.mu.Lock()
 	for _, id := range attemptIDs {
-		if r, known := m.rows[id]; known {
-			homes[id] = store.Home{AttemptID: id, RunID: id, ParentID: r.ParentID, JobID: r.JobID, ExecutorID: r.ExecutorID}
+		r, known := m.rows[id]
+		if known {
+			refs[id] = store.AttemptRef{AttemptID: id, RunID: id, ParentID: r.ParentID, JobID: r.JobID, ExecutorID: r.ExecutorID}
 		} else {
 			unknown = append(unknown, id)
 		}
 	}
 	m.mu.Unlock()
-	stored, err := b.Homes(unknown)
-	maps.Copy(homes, stored)
-	return homes, err
+	stored, err := b.FindAttempts(unknown)
+	maps.Copy(refs, stored)
+	return refs, err
 }
 
 func (e *Engine) forgetRows(context.Context) error {

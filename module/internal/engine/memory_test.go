@@ -4,30 +4,30 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
-func TestARowIsRecalledOnlyWhileEveryStampSinceHasBeenOurs(t *testing.T) {
+func TestARowIsRecalledOnlyWhileEveryVersionSinceHasBeenOurs(t *testing.T) {
 	m := memory{chains: map[int64]chain{}, rows: map[int64]memo{}}
-	write := func(from, to int64, rows ...store.Run) {
-		j := &jobState{Gate: store.Gate{JobID: 1, Stamp: to, Holding: 1}, was: &store.Gate{Stamp: from}}
+	write := func(from, to int64, rows ...rules.Run) {
+		j := rules.JobChange{Change: rules.Change[rules.JobState]{Was: &rules.JobState{Version: from}, Now: &rules.JobState{JobID: 1, Version: to, ActiveRuns: 1}}}
 		for _, row := range rows {
 			row.JobID = 1
-			j.runs = append(j.runs, &run{Run: row})
+			j.Runs = append(j.Runs, rules.Change[rules.Run]{Now: &row})
 		}
-		m.remember(&Batch{stamp: to, locked: []*jobState{j}})
+		m.remember([]rules.JobChange{j}, 0)
 	}
-	expect := func(what string, stamp, id int64, want bool) {
+	expect := func(what string, version, id int64, want bool) {
 		t.Helper()
-		rows, unknown := m.recall([]int64{id}, map[int64]*jobState{1: {was: &store.Gate{Stamp: stamp}}})
+		rows, unknown := m.recall([]int64{id}, map[int64]*rules.Job{1: {State: &rules.JobState{Version: version}}})
 		if got := len(rows) == 1; got != want || len(rows)+len(unknown) != 1 {
 			t.Errorf("%s: recalled %v, and left %v", what, got, unknown)
 		}
 	}
-	running := func(id int64) store.Run { return store.Run{ID: id, Phase: store.Running} }
+	running := func(id int64) rules.Run { return rules.Run{ID: id, Phase: rules.Running} }
 
 	write(10, 11, running(1), running(2), running(3))
-	write(11, 12, store.Run{ID: 2, Phase: store.Done}, store.Run{ID: 3, Phase: store.Running, Result: strings.Repeat("x", rememberBytes)})
+	write(11, 12, rules.Run{ID: 2, Phase: rules.Done}, rules.Run{ID: 3, Phase: rules.Running, Result: strings.Repeat("x", rememberBytes)})
 	expect("after two commits of ours", 12, 1, true)
 	expect("a row that has ended", 12, 2, false)
 	expect("a row that has grown too large", 12, 3, false)

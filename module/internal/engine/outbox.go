@@ -7,49 +7,49 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/belfryhq/belfry/module/internal/delivery"
+	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
-// outbox holds this node's own news until it is committed.
+// outbox holds this node's own events until they are committed.
 type outbox struct {
 	filled signal
 	// resting counts the calls of tellLater that are still waiting.
 	resting atomic.Int64
 
-	mu   sync.Mutex
-	news []delivery.News
+	mu     sync.Mutex
+	events []rules.AttemptEvent
 }
 
 // Tell implements delivery.Owner.
-func (e *Engine) Tell(news ...delivery.News) {
+func (e *Engine) Tell(events ...rules.AttemptEvent) {
 	e.outbox.mu.Lock()
 	defer e.outbox.mu.Unlock()
-	e.outbox.news = append(e.outbox.news, news...)
-	if len(e.outbox.news) > 0 {
+	e.outbox.events = append(e.outbox.events, events...)
+	if len(e.outbox.events) > 0 {
 		e.outbox.filled.raise()
 	}
 }
 
-func (o *outbox) peek() []delivery.News {
+func (o *outbox) peek() []rules.AttemptEvent {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.news[:min(len(o.news), itemsPerBatch)]
+	return o.events[:min(len(o.events), itemsPerBatch)]
 }
 
 func (o *outbox) drop(n int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.news = o.news[n:]
-	if len(o.news) == 0 {
-		o.news = nil
+	o.events = o.events[n:]
+	if len(o.events) == 0 {
+		o.events = nil
 	}
 }
 
-// tellLater is for news that the database has refused. Told at once, it would fail every batch.
-func (e *Engine) tellLater(news []delivery.News) {
+// tellLater is for events that the database has refused. Told at once, they would fail every batch.
+func (e *Engine) tellLater(events []rules.AttemptEvent) {
 	e.outbox.resting.Add(1)
-	time.AfterFunc(asideFor*time.Millisecond, func() {
-		e.Tell(news...)
+	time.AfterFunc(rules.AsideFor, func() {
+		e.Tell(events...)
 		e.outbox.resting.Add(-1)
 	})
 }
@@ -63,34 +63,34 @@ func (o *outbox) flush(ctx context.Context) error {
 	return nil
 }
 
-func (e *Engine) tellNews(ctx context.Context) {
+func (e *Engine) emptyOutbox(ctx context.Context) {
 	for ctx.Err() == nil {
-		news := e.outbox.peek()
-		if len(news) == 0 {
+		events := e.outbox.peek()
+		if len(events) == 0 {
 			select {
 			case <-ctx.Done():
 			case <-e.outbox.filled:
 			}
 			continue
 		}
-		reports := make([]*report, len(news))
-		for i, n := range news {
-			reports[i] = &report{News: n}
+		reports := make([]*report, len(events))
+		for i, n := range events {
+			reports[i] = &report{AttemptEvent: n}
 		}
-		err := e.news.Do(ctx, reports...)
+		err := e.reports.Do(ctx, reports...)
 		if err != nil {
 			sleep(ctx, pulseEvery)
 			continue
 		}
-		var unstored []delivery.News
+		var unstored []rules.AttemptEvent
 		for _, r := range reports {
 			if r.unstored {
-				unstored = append(unstored, r.News)
+				unstored = append(unstored, r.AttemptEvent)
 			}
 		}
 		if len(unstored) > 0 {
 			e.tellLater(unstored)
 		}
-		e.outbox.drop(len(news))
+		e.outbox.drop(len(events))
 	}
 }

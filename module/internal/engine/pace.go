@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/delivery"
-	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
 // A run that has to be stored as waiting, and started later, costs twice as much as one that starts at once. A node that
@@ -26,16 +26,17 @@ type floods map[delivery.Port]int
 
 func (b *Batch) floods() floods {
 	f, stalled := floods{}, map[int64]int{}
-	for port, parcels := range b.parcels {
-		f[port] = len(parcels)
+	for port, assignments := range b.reserved {
+		f[port] = len(assignments)
 	}
-	for _, j := range b.locked {
-		if j.Stall == store.NoRoom && b.fleet.Executor(j.StalledOn) != nil {
-			stalled[j.StalledOn]++
+	fleet := b.fleet.fleet
+	for _, j := range b.output.Jobs {
+		if j.Now.Stall == rules.NoRoom && fleet.Executor(j.Now.StalledOn) != nil {
+			stalled[j.Now.StalledOn]++
 		}
 	}
 	for id, n := range stalled {
-		for _, i := range b.fleet.Executor(id).Instances {
+		for _, i := range fleet.Executor(id).Instances {
 			if i.lane != nil && !i.lane.Down() || i.lane == nil && i.Ledger.Attached() {
 				f[i.port()] += n
 			}
@@ -51,11 +52,12 @@ func (e *Engine) letDrain(f floods, batches int) {
 	movedAt := began
 	for port, sent := range f {
 		for load := port.Load(); time.Since(movedAt) < stillFor && time.Since(began) < longPause; time.Sleep(250 * time.Microsecond) {
-			was, room, results := load, port.Room(), e.news.Len()
-			if load = port.Load(); room >= min(batches*sent, (room+load)*3/4) && results <= itemsPerBatch {
+			was, room, results := load, port.Room(), e.reports.Len()
+			load = port.Load()
+			if room >= min(batches*sent, (room+load)*3/4) && results <= itemsPerBatch {
 				break
 			}
-			if results >= gatesPerBatch/2 || (load < was || results > 0) && time.Since(began) < shortPause {
+			if results >= rules.JobsPerBatch/2 || (load < was || results > 0) && time.Since(began) < shortPause {
 				movedAt = time.Now()
 			}
 		}

@@ -6,54 +6,56 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/canonical"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/job"
 )
 
 // plansKept is the least that an unused plan is kept. A job that fires less often can afford to be read each time.
 const plansKept = 70 * time.Second
 
-// planCache holds plans by job id. A gate's Edition says whether one is current.
+// planCache holds plans by job id. A job's DefinitionVersion says whether one is current.
 type planCache struct {
 	mu           sync.Mutex
-	newer, older map[int64]*plan
+	newer, older map[int64]*rules.Plan
 	// policies lets plans share what most jobs have in common, since a node may hold 100,000 of them.
 	policies map[string]*job.Definition
 }
 
 func newPlanCache() *planCache {
-	return &planCache{newer: map[int64]*plan{}, policies: map[string]*job.Definition{}}
+	return &planCache{newer: map[int64]*rules.Plan{}, policies: map[string]*job.Definition{}}
 }
 
-func (c *planCache) get(gate *store.Gate) *plan {
+func (c *planCache) get(state *rules.JobState) *rules.Plan {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	p := c.newer[gate.JobID]
-	if p == nil && c.older[gate.JobID] != nil {
-		p = c.older[gate.JobID]
-		c.newer[gate.JobID] = p
+	p := c.newer[state.JobID]
+	if p == nil && c.older[state.JobID] != nil {
+		p = c.older[state.JobID]
+		c.newer[state.JobID] = p
 	}
-	if p == nil || p.edition != gate.Edition {
+	if p == nil || p.Version != state.DefinitionVersion {
 		return nil
 	}
 	return p
 }
 
-func (c *planCache) put(jobID int64, p *plan) {
+func (c *planCache) put(jobID int64, p *rules.Plan) {
 	text, _ := json.Marshal(p.Definition) // it came from JSON
-	key := store.Digest(string(text))
+	key := canonical.Digest(string(text))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.policies[key] == nil {
 		c.policies[key] = p.Definition
 	}
-	p.Definition, c.newer[jobID] = c.policies[key], p
+	p.Definition = c.policies[key]
+	c.newer[jobID] = p
 }
 
 // age forgets the plans that have not been used since its last call.
 func (c *planCache) age(context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.newer, c.older, c.policies = map[int64]*plan{}, c.newer, map[string]*job.Definition{}
+	c.newer, c.older, c.policies = map[int64]*rules.Plan{}, c.newer, map[string]*job.Definition{}
 	return nil
 }

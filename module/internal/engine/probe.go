@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/belfryhq/belfry/module/internal/delivery"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
 )
@@ -18,8 +19,6 @@ const (
 	probeAfter = 5_000
 	// probeAtLeastEvery bounds the wait, which grows with the attempt's age.
 	probeAtLeastEvery = 30_000
-	// resendWait is how long a Java executor needs to send again a result that found no node.
-	resendWait = 35_000
 	// knownResultWait is for a result that is known to exist. It allows for two rounds past frozen nodes.
 	knownResultWait = 75_000
 	// An attempt on an instance that cannot be reached is lost after silentLimit
@@ -37,7 +36,7 @@ type prober struct {
 
 // probe is what is known about one assignment.
 type probe struct {
-	stamp                   int64
+	version                 int64
 	askedAt, nextAt         int64
 	idleSince, failingSince int64
 	killing                 bool
@@ -46,11 +45,11 @@ type probe struct {
 }
 
 func (p *probe) isDue(o store.Open, now int64) bool {
-	if o.Phase == store.Running {
+	if o.Phase == rules.Running {
 		return now >= p.nextAt
 	}
-	killHasHadTime := now >= o.DueAt-stopGrace.Milliseconds()+probeAfter
-	return o.Awaits&store.AwaitsResult != 0 && killHasHadTime && now >= p.askedAt+probeAfter
+	killHasHadTime := now >= o.DueAt-rules.StopGrace.Milliseconds()+probeAfter
+	return o.Awaits&rules.AwaitsResult != 0 && killHasHadTime && now >= p.askedAt+probeAfter
 }
 
 // forgetIdleness is for an outage. The wait for a result that is sent again must not run out before one can be stored.
@@ -71,21 +70,21 @@ func (e *Engine) probe(fleet *Fleet, open []store.Open) {
 	due := map[string][]question{}
 	for _, o := range open {
 		x := fleet.Executor(o.ExecutorID)
-		if x == nil || o.Phase == store.Running && now < o.AttemptAt+probeAfter {
+		if x == nil || o.Phase == rules.Running && now < o.AttemptAt+probeAfter {
 			continue
 		}
 		p := known[o.AttemptID]
-		if p == nil || p.stamp != o.Stamp {
-			p = &probe{stamp: o.Stamp}
+		if p == nil || p.version != o.AssignedVersion {
+			p = &probe{version: o.AssignedVersion}
 		}
 		e.prober.probes[o.AttemptID] = p
-		instance := x.Instance(AddressIdentity(o.Address))
+		instance := x.Instance(rules.AddressIdentity(o.Address))
 		switch {
 		case instance != nil && instance.lane != nil && instance.lane.Holds(o.AttemptID):
-			if o.Phase == store.Stopping {
+			if o.Phase == rules.Stopping {
 				instance.lane.Withdraw(o.AttemptID) // a kill must not overtake its trigger
 			}
-		case o.Awaits&store.AwaitsKill != 0 && !p.killing:
+		case o.Awaits&rules.AwaitsKill != 0 && !p.killing:
 			p.killing = true
 			e.Go(func() { e.kill(x.Target(o.Address), o, p) })
 		}
@@ -111,7 +110,7 @@ func (e *Engine) probe(fleet *Fleet, open []store.Open) {
 // kill stops whatever the instance runs for the job. It is sent only while the
 // attempt is sure to hold its place until the call is over, so it cannot hit a successor.
 func (e *Engine) kill(target xxljob.Target, o store.Open, p *probe) {
-	if o.Awaits&store.AwaitsResult != 0 {
+	if o.Awaits&rules.AwaitsResult != 0 {
 		if e.Lease() != o.NodeID || e.Now()+2*delivery.CallTimeout.Milliseconds() > o.DueAt {
 			return
 		}
@@ -124,7 +123,7 @@ func (e *Engine) kill(target xxljob.Target, o store.Open, p *probe) {
 			return
 		}
 	}
-	e.Tell(newsOf(o, delivery.Killed))
+	e.Tell(eventOf(o, rules.Killed))
 }
 
 // question is an attempt that is due for a probe. instance is nil once it has left the fleet.
@@ -145,7 +144,7 @@ func (e *Engine) ask(questions []question) {
 			ctx, cancel := context.WithTimeout(e.sending, delivery.CallTimeout)
 			target := q.executor.Target(q.Address)
 			idle, err = e.XXL.Idle(ctx, target, q.JobID)
-			q.ended = q.ended || err == nil && idle && q.Phase == store.Running && e.XXL.HasEnded(ctx, target, q.AttemptID, q.AttemptAt)
+			q.ended = q.ended || err == nil && idle && q.Phase == rules.Running && e.XXL.HasEnded(ctx, target, q.AttemptID, q.AttemptAt)
 			cancel()
 		}
 		if e.sending.Err() != nil || e.stopping.Load() {
@@ -161,23 +160,23 @@ func (e *Engine) judge(q question, askedAt int64, idle, answered bool) {
 	defer e.prober.mu.Unlock()
 	q.askedAt, q.nextAt = askedAt, now+probeAfter
 	switch {
-	case q.Phase == store.Stopping:
+	case q.Phase == rules.Stopping:
 		e.judgeStop(q, idle, answered)
 	case answered && !idle:
 		q.idleSince, q.failingSince = 0, 0
 		q.nextAt = now + min(max(probeAfter, (now-q.AttemptAt)/4), probeAtLeastEvery)
-		e.CollectLog(q.ExecutorID, store.Attempt{ID: q.AttemptID, Address: q.Address, AttemptAt: q.AttemptAt})
+		e.CollectLog(q.ExecutorID, rules.Attempt{ID: q.AttemptID, Address: q.Address, AttemptAt: q.AttemptAt})
 	case answered && q.idleSince == 0:
 		q.idleSince, q.failingSince = now, 0
 	case answered:
 		disturbedAt := e.disturbedAt()
-		resending := q.AttemptAt < disturbedAt && now < min(disturbedAt, q.idleSince)+resendWait
+		resending := q.AttemptAt < disturbedAt && now < min(disturbedAt, q.idleSince)+rules.ResendWait.Milliseconds()
 		if heldUp := q.ended && now < q.idleSince+knownResultWait; !resending && !heldUp {
 			e.Tell(vanished(q.Open, false, "instance "+q.Address+" is not running it and sent no result"))
 		}
 	case q.failingSince == 0:
 		q.failingSince = now
-	case q.instance == nil || q.instance.ExpiresAt == store.Never && now > q.failingSince+silentLimit || now > q.failingSince+deafLimit:
+	case q.instance == nil || q.instance.ExpiresAt == rules.Never && now > q.failingSince+silentLimit || now > q.failingSince+deafLimit:
 		e.Tell(vanished(q.Open, true, "instance "+q.Address+" cannot be reached"))
 	}
 }
@@ -189,12 +188,12 @@ func (e *Engine) judgeStop(q question, idle, answered bool) {
 	} else if q.failingSince == 0 {
 		q.failingSince = q.askedAt
 	}
-	saidBusy := q.Awaits&store.AwaitsIdle != 0
-	silent := !answered && q.askedAt >= q.failingSince+stopGrace.Milliseconds()
+	saidBusy := q.Awaits&rules.AwaitsIdle != 0
+	silent := !answered && q.askedAt >= q.failingSince+rules.StopGrace.Milliseconds()
 	switch {
 	case answered && !idle && !saidBusy:
-		e.Tell(newsOf(q.Open, delivery.Busy))
+		e.Tell(eventOf(q.Open, rules.Busy))
 	case saidBusy && (answered && idle || silent):
-		e.Tell(newsOf(q.Open, delivery.NotBusy))
+		e.Tell(eventOf(q.Open, rules.NotBusy))
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 )
 
@@ -14,10 +15,10 @@ import (
 // maxUnnoted bounds the proofs that pile up while the counter cannot be raised.
 const maxUnnoted = 1000
 
-// proof shows whether a batch is still committed. It is a stamp that the batch replaced in
-// a job's gate, which only a rollback brings back, or else an audit entry that it added.
+// proof shows whether a batch is still committed. It is a version that the batch replaced in
+// a job's state, which only a rollback brings back, or else an audit entry that it added.
 type proof struct {
-	jobID, replacedStamp    int64
+	jobID, replacedVersion  int64
 	auditID, auditExpiresAt int64
 }
 
@@ -26,11 +27,11 @@ func (h *history) recordProof(b *Batch) {
 	if len(b.audit) > 0 {
 		p = proof{auditID: b.audit[0].ID, auditExpiresAt: b.audit[0].ExpiresAt}
 	}
-	for _, j := range b.locked {
-		if j.was == nil || j.Stamp == j.was.Stamp {
+	for _, j := range b.output.Jobs {
+		if j.Was == nil || !j.Differs() {
 			continue
 		}
-		p = proof{jobID: j.JobID, replacedStamp: j.was.Stamp}
+		p = proof{jobID: j.Now.JobID, replacedVersion: j.Was.Version}
 		if h.unnoted[p] { // it has been replaced before
 			h.signs.committed = true
 		}
@@ -91,11 +92,11 @@ func anyUndone(c *store.Conn, proofs map[proof]bool, now int64) (bool, error) {
 			auditIDs = append(auditIDs, p.auditID)
 		}
 	}
-	gates, err := c.Gates(jobIDs)
+	states, err := c.JobStates(jobIDs)
 	if err != nil {
 		return false, err
 	}
-	hasOldStamp := func(g *store.Gate) bool { return proofs[proof{jobID: g.JobID, replacedStamp: g.Stamp}] }
+	hasOldVersion := func(g *rules.JobState) bool { return proofs[proof{jobID: g.JobID, replacedVersion: g.Version}] }
 	entries, err := c.AuditEntries(auditIDs, store.AuditFilter{Within: store.Within{{}}})
-	return slices.ContainsFunc(gates, hasOldStamp) || len(entries) < len(auditIDs), err
+	return slices.ContainsFunc(states, hasOldVersion) || len(entries) < len(auditIDs), err
 }

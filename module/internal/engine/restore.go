@@ -5,17 +5,15 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
 
 const (
-	restoredReason = "the database was restored from a backup, after which this may have run"
 	// idsPerMilli is more than an installation uses, so a count that is raised to
 	// the time at this rate has passed every id that was given out before.
 	idsPerMilli = 100
-	// randomIDs is where the ids begin that a trigger in the host's transaction may get, which say nothing of its age.
-	randomIDs = 1 << 52
 )
 
 // AfterRestore gives up all that may have run since the database was backed up, and returns
@@ -36,7 +34,7 @@ func (e *Engine) AfterRestore(ctx context.Context) (cancelled []int64, _ error) 
 		return err
 	})
 	if err == nil && !held {
-		floor, err = store.Never, e.removeStoppedNodes(ctx)
+		floor, err = rules.Never, e.removeStoppedNodes(ctx)
 	}
 	if err != nil {
 		return nil, err
@@ -49,14 +47,11 @@ func (e *Engine) AfterRestore(ctx context.Context) (cancelled []int64, _ error) 
 		return nil, err
 	}
 	for _, jobID := range jobIDs {
-		var ids []int64
-		if err := e.Edit(ctx, func(b *Batch) (err error) {
-			ids, err = b.giveUp(jobID, floor)
-			return err
-		}); err != nil {
+		replies, err := e.Do(ctx, jobID, rules.Restored{NewIDs: floor})
+		if err != nil {
 			return cancelled, err
 		}
-		cancelled = append(cancelled, ids...)
+		cancelled = append(cancelled, replies.Cancelled...)
 	}
 	slices.Sort(cancelled)
 	err = e.emptyInbox(ctx)
@@ -153,7 +148,7 @@ func (e *Engine) removeStoppedNodes(ctx context.Context) error {
 	}
 	return e.Tx(ctx, func(c *store.Conn) error {
 		for _, n := range before {
-			if _, err := c.RemoveNode(n.ID, store.Never); err != nil {
+			if _, err := c.RemoveNode(n.ID, rules.Never); err != nil {
 				return err
 			}
 		}
@@ -168,44 +163,9 @@ func (e *Engine) emptyInbox(ctx context.Context) error {
 		if len(jobIDs) == 0 {
 			return err
 		}
-		if taken, err := e.Receive(ctx, jobIDs...); taken == 0 || err != nil {
+		taken, err := e.Receive(ctx, jobIDs...)
+		if taken == 0 || err != nil {
 			return err
 		}
 	}
-}
-
-// giveUp skips a job's overdue times, and cancels its backfills and all runs
-// but those whose time has not come, and those with ids from floor on, which were made after the restore.
-func (b *Batch) giveUp(jobID, floor int64) (cancelled []int64, _ error) {
-	j, err := b.held(jobID)
-	if err != nil {
-		return nil, err
-	}
-	if j.Halt == 0 { // otherwise resuming records them
-		for i, t := range j.plan.tables {
-			b.skipOverdue(j, t, &j.cursors[i], restoredReason)
-		}
-	}
-	if err := b.load(b.LiveIDs([]int64{jobID}, store.Deferred)); err != nil {
-		return nil, err
-	}
-	err = b.cancelAll(j, restoredReason, func(r *run) bool {
-		if r.State.Final() || r.Phase == store.Deferred && r.DueAt > b.now || floor <= r.ID && r.ID < randomIDs {
-			return false
-		}
-		if r.ReplyTo == 0 { // a step is rerun through its workflow
-			cancelled = append(cancelled, r.ID)
-		}
-		return true
-	})
-	if err != nil {
-		return nil, err
-	}
-	backfills, err := b.RunningBackfillIDs(jobID)
-	for _, id := range backfills {
-		if err == nil && id < floor {
-			err = b.CancelBackfill(jobID, id, restoredReason)
-		}
-	}
-	return cancelled, err
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 )
 
@@ -44,7 +45,8 @@ func (e *Engine) keepHouse(ctx context.Context) {
 func Gently(ctx context.Context, step func() (more bool, err error)) error {
 	for {
 		began := time.Now()
-		if more, err := step(); err != nil || !more || !sleep(ctx, time.Since(began)) {
+		more, err := step()
+		if err != nil || !more || !sleep(ctx, time.Since(began)) {
 			return err
 		}
 	}
@@ -85,15 +87,16 @@ func (b *Batch) purge(excess []store.Excess) (left []store.Excess, err error) {
 	for i, x := range excess {
 		ids[i] = x.JobID
 	}
-	if err := b.lock(ids...); err != nil {
+	if err := b.Lock(ids...); err != nil {
 		return nil, err
 	}
-	excess = slices.DeleteFunc(slices.Clone(excess), func(x store.Excess) bool { return b.jobs[x.JobID] == nil })
+	excess = slices.DeleteFunc(slices.Clone(excess), func(x store.Excess) bool { return b.locked[x.JobID] == nil })
 	pasts := make([]store.Past, len(excess))
 	for i, x := range excess {
-		j := b.jobs[x.JobID]
-		if pasts[i] = (store.Past{JobID: x.JobID, From: j.OldestAt, Before: b.now - x.KeepMillis}); j.surplus(x) > 0 {
-			pasts[i].Before = store.Never
+		state := b.locked[x.JobID].State
+		pasts[i] = store.Past{JobID: x.JobID, From: state.OldestAt, Before: b.Now() - x.KeepMillis}
+		if state.Surplus(x.KeepRuns) > 0 {
+			pasts[i].Before = rules.Never
 		}
 	}
 	limit := rowsPerPurge / max(1, len(excess))
@@ -104,17 +107,16 @@ func (b *Batch) purge(excess []store.Excess) (left []store.Excess, err error) {
 	var doomed []store.Aged
 	space := int64(rowsPerPurge)
 	for _, x := range excess {
-		j, runs := b.jobs[x.JobID], oldest[x.JobID]
+		runs := oldest[x.JobID]
 		more := len(runs) == limit
-		if surplus := j.surplus(x); surplus > 0 {
-			// A busy job would always have one more, and keep the purge from all others.
-			runs, more = runs[:min(int64(len(runs)), surplus)], more && surplus > int64(limit)
+		surplus := b.locked[x.JobID].State.Surplus(x.KeepRuns)
+		if surplus > 0 { // a busy job would always have one more, and keep the purge from all others
+			runs = runs[:min(int64(len(runs)), surplus)]
+			more = more && surplus > int64(limit)
 		}
 		for ; len(runs) > 0 && space > 0; runs = runs[1:] {
-			if space -= 1 + runs[0].Shards; runs[0].ID == j.FailedRun {
-				j.forgetFailures()
-			}
-			doomed, j.Kept = append(doomed, runs[0]), j.Kept-1
+			space -= 1 + runs[0].Shards
+			doomed = append(doomed, runs[0])
 		}
 		if more || len(runs) > 0 {
 			left = append(left, x)
@@ -123,32 +125,33 @@ func (b *Batch) purge(excess []store.Excess) (left []store.Excess, err error) {
 	if err := b.PurgeRuns(doomed); err != nil {
 		return nil, err
 	}
-	return left, b.notePurged(pasts)
+	return left, b.notePurged(pasts, doomed)
 }
 
-// surplus is how many more runs the job has than it keeps. Live runs do not count, or a backlog would push out runs that have only just ended.
-func (j *jobState) surplus(x store.Excess) int64 {
-	if j.Halt&store.Deleted != 0 {
-		x.KeepRuns = 0
-	}
-	return j.Kept - j.Holding - j.Queued - j.DeferredRuns - x.KeepRuns
-}
-
-// notePurged brings the gates up to date, and removes the deleted jobs that have no runs left.
-func (b *Batch) notePurged(pasts []store.Past) error {
+// notePurged brings the jobs' states up to date, and removes the deleted jobs that have no runs left.
+func (b *Batch) notePurged(pasts []store.Past, purged []store.Aged) error {
 	for i := range pasts {
 		pasts[i].Before = 0
 	}
 	oldest, err := b.OldestRuns(pasts, 1)
-	b.locked = slices.DeleteFunc(b.locked, func(j *jobState) bool {
-		if j.unserved, j.OldestAt = j.StalledOn == 0, 0; len(oldest[j.JobID]) > 0 {
-			j.OldestAt = oldest[j.JobID][0].ScheduledAt
+	if err != nil {
+		return err
+	}
+	runIDs := map[int64][]int64{}
+	for _, run := range purged {
+		runIDs[run.JobID] = append(runIDs[run.JobID], run.ID)
+	}
+	for _, past := range pasts {
+		j := b.locked[past.JobID]
+		if j.State.IsDeleted() && j.State.StoredRuns == int64(len(runIDs[past.JobID])) {
+			b.input.Jobs = slices.DeleteFunc(b.input.Jobs, func(other *rules.Job) bool { return other == j })
+			err = b.PurgeJob(past.JobID)
+		} else {
+			err = b.Add(past.JobID, rules.Purged{RunIDs: runIDs[past.JobID], OldestAt: cmp.Or(oldest[past.JobID]...).ScheduledAt})
 		}
-		gone := j.Halt&store.Deleted != 0 && j.Kept == 0
-		if gone && err == nil {
-			err = b.PurgeJob(j.JobID)
+		if err != nil {
+			return err
 		}
-		return gone
-	})
-	return err
+	}
+	return nil
 }

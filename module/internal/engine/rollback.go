@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/belfryhq/belfry/module/internal/delivery"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 )
 
@@ -109,14 +109,14 @@ func (e *Engine) restoreCounts(c *store.Conn, announce bool, seen counts, firedU
 func (e *Engine) endForgotten(open []store.Open, began time.Time, requests map[int64]context.CancelFunc) {
 	rolledBackAt := e.lastPulse.Load().RolledBackAt
 	for _, o := range open {
-		if o.Phase != store.Running {
+		if o.Phase != rules.Running {
 			continue
 		}
 		ended := e.history.endedBefore(o.AttemptID, began)
 		if ended { // or its end would start the next run in its queue, which may have run as well
 			e.history.noteOldReading()
 		}
-		ours := o.Via == store.ViaHTTP && o.NodeID == e.nodeID() && o.AttemptAt <= rolledBackAt
+		ours := o.Via == rules.ViaHTTP && o.NodeID == e.nodeID() && o.AttemptAt <= rolledBackAt
 		if ended || ours && requests[o.AttemptID] == nil && !e.mayRepeat() {
 			e.tellForgotten(o)
 		}
@@ -125,14 +125,14 @@ func (e *Engine) endForgotten(open []store.Open, began time.Time, requests map[i
 
 // tellForgotten allows no retry: if the attempt called for one, that may have run as well.
 func (e *Engine) tellForgotten(o store.Open) {
-	news := vanished(o, false, "the database was rolled back, and has lost the attempt's result")
-	news.Result.NoRetry = true
-	e.Tell(news)
+	events := vanished(o, false, "the database was rolled back, and has lost the attempt's result")
+	events.Result.NoRetry = true
+	e.Tell(events)
 }
 
 // maySend reports whether an open attempt that its instance does not have can be sent to it. If it may have run, it is ended instead.
 func (e *Engine) maySend(o store.Open) bool {
-	if o.Phase == store.Stopping {
+	if o.Phase == rules.Stopping {
 		e.freeIfAbsent(o)
 		return false
 	}
@@ -152,6 +152,6 @@ func (e *Engine) freeIfAbsent(o store.Open) {
 	i := e.Fleet().Instance(o.InstanceID)
 	age := time.Duration(e.Now()-o.AttemptAt) * time.Millisecond
 	if i != nil && i.Ledger.AttachedWithin(age) {
-		e.Tell(newsOf(o, delivery.Undelivered))
+		e.Tell(eventOf(o, rules.Undelivered))
 	}
 }

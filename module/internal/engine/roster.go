@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -34,7 +35,7 @@ func (r roster) disturbedAt() int64 {
 	for _, node := range r {
 		lastStart = max(lastStart, node.StartedAt)
 	}
-	firstStart := store.Never
+	firstStart := rules.Never
 	for _, node := range r {
 		// One that has not renewed since then may have crashed, and left a gap.
 		if node.LeaseUntil-leaseTerm.Milliseconds() >= lastStart {
@@ -52,26 +53,13 @@ func (e *Engine) disturbedAt() int64 {
 	e.lease.mu.Lock()
 	own := e.lease.row
 	e.lease.mu.Unlock()
-	own.LeaseUntil = store.Never
+	own.LeaseUntil = rules.Never
 	nodes := roster{own.ID: own}
 	if known := *e.nodes.Load(); len(known) > 0 {
 		nodes = maps.Clone(known)
 		nodes[own.ID] = own
 	}
 	return nodes.disturbedAt()
-}
-
-// inDoubtUntil returns until when the result of an attempt may still be on its
-// way because no node could take it. That is in the past unless there has been an outage since the attempt began.
-func (e *Engine) inDoubtUntil(r *store.Run) int64 {
-	switch disturbedAt := e.disturbedAt(); {
-	case r.AttemptAt >= disturbedAt:
-		return 0
-	case r.Via == store.ViaLink:
-		return disturbedAt + LinkTerm.Milliseconds()
-	default:
-		return disturbedAt + resendWait
-	}
 }
 
 // reap removes the nodes and instances that have had time to renew and have not.

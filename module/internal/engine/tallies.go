@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -31,7 +32,7 @@ type tallyKey struct{ executorID, span, beginsAt int64 }
 type tally struct{ counted, written store.Tally }
 
 // observe is an Observer.
-func (t *tallies) observe(now int64, runs []Change, _ []*store.Audit) {
+func (t *tallies) observe(now int64, runs []Change, _ []*rules.Audit) {
 	sums := map[int64]*store.Tally{}
 	for _, r := range runs {
 		sum := sums[r.ExecutorID]

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/delivery"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 )
 
@@ -21,14 +22,11 @@ func (e *Engine) transact(ctx context.Context, fn func(*Batch) error) error {
 		if err := e.ids.ensure(ctx, e.Store, idsWanted); err != nil {
 			return err
 		}
-		b := &Batch{
-			stamp: rand.Int64(), losses: losses, jobs: map[int64]*jobState{}, runs: map[int64]*run{},
-			stepJobs: map[int64]*jobState{}, opened: map[int64]int64{}, counted: map[int64]int64{}, parcels: map[delivery.Port][]delivery.Parcel{},
-		}
+		b := e.newBatch(losses)
 		e.deliveries.add(1) // a stop waits for what this batch may assign
 		defer e.deliveries.add(-1)
 		err := e.tryTx(ctx, func(c *store.Conn) error {
-			b.reader, b.now, b.fleet = reader{Conn: c, engine: e}, e.Now(), e.Fleet()
+			b.begin(c)
 			return contain(func() error {
 				if err := fn(b); err != nil {
 					return err
@@ -41,20 +39,20 @@ func (e *Engine) transact(ctx context.Context, fn func(*Batch) error) error {
 		}
 		switch {
 		case err == nil:
-			b.follow()
-		case errors.Is(err, store.ErrInDoubt) && !store.Retryable(err) && len(b.parcels) > 0:
+			b.carryOut()
+		case errors.Is(err, store.ErrInDoubt) && !store.Retryable(err) && len(b.reserved) > 0:
 			e.Go(func() { e.resolve(b) })
 		default:
-			b.deliver(func(*delivery.Parcel) bool { return false })
-			idsWanted += 2 * (int64(b.added+len(b.posted)) + b.missingIDs)
+			b.release()
+			idsWanted += 2 * int64(len(b.ids)+len(b.alerts))
 		}
 		return b.blame(err)
 	})
 }
 
-// insist is transact for what can safely be repeated, so a broken connection or an
+// transactWithRetry is transact for what can safely be repeated, so a broken connection or an
 // unanswered commit gets a few more tries. A batchError gets its own from isolate.
-func (e *Engine) insist(ctx context.Context, fn func(*Batch) error) error {
+func (e *Engine) transactWithRetry(ctx context.Context, fn func(*Batch) error) error {
 	tries := 0
 	worthRetrying := func(err error) bool {
 		tries++
@@ -74,7 +72,7 @@ func (e *Engine) noteStored(ctx context.Context, what string, err error) error {
 	return err
 }
 
-// Tx runs a transaction that touches no gate, again if it loses to another.
+// Tx runs a transaction that locks no job, again if it loses to another.
 func (e *Engine) Tx(ctx context.Context, fn func(*store.Conn) error) error {
 	return retry(ctx, store.Retryable, func() error { return e.tryTx(ctx, fn) })
 }
@@ -110,58 +108,31 @@ func retry(ctx context.Context, worthRetrying func(error) bool, fn func() error)
 	}
 }
 
-// follow does what had to wait for the commit.
-func (b *Batch) follow() {
-	b.engine.history.record(b)
-	b.deliver(func(*delivery.Parcel) bool { return true })
-	b.engine.nudge(b.nudges)
-	wakeAt := store.Never
-	for _, j := range b.locked {
-		wakeAt = min(wakeAt, j.WakeAt)
-	}
-	b.engine.alarm.wakeBy(wakeAt)
-	if len(b.posted) > 0 {
-		b.engine.mail.raise()
-	}
-	b.tellObservers()
-	for _, fn := range b.after {
-		fn()
-	}
-}
-
-// deliver sends the parcels that were committed, and gives back the places reserved for the others.
-func (b *Batch) deliver(committed func(*delivery.Parcel) bool) {
-	for port, parcels := range b.parcels {
-		port.Send(slices.DeleteFunc(parcels, func(p delivery.Parcel) bool {
-			if committed(&p) {
-				return false
-			}
-			port.Release(p.AttemptID)
-			return true
-		}))
-	}
-}
-
 // resolve finds out whether a batch whose commit went unanswered took effect,
-// and sends only what it finds under that batch's stamp. Taking the gates first
+// and sends only what it finds under that batch's version. Locking the jobs first
 // waits for a commit that is still under way.
 func (e *Engine) resolve(b *Batch) {
+	var rowIDs []int64
+	for _, a := range b.output.Assignments {
+		rowIDs = append(rowIDs, a.Row.ID)
+	}
 	assigned := map[int64]bool{}
 	look := func(c *store.Conn) error {
-		if _, err := c.LockGates(slices.Collect(maps.Keys(b.jobs))); err != nil {
+		if _, err := c.LockJobStates(slices.Collect(maps.Keys(b.locked))); err != nil {
 			return err
 		}
-		rows, err := c.Runs(slices.Collect(maps.Keys(b.runs)))
+		rows, err := c.Runs(rowIDs)
 		for _, row := range rows {
-			assigned[row.AttemptID] = row.Stamp == b.stamp && row.Phase == store.Running
+			assigned[row.AttemptID] = row.AssignedVersion == b.input.Version && row.Phase == rules.Running
 		}
 		return err
 	}
 	for e.Store.Tx(e.sending, look) != nil {
-		if clear(assigned); !sleep(e.sending, pulseEvery) {
+		clear(assigned)
+		if !sleep(e.sending, pulseEvery) {
 			break
 		}
 	}
-	b.deliver(func(p *delivery.Parcel) bool { return assigned[p.AttemptID] })
-	e.nudge(b.nudges)
+	b.deliver(func(p *delivery.Assignment) bool { return assigned[p.AttemptID] })
+	e.nudge(b.output.WakeNodes)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/delivery"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
@@ -38,7 +39,7 @@ func (e *Engine) watch(ctx context.Context) error {
 		}
 		return err
 	})
-	unknown := func(o store.Open) bool { return o.Via == store.ViaLink && fleet.Instance(o.InstanceID) == nil }
+	unknown := func(o store.Open) bool { return o.Via == rules.ViaStream && fleet.Instance(o.InstanceID) == nil }
 	if err == nil && slices.ContainsFunc(open, unknown) {
 		err = e.Refresh(ctx)
 		fleet = e.Fleet()
@@ -59,24 +60,24 @@ func (e *Engine) watch(ctx context.Context) error {
 	var onXXL []store.Open
 	for _, o := range open {
 		_, nodeLives := nodes[o.NodeID]
-		switch i, running := fleet.Instance(o.InstanceID), o.Phase == store.Running; {
-		case o.Via == store.ViaLink && i != nil && !i.Gone:
-			if o.Awaits&store.Overstayed != 0 {
+		switch i, running := fleet.Instance(o.InstanceID), o.Phase == rules.Running; {
+		case o.Via == rules.ViaStream && i != nil && !i.Gone:
+			if o.Awaits&rules.Overstayed != 0 {
 				i.Ledger.Vacate(o.AttemptID)
 			}
 			if held[i.ID] == nil {
 				held[i.ID] = map[int64]bool{}
 			}
 			held[i.ID][o.AttemptID], byAttempt[o.AttemptID] = !running, o
-		case o.Via == store.ViaLink && running && i != nil:
-			e.Tell(newsOf(o, delivery.Undelivered))
-		case o.Via == store.ViaLink && running:
+		case o.Via == rules.ViaStream && running && i != nil:
+			e.Tell(eventOf(o, rules.Undelivered))
+		case o.Via == rules.ViaStream && running:
 			e.Tell(vanished(o, true, "instance "+o.Address+" stopped answering"))
-		case o.Via == store.ViaHTTP && running && o.NodeID != 0 && !nodeLives:
+		case o.Via == rules.ViaHTTP && running && o.NodeID != 0 && !nodeLives:
 			e.Tell(vanished(o, true, "the node that was making the request stopped"))
-		case o.Via == store.ViaXXLJob && !nodeLives && !e.APIOnly:
-			e.Tell(newsOf(o, delivery.Orphaned))
-		case o.Via == store.ViaXXLJob && o.NodeID == me:
+		case o.Via == rules.ViaXXLJob && !nodeLives && !e.APIOnly:
+			e.Tell(eventOf(o, rules.Orphaned))
+		case o.Via == rules.ViaXXLJob && o.NodeID == me:
 			onXXL = append(onXXL, o)
 		}
 	}
@@ -100,7 +101,7 @@ func (e *Engine) watch(ctx context.Context) error {
 // hangUpOnEnded goes by what still runs, since a node that was frozen may never see an attempt stopping.
 func hangUpOnEnded(requests map[int64]context.CancelFunc, open []store.Open) {
 	for _, o := range open {
-		if o.Phase == store.Running {
+		if o.Phase == rules.Running {
 			delete(requests, o.AttemptID)
 		}
 	}
@@ -109,12 +110,12 @@ func hangUpOnEnded(requests map[int64]context.CancelFunc, open []store.Open) {
 	}
 }
 
-func newsOf(o store.Open, event delivery.Event) delivery.News {
-	return delivery.News{Event: event, Stamp: o.Stamp, NodeID: o.NodeID, Result: work.Result{AttemptID: o.AttemptID}}
+func eventOf(o store.Open, kind rules.EventKind) rules.AttemptEvent {
+	return rules.AttemptEvent{Kind: kind, Version: o.AssignedVersion, NodeID: o.NodeID, Result: work.Result{AttemptID: o.AttemptID}}
 }
 
-func vanished(o store.Open, stillRunning bool, reason string) delivery.News {
-	n := newsOf(o, delivery.Vanished)
+func vanished(o store.Open, stillRunning bool, reason string) rules.AttemptEvent {
+	n := eventOf(o, rules.Vanished)
 	n.Result.State, n.Result.Text, n.Result.StillRunning = job.Lost, reason, stillRunning
 	return n
 }
@@ -146,16 +147,16 @@ func (e *Engine) syncLedgers(ctx context.Context, fleet *Fleet, held map[int64]m
 			}
 		}
 	}
-	for ids := range slices.Chunk(unsent, gatesPerBatch) {
-		var parcels map[int64][]delivery.Parcel
+	for ids := range slices.Chunk(unsent, rules.JobsPerBatch) {
+		var assignments map[int64][]delivery.Assignment
 		err := e.Store.Read(ctx, func(c *store.Conn) (err error) {
-			parcels, err = (&reader{Conn: c, engine: e}).parcelsOf(ids)
+			assignments, err = (&reader{Conn: c, engine: e}).readAssignments(ids)
 			return err
 		})
 		if err != nil {
 			return err
 		}
-		for instanceID, some := range parcels {
+		for instanceID, some := range assignments {
 			if i := fleet.Instance(instanceID); i != nil && i.Ledger != nil {
 				i.Ledger.Send(some)
 			}
@@ -171,7 +172,7 @@ func (e *Engine) Starved(ctx context.Context) (ids []int64, _ error) {
 	}
 	stalled, err := store.Get(ctx, e.Store, (*store.Conn).StalledExecutors)
 	for _, s := range stalled {
-		if s.Stall == store.NoInstance {
+		if s.Stall == rules.NoInstance {
 			ids = append(ids, s.StalledOn)
 		}
 	}
@@ -187,7 +188,7 @@ func (e *Engine) findStalled(ctx context.Context) error {
 	stalled, err := store.Get(ctx, e.Store, (*store.Conn).StalledExecutors)
 	now := e.Now()
 	for _, s := range stalled {
-		if x := e.Fleet().Executor(s.StalledOn); x != nil && (changed || s.Stall > store.NoInstance || e.room(x, now) > 0) {
+		if x := e.Fleet().Executor(s.StalledOn); x != nil && (changed || s.Stall > rules.NoInstance || e.room(x, now) > 0) {
 			e.alarm.visit(x.ID, visit{since: now, thorough: changed})
 		}
 	}

@@ -12,14 +12,11 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
-
-// LongestWait is the timeout of a job that has none, so that a hung target cannot block it for ever.
-const LongestWait = 24 * time.Hour
 
 // Caller makes calls. It is safe for concurrent use.
 type Caller struct{ transport *transport }
@@ -52,7 +49,7 @@ func (c *Caller) Do(ctx context.Context, call Call) (result work.Result, accepte
 }
 
 func (c *Caller) do(outer context.Context, call Call) (job.State, string) {
-	timeout := cmp.Or(call.Task.Timeout, LongestWait)
+	timeout := cmp.Or(call.Task.Timeout, rules.LongestHTTPWait)
 	ctx, cancel := context.WithTimeout(outer, timeout)
 	defer cancel()
 	status, reply, err := c.exchange(ctx, call)

@@ -7,6 +7,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/httpjob"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
@@ -37,7 +38,7 @@ func (s *Service) ReportHTTP(ctx context.Context, result work.Result) error {
 			hide = httpjob.HideInResult
 		}
 		result.Text = hide(request, result.Text)
-		first, err := s.Engine.Settle(ctx, engine.Witness{Via: store.ViaHTTP}, []work.Result{result})
+		first, err := s.Engine.Settle(ctx, engine.Witness{Via: rules.ViaHTTP}, []work.Result{result})
 		if err == nil && first == 0 {
 			return job.Errorf(job.ErrRefused, "attempt %d has ended already", attemptID)
 		}
@@ -47,7 +48,7 @@ func (s *Service) ReportHTTP(ctx context.Context, result work.Result) error {
 
 // requestOf returns the request of an attempt's job, or the zero value if it has none any more.
 func (s *Service) requestOf(db *store.Conn, attemptID int64) (job.HTTPRequest, error) {
-	homes, err := db.Homes([]int64{attemptID})
+	homes, err := db.FindAttempts([]int64{attemptID})
 	if err != nil {
 		return job.HTTPRequest{}, err
 	}

@@ -7,9 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/catalog"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
@@ -56,7 +58,7 @@ func (l link) mayActFor(x *engine.Executor) bool {
 
 // executor returns the executor that an instance names, if it may speak for it.
 func (l link) executor(ctx context.Context, name string) (*engine.Executor, error) {
-	key := store.Key(name)
+	key := canonical.Key(name)
 	x, err := service.FindInFleet(ctx, l.s.Base, func(f *engine.Fleet) *engine.Executor {
 		if x := f.Named(key); x != nil && l.mayActFor(x) {
 			return x
@@ -190,7 +192,7 @@ func (l link) Report(ctx context.Context, who work.Identity, r work.Report) erro
 		if err := l.s.Logs.Append(ctx, x.ID, r.Logs); err != nil {
 			return err
 		}
-		from := engine.Witness{Via: store.ViaLink, ExecutorIDs: []int64{x.ID}}
+		from := engine.Witness{Via: rules.ViaStream, ExecutorIDs: []int64{x.ID}}
 		if _, err := l.s.Engine.Settle(ctx, from, r.Results); err != nil {
 			return err
 		}
@@ -200,7 +202,7 @@ func (l link) Report(ctx context.Context, who work.Identity, r work.Report) erro
 
 // rejoin attaches an instance whose token has ended to this node, so that it can still be told to stop. It declares nothing.
 func (l link) rejoin(ctx context.Context, who work.Identity) (*engine.Instance, error) {
-	instance := l.s.Engine.Fleet().Named(store.Key(who.Executor)).Instance(who.Key)
+	instance := l.s.Engine.Fleet().Named(canonical.Key(who.Executor)).Instance(who.Key)
 	if instance == nil || instance.Kind != l.kind || instance.TokenHash != l.tokenHash {
 		return nil, errUnknownToken()
 	}

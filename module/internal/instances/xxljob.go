@@ -11,8 +11,10 @@ import (
 	"github.com/belfryhq/belfry/module/internal/catalog"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
+	"github.com/belfryhq/belfry/module/internal/worker"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -25,7 +27,7 @@ type xxlCentre struct{ s *Service }
 // serve turns a definite no into the protocol's refusal. After other errors executors try again.
 func (c xxlCentre) serve(ctx context.Context, useCase func() error) error {
 	err := c.s.Serve(ctx, useCase)
-	if work.IsRefusal(err) {
+	if worker.IsRefusal(err) {
 		return &xxljob.Refusal{Message: err.Error()}
 	}
 	return err
@@ -54,7 +56,7 @@ func (c xxlCentre) Register(ctx context.Context, token string, r xxljob.Registra
 			return err
 		}
 		hash := c.s.TokenHash(token)
-		i := x.Instance(engine.AddressIdentity(r.Address))
+		i := x.Instance(rules.AddressIdentity(r.Address))
 		switch {
 		case i == nil && len(x.Settings.Addresses) > 0: // hand-entered addresses replace registered ones
 			return nil
@@ -90,7 +92,7 @@ func (c xxlCentre) Unregister(ctx context.Context, token string, r xxljob.Regist
 // markStopping keeps work from an instance that has unregistered, which it does only once, and could not be removed.
 func (c xxlCentre) markStopping(ctx context.Context, executorID int64, address string) error {
 	return c.s.changeFleet(context.WithoutCancel(ctx), func(db *store.Conn) error {
-		was, err := db.Instance(executorID, engine.AddressIdentity(address))
+		was, err := db.Instance(executorID, rules.AddressIdentity(address))
 		if err != nil || was.Kind != job.InstanceXXLJob || was.Position > 0 {
 			return err
 		}
@@ -115,7 +117,7 @@ func (s *Service) storeRegistrations(ctx context.Context, registrations []*regis
 		if byExecutor[r.executorID] == nil {
 			byExecutor[r.executorID] = map[string]*registration{}
 		}
-		byExecutor[r.executorID][engine.AddressIdentity(r.Address)] = r
+		byExecutor[r.executorID][rules.AddressIdentity(r.Address)] = r
 	}
 	err := s.changeFleet(ctx, func(db *store.Conn) (err error) {
 		for executorID, byIdentity := range byExecutor {
@@ -178,7 +180,7 @@ func (c xxlCentre) Report(ctx context.Context, token string, reported []xxljob.R
 		if err != nil {
 			return err
 		}
-		from := engine.Witness{Via: store.ViaXXLJob, ExecutorIDs: make([]int64, len(executors))}
+		from := engine.Witness{Via: rules.ViaXXLJob, ExecutorIDs: make([]int64, len(executors))}
 		for i, x := range executors {
 			from.ExecutorIDs[i] = x.ID
 		}

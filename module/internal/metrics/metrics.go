@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -85,7 +86,7 @@ func (m *Metrics) labelKnownExecutors() {
 }
 
 // Observe is an engine.Observer.
-func (m *Metrics) Observe(_ int64, runs []engine.Change, _ []*store.Audit) {
+func (m *Metrics) Observe(_ int64, runs []engine.Change, _ []*rules.Audit) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, r := range runs {

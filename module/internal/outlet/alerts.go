@@ -12,6 +12,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/sirupsen/logrus"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -110,7 +111,7 @@ func (a *Alerts) Test(ctx context.Context, name, by string) error {
 
 // countTest refuses a test that comes too soon after the others, whichever nodes sent them.
 func countTest(db *store.Conn, channel string, now int64) error {
-	counter := store.Counter("tested:" + store.Digest(channel))
+	counter := store.Counter("tested:" + canonical.Digest(channel))
 	busyUntil, err := db.Count(counter)
 	if err != nil {
 		return err

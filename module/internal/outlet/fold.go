@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -23,7 +24,7 @@ func kinds() []job.AlertKind {
 const kindBits = 5
 
 // recoveryID is the id of a job's recovery on a channel. Those of its other kinds follow it.
-func recoveryID(channel string, r *store.Raised) int64 {
+func recoveryID(channel string, r *rules.Alert) int64 {
 	return hashID(fmt.Sprintf("%d %d %s", r.ExecutorID, r.JobID, channel))
 }
 
@@ -37,7 +38,7 @@ func hashID(text string) int64 {
 func recoveryOf(id int64) int64 { return id >> kindBits << kindBits }
 
 // fold adds raised alerts to the rows of the channels that they are for.
-func (a *Alerts) fold(db *store.Conn, raised []*store.Raised) error {
+func (a *Alerts) fold(db *store.Conn, raised []*rules.Alert) error {
 	var events []*store.Alert
 	for _, r := range raised {
 		var rules job.Alerts

@@ -8,7 +8,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -26,7 +28,7 @@ const lookAhead = 1000
 
 // freeAt holds when the queue's next turn comes, which paces the channel and keeps other nodes off it while one sends.
 func (q queue) freeAt(c *channel) store.Counter {
-	return store.Counter(string(q) + store.Digest(c.name))
+	return store.Counter(string(q) + canonical.Digest(c.name))
 }
 
 // result is what came of one turn of a queue.
@@ -114,7 +116,7 @@ func (q queue) due(db *store.Conn, channel string, now int64) ([]*store.Alert, e
 	if recipient == "" {
 		return nil, err
 	}
-	return db.AlertsFor(channel, recipient, store.Never, lookAhead)
+	return db.AlertsFor(channel, recipient, rules.Never, lookAhead)
 }
 
 func (q queue) note(db *store.Conn, batch []*store.Alert, r result, now int64) error {

@@ -12,7 +12,7 @@ import (
 	"github.com/sirupsen/logrus"
 
 	"github.com/belfryhq/belfry/module/internal/engine"
-	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -111,7 +111,7 @@ func (s *Sinks) abort() {
 }
 
 // Observe is an engine.Observer.
-func (s *Sinks) Observe(now int64, runs []engine.Change, audit []*store.Audit) {
+func (s *Sinks) Observe(now int64, runs []engine.Change, audit []*rules.Audit) {
 	events := make([]job.Event, 0, len(runs)+len(audit))
 	for _, r := range runs {
 		e := job.Event{

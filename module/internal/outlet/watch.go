@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -39,7 +40,7 @@ func (w *fleetWatch) step(ctx context.Context) error {
 		// An executor may need no instance, so by default only one with work for it counts.
 		since, empty := w.emptySince[x.ID], x.LiveInstances() == 0 && (x.Settings.Alerts.On != nil || slices.Contains(starved, x.ID))
 		switch {
-		case !engine.Wants(&x.Settings.Alerts, job.AlertNoInstance):
+		case !rules.WantsAlert(&x.Settings.Alerts, job.AlertNoInstance):
 			delete(w.emptySince, x.ID)
 		case empty && (since == 0 || since == knownFull):
 			w.emptySince[x.ID] = now
@@ -68,7 +69,7 @@ func (w *fleetWatch) note(ctx context.Context, x *engine.Executor, empty bool) e
 			return err
 		}
 		raised := b.Raise(x.ID, 0, job.Ref{Executor: x.Name}, kind, &x.Settings.Alerts)
-		if engine.Wants(&x.Settings.Alerts, kind) {
+		if rules.WantsAlert(&x.Settings.Alerts, kind) {
 			raised.Times = 1
 		}
 		return b.SetCount(flag, value)

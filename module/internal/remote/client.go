@@ -18,6 +18,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/convert"
 	"github.com/belfryhq/belfry/module/internal/dialling"
 	"github.com/belfryhq/belfry/module/internal/work"
+	"github.com/belfryhq/belfry/module/internal/worker"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -66,7 +67,7 @@ func (c *client) eachNode(ctx context.Context, try func(n node, last bool) (done
 	first, count := c.current.Load().at, len(c.nodes)
 	for i := range count {
 		at, done := (first+i)%count, false
-		if done, err = try(c.nodes[at], i == count-1); err == nil || work.IsRefusal(err) || ctx.Err() != nil {
+		if done, err = try(c.nodes[at], i == count-1); err == nil || worker.IsRefusal(err) || ctx.Err() != nil {
 			return err
 		}
 		if was := c.current.Load(); was.at == at && c.current.CompareAndSwap(was, choose((at+1)%count)) {

@@ -19,6 +19,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/belfryhq/belfry/module/internal/work"
+	"github.com/belfryhq/belfry/module/internal/worker"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -254,7 +255,7 @@ func TestErrors(t *testing.T) {
 	}
 
 	same(t, len(n.logged.AllEntries()), 0)
-	if err := dial("good", n).Beat(ctx, work.Identity{Key: "panic"}); err == nil || work.IsRefusal(err) || strings.Contains(err.Error(), "secret") {
+	if err := dial("good", n).Beat(ctx, work.Identity{Key: "panic"}); err == nil || worker.IsRefusal(err) || strings.Contains(err.Error(), "secret") {
 		t.Errorf("a panic: %v", err)
 	}
 	same(t, len(n.logged.AllEntries()), 1)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/belfryhq/belfry/module/internal/delivery"
 	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
@@ -33,7 +34,7 @@ type source struct {
 	line int
 }
 
-func sourceOf(executorID int64, a store.Attempt) source {
+func sourceOf(executorID int64, a rules.Attempt) source {
 	s := source{executorID: executorID, attemptID: a.ID, sentAt: a.AttemptAt, address: a.Address}
 	switch a.Outcome {
 	case "":
@@ -166,7 +167,7 @@ func (l *Logs) pullFrom(ctx context.Context, sources []source, ends map[int64]st
 func (l *Logs) pullOne(ctx context.Context, s source, end *store.LogEnd) (stretches []stretch, answered bool) {
 	// The token goes only to an address that still belongs to the executor.
 	x := l.engine.Fleet().Executor(s.executorID)
-	if x.Instance(engine.AddressIdentity(s.address)) == nil {
+	if x.Instance(rules.AddressIdentity(s.address)) == nil {
 		return nil, false
 	}
 	for end.Extent < job.MaxLogBytes {

@@ -5,7 +5,7 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -24,7 +24,7 @@ func FuzzToken(f *testing.F) {
 		maps.DeleteFunc(marks, func(_ int64, m mark) bool { return m == mark{} })
 		var attempts []Attempt
 		for id, m := range marks {
-			if attempts = append(attempts, Attempt{Attempt: store.Attempt{ID: id}}); m.offset < 0 {
+			if attempts = append(attempts, Attempt{Attempt: rules.Attempt{ID: id}}); m.offset < 0 {
 				t.Fatalf("the offset is %d", m.offset)
 			}
 		}

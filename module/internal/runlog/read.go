@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -20,7 +21,7 @@ const (
 
 // Attempt is an attempt whose log is to be read.
 type Attempt struct {
-	store.Attempt
+	rules.Attempt
 	Shard int64
 	// Open attempts may still write.
 	Open bool
@@ -84,7 +85,7 @@ func (l *Logs) catchUp(ctx context.Context, executorID int64, attempts []Attempt
 	var sources []source
 	ended := map[int64]bool{}
 	for _, a := range attempts {
-		if a.Via == store.ViaXXLJob && !marks[a.ID].pulled {
+		if a.Via == rules.ViaXXLJob && !marks[a.ID].pulled {
 			sources, ended[a.ID] = append(sources, sourceOf(executorID, a.Attempt)), !a.Open
 		}
 	}

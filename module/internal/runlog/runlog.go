@@ -11,6 +11,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/group"
 	"github.com/belfryhq/belfry/module/internal/outlet"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
@@ -46,7 +47,7 @@ type stretch struct {
 func New(e *engine.Engine, sinks *outlet.Sinks, budget int64) *Logs {
 	l := &Logs{engine: e, sinks: sinks, budget: budget, round: make(chan struct{}, 1)}
 	l.appends = group.New(stretchesPerCommit, l.store)
-	e.CollectLog = func(executorID int64, a store.Attempt) { l.backlog.add(sourceOf(executorID, a)) }
+	e.CollectLog = func(executorID int64, a rules.Attempt) { l.backlog.add(sourceOf(executorID, a)) }
 	return l
 }
 
@@ -76,7 +77,7 @@ func (l *Logs) store(ctx context.Context, stretches []stretch) error {
 	}
 	var lines []job.Event
 	err := l.engine.Tx(ctx, func(c *store.Conn) error {
-		homes, err := c.Homes(ids)
+		homes, err := c.FindAttempts(ids)
 		if err != nil {
 			return err
 		}
@@ -103,7 +104,7 @@ func (l *Logs) store(ctx context.Context, stretches []stretch) error {
 }
 
 // eventsOf returns an event for each stretch.
-func eventsOf(c *store.Conn, stretches []*store.Log, homes map[int64]store.Home) (events []job.Event, err error) {
+func eventsOf(c *store.Conn, stretches []*store.Log, homes map[int64]store.AttemptRef) (events []job.Event, err error) {
 	jobIDs := make([]int64, len(stretches))
 	for i, s := range stretches {
 		jobIDs[i] = homes[s.AttemptID].JobID

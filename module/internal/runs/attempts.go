@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/belfryhq/belfry/module/internal/access"
-	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/paging"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/runlog"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -29,7 +29,7 @@ type detail struct {
 var fullDetail = detail{resultBytes: job.MaxResultBytes}
 
 // detailOf returns the most that fits a page.
-func detailOf(db *store.Conn, run *store.Run) (detail, error) {
+func detailOf(db *store.Conn, run *rules.Run) (detail, error) {
 	if run.Shards == 0 && run.Number <= 1 {
 		return fullDetail, nil
 	}
@@ -58,9 +58,9 @@ func (d detail) whyCut(result string) string {
 }
 
 // attemptsOf returns a run's attempts by shard and number.
-func attemptsOf(db *store.Conn, run *store.Run, d detail) (attempts []attempt, err error) {
-	rows := []*store.Run{run}
-	if run.Shards > 0 && !run.Flow {
+func attemptsOf(db *store.Conn, run *rules.Run, d detail) (attempts []attempt, err error) {
+	rows := []*rules.Run{run}
+	if run.Shards > 0 && !run.IsWorkflow {
 		rows, err = db.PartsOf(run, d.readLimit())
 		if err != nil {
 			return nil, err
@@ -78,11 +78,11 @@ func attemptsOf(db *store.Conn, run *store.Run, d detail) (attempts []attempt, e
 
 // mergeAttempts orders the rows' current attempts and their earlier ones, each with its state
 // in Outcome. A shard that has not started counts as one, so that all are shown.
-func mergeAttempts(rows []*store.Run, earlier []store.Attempt) (attempts []attempt) {
-	rowOf := map[int64]*store.Run{}
+func mergeAttempts(rows []*rules.Run, earlier []rules.Attempt) (attempts []attempt) {
+	rowOf := map[int64]*rules.Run{}
 	for _, r := range rows {
 		rowOf[r.ID] = r
-		a := attempt{Attempt: r.Current(), Shard: r.Shard, Open: r.Phase != store.Done}
+		a := attempt{Attempt: r.CurrentAttempt(), Shard: r.Shard, Open: r.Phase != rules.Done}
 		a.Outcome = cmp.Or(a.Outcome, r.State)
 		if a.Outcome == job.Waiting {
 			a.Result = "" // it is the previous attempt's
@@ -105,7 +105,7 @@ func describeAttempt(a attempt, d detail) job.AttemptInfo {
 	return job.AttemptInfo{
 		ID: a.ID, Shard: int(a.Shard), Number: int(a.Number), State: a.Outcome, Instance: a.Address,
 		Result: d.cut(a.Result), CutReason: d.whyCut(a.Result), LateResult: d.cut(a.LateResult),
-		Progress:  engine.DecodeProgress(a.Progress),
+		Progress:  rules.DecodeProgress(a.Progress),
 		StartedAt: service.Time(a.AttemptAt), EndedAt: service.Time(a.EndedAt),
 	}
 }
@@ -117,7 +117,7 @@ func (a API) ListAttempts(ctx context.Context, runID int64, wanted job.Page) ([]
 			return p, err
 		}
 		run, _, err := authorizeRun(ctx, c, runID, job.MayRead)
-		if err != nil || run.Flow {
+		if err != nil || run.IsWorkflow {
 			return p, err
 		}
 		err = c.Read(ctx, func(db *store.Conn) error {

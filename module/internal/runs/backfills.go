@@ -10,6 +10,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/catalog"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -34,7 +35,8 @@ func withBackfillJob(ctx context.Context, c *access.Call, request job.Backfill, 
 func (a API) PreviewBackfill(ctx context.Context, request job.Backfill) ([]time.Time, error) {
 	return access.Query(ctx, a.Caller, func(c *access.Call) (times []time.Time, err error) {
 		err = withBackfillJob(ctx, c, request, func(b *engine.Batch, row *store.Job) error {
-			times, err = b.PreviewBackfill(row.ID, request, c.Cause())
+			replies, err := b.Do(row.ID, rules.PreviewBackfill{Backfill: request, Cause: c.Cause()})
+			times = replies.DueTimes
 			return err
 		})
 		return times, err
@@ -44,9 +46,9 @@ func (a API) PreviewBackfill(ctx context.Context, request job.Backfill) ([]time.
 func (a API) StartBackfill(ctx context.Context, request job.Backfill) (job.BackfillInfo, error) {
 	return access.Do(ctx, a.Caller, func(c *access.Call) (info job.BackfillInfo, err error) {
 		err = withBackfillJob(ctx, c, request, func(b *engine.Batch, row *store.Job) error {
-			made, err := b.StartBackfill(row.ID, request, c.Cause(), c.User.Subject())
+			replies, err := b.Do(row.ID, rules.StartBackfill{Backfill: request, Cause: c.Cause(), Actor: c.User.Subject()})
 			if err == nil {
-				info = describeBackfill(made, catalog.RefOf(row))
+				info = describeBackfill(replies.Backfill, catalog.RefOf(row))
 				b.Audit(c.AuditEntry("backfill.create", strconv.FormatInt(info.ID, 10), job.Scope(catalog.RefOf(row)), "", service.JSON(info)))
 			}
 			return err
@@ -55,7 +57,7 @@ func (a API) StartBackfill(ctx context.Context, request job.Backfill) (job.Backf
 	})
 }
 
-func describeBackfill(f *store.Backfill, ref job.Ref) job.BackfillInfo {
+func describeBackfill(f *rules.Backfill, ref job.Ref) job.BackfillInfo {
 	return job.BackfillInfo{
 		ID: f.ID, Executor: ref.Executor, Job: ref.Job, Actor: f.Actor, State: f.State, First: service.Time(f.FirstAt), Last: service.Time(f.LastAt),
 		Parallel: int(f.Width), Progress: job.Progress{Succeeded: f.Succeeded, Failed: f.Failed, Total: f.Total},
@@ -64,7 +66,7 @@ func describeBackfill(f *store.Backfill, ref job.Ref) job.BackfillInfo {
 }
 
 // authorizeBackfill returns a backfill and its job's name, if the caller has one of the permissions.
-func authorizeBackfill(ctx context.Context, c *access.Call, id int64, anyOf ...job.Permission) (f *store.Backfill, ref job.Ref, err error) {
+func authorizeBackfill(ctx context.Context, c *access.Call, id int64, anyOf ...job.Permission) (f *rules.Backfill, ref job.Ref, err error) {
 	err = c.Read(ctx, func(db *store.Conn) error {
 		rows, err := db.Backfills([]int64{id})
 		if len(rows) == 0 {
@@ -114,7 +116,7 @@ func (a API) CancelBackfill(ctx context.Context, id int64) (job.BackfillInfo, er
 		if err == nil && f.State == job.Running {
 			err = c.Engine.Edit(ctx, func(b *engine.Batch) error {
 				b.Audit(c.AuditEntry("backfill.cancel", strconv.FormatInt(id, 10), job.Scope(ref), "", ""))
-				return b.CancelBackfill(f.JobID, id, "its backfill was cancelled by "+c.DisplayName())
+				return b.Add(f.JobID, rules.CancelBackfill{ID: id, Reason: "its backfill was cancelled by " + c.DisplayName()})
 			})
 		}
 		if err != nil {

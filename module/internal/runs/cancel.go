@@ -10,6 +10,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/catalog"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -26,37 +27,37 @@ func (a API) CancelRuns(ctx context.Context, q job.CancelQuery) (int64, error) {
 		}
 		ids, err := c.Engine.Unfinished(ctx, row.ID)
 		for err == nil && len(ids) > 0 {
-			var cancelled int64
-			var rest []int64
+			var replies rules.Replies
 			err = c.Engine.Edit(ctx, func(b *engine.Batch) (err error) {
-				cancelled, rest, err = b.CancelSome(row.ID, ids, q.State, "cancelled by "+c.DisplayName())
-				if cancelled > 0 {
-					became := fmt.Sprintf(`{"cancelled":%d,"state":%q}`, cancelled, cmp.Or(q.State, "any"))
+				replies, err = b.Do(row.ID, rules.CancelRuns{RowIDs: ids, State: q.State, Reason: "cancelled by " + c.DisplayName()})
+				if len(replies.Cancelled) > 0 {
+					became := fmt.Sprintf(`{"cancelled":%d,"state":%q}`, len(replies.Cancelled), cmp.Or(q.State, "any"))
 					b.Audit(c.AuditEntry("job.cancel_runs", catalog.RefOf(row).String(), job.Scope(catalog.RefOf(row)), "", became))
 				}
 				return err
 			})
-			total, ids = total+cancelled, rest
+			total += int64(len(replies.Cancelled))
+			ids = replies.Remaining
 		}
 		return total, err
 	})
 }
 
 func (a API) CancelRun(ctx context.Context, id int64) (job.RunInfo, error) {
-	return a.changeRun(ctx, id, job.MayCancel, func(c *access.Call, run *store.Run, scope job.Scope) error {
+	return a.changeRun(ctx, id, job.MayCancel, func(c *access.Call, run *rules.Run, scope job.Scope) error {
 		if run.State.Final() {
 			return nil
 		}
 		return c.Engine.Edit(ctx, func(b *engine.Batch) error {
 			b.Audit(c.AuditEntry("run.cancel", strconv.FormatInt(id, 10), scope, "", ""))
-			return b.Cancel(run.JobID, id, "cancelled by "+c.DisplayName())
+			return b.Add(run.JobID, rules.CancelRun{RunID: id, Reason: "cancelled by " + c.DisplayName()})
 		})
 	})
 }
 
 func (a API) ForceCancelRun(ctx context.Context, id int64) (job.RunInfo, error) {
-	return a.changeRun(ctx, id, job.MayCancel, func(c *access.Call, run *store.Run, scope job.Scope) error {
-		if run.Phase == store.Done {
+	return a.changeRun(ctx, id, job.MayCancel, func(c *access.Call, run *rules.Run, scope job.Scope) error {
+		if run.Phase == rules.Done {
 			return nil
 		}
 		entry := c.AuditEntry("run.force_cancel", strconv.FormatInt(id, 10), scope, "", "")
@@ -64,19 +65,19 @@ func (a API) ForceCancelRun(ctx context.Context, id int64) (job.RunInfo, error) 
 	})
 }
 
-// forceCancel goes on to a workflow's steps, each in a transaction of its own, since none takes the gates of two jobs.
-func forceCancel(ctx context.Context, c *access.Call, jobID, runID int64, entry *store.Audit) error {
-	var steps []store.Run
+// forceCancel goes on to a workflow's steps, each in a transaction of its own, since none locks two jobs.
+func forceCancel(ctx context.Context, c *access.Call, jobID, runID int64, entry *rules.Audit) error {
+	var replies rules.Replies
 	err := c.Engine.Edit(ctx, func(b *engine.Batch) (err error) {
 		if entry != nil {
 			b.Audit(*entry)
 		}
-		steps, err = b.Force(jobID, runID, "cancelled by "+c.DisplayName())
+		replies, err = b.Do(jobID, rules.CancelRun{RunID: runID, Reason: "cancelled by " + c.DisplayName(), Force: true})
 		return err
 	})
-	for _, step := range steps {
+	for _, step := range replies.OpenSteps {
 		if err == nil {
-			err = forceCancel(ctx, c, engine.StepOf(&step).JobID, step.AttemptID, nil)
+			err = forceCancel(ctx, c, rules.StepOf(&step).JobID, step.AttemptID, nil)
 		}
 	}
 	return err

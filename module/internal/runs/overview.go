@@ -12,6 +12,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/paging"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -58,7 +59,7 @@ type overview struct {
 }
 
 // troubles describes runs, in their order.
-func (v overview) troubles(rows []*store.Run, describe func(*job.Trouble)) (troubles []job.Trouble, err error) {
+func (v overview) troubles(rows []*rules.Run, describe func(*job.Trouble)) (troubles []job.Trouble, err error) {
 	infos, err := Describe(v.db, rows, false)
 	for _, info := range infos {
 		t := job.Trouble{Run: info}
@@ -73,7 +74,7 @@ func (v overview) failing() error {
 	if err != nil {
 		return err
 	}
-	ids, gateOf := make([]int64, len(gates)), map[int64]*store.Gate{}
+	ids, gateOf := make([]int64, len(gates)), map[int64]*rules.JobState{}
 	for i, gate := range gates {
 		ids[i], gateOf[gate.FailedRun] = gate.FailedRun, gate
 	}
@@ -81,7 +82,7 @@ func (v overview) failing() error {
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(rows, func(a, b *store.Run) int { return cmp.Compare(gateOf[b.ID].FailedAt, gateOf[a.ID].FailedAt) })
+	slices.SortFunc(rows, func(a, b *rules.Run) int { return cmp.Compare(gateOf[b.ID].FailedAt, gateOf[a.ID].FailedAt) })
 	v.FailingJobs = int(total)
 	v.Failing, err = v.troubles(rows, func(t *job.Trouble) { t.Count = gateOf[t.Run.ID].Streak })
 	return err
@@ -102,14 +103,14 @@ func (v overview) late() error {
 		waiting[line.LiveJob] += line.Runs
 	}
 	v.LateJobs = len(firsts)
-	var rows []*store.Run
+	var rows []*rules.Run
 	count := map[int64]int64{}
 	for _, line := range firsts[:min(len(firsts), 5*overviewRows)] {
 		run, err := v.firstRun(line)
 		switch {
 		case err != nil:
 			return err
-		case run == nil || run.Yields:
+		case run == nil || run.IsBackfill:
 			v.LateJobs--
 		default:
 			rows = append(rows, run)
@@ -124,10 +125,10 @@ func (v overview) late() error {
 }
 
 // firstRun returns the run that is first in a line, or whose shard is. It returns nil if the line has gone meanwhile.
-func (v overview) firstRun(line store.Line) (*store.Run, error) {
-	ids, err := v.db.FirstIDs(line.Phase, map[int64]store.Head{line.LiveJob: {N: 1, Of: store.Never}})
+func (v overview) firstRun(line store.Line) (*rules.Run, error) {
+	ids, err := v.db.FirstIDs(line.Phase, map[int64]store.Head{line.LiveJob: {N: 1, Of: rules.Never}})
 	for err == nil {
-		var rows []*store.Run
+		var rows []*rules.Run
 		rows, err = v.db.Runs(ids)
 		if len(rows) == 0 {
 			break
@@ -153,7 +154,7 @@ func (v overview) stuck() error {
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(rows, func(a, b *store.Run) int { return cmp.Compare(a.StartedAt, b.StartedAt) })
+	slices.SortFunc(rows, func(a, b *rules.Run) int { return cmp.Compare(a.StartedAt, b.StartedAt) })
 	v.StuckRuns = len(overruns)
 	v.Stuck, err = v.troubles(rows, func(t *job.Trouble) { t.Usual = millis(usual[t.Run.ID]) })
 	return err
@@ -165,8 +166,8 @@ func (v overview) next() error {
 	if err != nil {
 		return err
 	}
-	gates = slices.DeleteFunc(gates, func(g *store.Gate) bool { return engine.NextDue(g) == 0 })
-	slices.SortStableFunc(gates, func(a, b *store.Gate) int { return cmp.Compare(engine.NextDue(a), engine.NextDue(b)) })
+	gates = slices.DeleteFunc(gates, func(g *rules.JobState) bool { return g.NextDue() == 0 })
+	slices.SortStableFunc(gates, func(a, b *rules.JobState) int { return cmp.Compare(a.NextDue(), b.NextDue()) })
 	var ids []int64
 	for _, gate := range gates[:min(len(gates), overviewRows)] {
 		ids = append(ids, gate.JobID)

@@ -15,6 +15,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/paging"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -24,7 +25,7 @@ import (
 type API struct{ Caller access.Caller }
 
 // findRun returns an error if there is none. Shards have rows too, but are not runs.
-func findRun(db *store.Conn, id int64) (*store.Run, error) {
+func findRun(db *store.Conn, id int64) (*rules.Run, error) {
 	rows, err := db.Runs([]int64{id})
 	if err != nil || len(rows) == 0 || rows[0].ParentID != 0 {
 		return nil, cmp.Or(err, job.Errorf(job.ErrNotFound, "there is no run %d; it may have been purged", id))
@@ -33,7 +34,7 @@ func findRun(db *store.Conn, id int64) (*store.Run, error) {
 }
 
 // findOrReceiveRun is findRun that also finds a run which the host has committed, and no node has made yet.
-func findOrReceiveRun(ctx context.Context, c *access.Call, id int64) (run *store.Run, scope job.Scope, _ error) {
+func findOrReceiveRun(ctx context.Context, c *access.Call, id int64) (run *rules.Run, scope job.Scope, _ error) {
 	for {
 		addressee, err := store.Get(ctx, c.Engine.Store, func(db *store.Conn) (addressee int64, err error) {
 			run, err = findRun(db, id)
@@ -75,7 +76,7 @@ func nameOf(db *store.Conn, jobID int64) (job.Ref, error) {
 
 // authorizeRun returns a run and its job's scope, if the caller has the permission.
 // For MayRead, having started the run and still being allowed to will do.
-func authorizeRun(ctx context.Context, c *access.Call, id int64, p job.Permission) (*store.Run, job.Scope, error) {
+func authorizeRun(ctx context.Context, c *access.Call, id int64, p job.Permission) (*rules.Run, job.Scope, error) {
 	run, scope, err := findOrReceiveRun(ctx, c, id)
 	if err != nil {
 		return nil, scope, err
@@ -115,7 +116,7 @@ func (a API) WaitRun(ctx context.Context, id int64) (job.RunInfo, error) {
 			if !c.Running() {
 				return job.RunInfo{}, service.ErrNotRunning()
 			}
-			run, err = store.Get(ctx, c.Engine.Store, func(db *store.Conn) (*store.Run, error) { return findRun(db, id) })
+			run, err = store.Get(ctx, c.Engine.Store, func(db *store.Conn) (*rules.Run, error) { return findRun(db, id) })
 		}
 		if err != nil {
 			return job.RunInfo{}, err
@@ -125,7 +126,7 @@ func (a API) WaitRun(ctx context.Context, id int64) (job.RunInfo, error) {
 }
 
 // changeRun acts on a run, and then returns it: all of it if the caller may read it, and otherwise only its state.
-func (a API) changeRun(ctx context.Context, id int64, p job.Permission, change func(*access.Call, *store.Run, job.Scope) error) (job.RunInfo, error) {
+func (a API) changeRun(ctx context.Context, id int64, p job.Permission, change func(*access.Call, *rules.Run, job.Scope) error) (job.RunInfo, error) {
 	return access.Do(ctx, a.Caller, func(c *access.Call) (info job.RunInfo, _ error) {
 		run, scope, err := authorizeRun(ctx, c, id, p)
 		if err != nil {
@@ -147,14 +148,14 @@ func (a API) changeRun(ctx context.Context, id int64, p job.Permission, change f
 }
 
 func (a API) Rerun(ctx context.Context, id int64, part job.RerunPart) (job.RunInfo, error) {
-	return a.changeRun(ctx, id, job.MayRerun, func(c *access.Call, run *store.Run, scope job.Scope) error {
+	return a.changeRun(ctx, id, job.MayRerun, func(c *access.Call, run *rules.Run, scope job.Scope) error {
 		if err := check.Choice("part", cmp.Or(part, "(none)"), job.RerunWhole, job.RerunFailed); err != nil {
 			return err
 		}
-		redo := map[job.RerunPart]store.Redo{job.RerunWhole: store.RedoWhole, job.RerunFailed: store.RedoFailed}[part]
+		redo := map[job.RerunPart]rules.Redo{job.RerunWhole: rules.RedoWhole, job.RerunFailed: rules.RedoFailed}[part]
 		return c.Engine.Edit(ctx, func(b *engine.Batch) error {
 			b.Audit(c.AuditEntry("run.rerun", strconv.FormatInt(id, 10), scope, fmt.Sprintf(`{"state":%q}`, run.State), fmt.Sprintf(`{"part":%q}`, part)))
-			return b.Rerun(run.JobID, id, redo, c.Cause())
+			return b.Add(run.JobID, rules.Rerun{RunID: id, Redo: redo, Cause: c.Cause()})
 		})
 	})
 }
@@ -219,7 +220,7 @@ func (a API) ReadLog(ctx context.Context, q job.LogQuery) (job.LogPage, error) {
 			return job.LogPage{}, err
 		}
 		page, err := c.Logs.Read(ctx, run.ExecutorID, attempts, q.Token)
-		page.Complete = page.Complete && run.Phase == store.Done
+		page.Complete = page.Complete && run.Phase == rules.Done
 		return page, err
 	})
 }

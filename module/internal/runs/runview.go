@@ -4,21 +4,21 @@ import (
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/catalog"
-	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
 
-func describeRun(r *store.Run, ref job.Ref, gate *store.Gate) job.RunInfo {
+func describeRun(r *rules.Run, ref job.Ref, gate *rules.JobState) job.RunInfo {
 	info := job.RunInfo{
-		ID: r.ID, Executor: ref.Executor, Job: ref.Job, Cause: r.Cause, Actor: r.Actor, Origin: r.OriginID, State: r.State, Count: r.Dues,
-		Params: r.Params, Result: engine.ShownResult(r.Result), Progress: engine.DecodeProgress(r.Progress), Shards: int(r.Shards),
+		ID: r.ID, Executor: ref.Executor, Job: ref.Job, Cause: r.Cause, Actor: r.Actor, Origin: r.OriginID, State: r.State, Count: r.DueTimes,
+		Params: r.Params, Result: rules.ShownResult(r.Result), Progress: rules.DecodeProgress(r.Progress), Shards: int(r.Shards),
 		ScheduledAt: service.Time(r.ScheduledAt), StartedAt: service.Time(r.StartedAt),
 	}
 	info.CutReason = work.WhyCut(r.Result)
-	if r.Flow {
+	if r.IsWorkflow {
 		info.Shards = 0
 	}
 	switch r.State {
@@ -28,9 +28,9 @@ func describeRun(r *store.Run, ref job.Ref, gate *store.Gate) job.RunInfo {
 		info.Reason, info.Result = r.Result, ""
 	default:
 	}
-	info.Stopping = r.Phase == store.Stopping || r.Phase == store.Joining && r.State.Final()
-	if r.Awaits&store.Overstayed != 0 {
-		info.Reason = engine.OverstayReason(r.ID, r.Address)
+	info.Stopping = r.Phase == rules.Stopping || r.Phase == rules.Joining && r.State.Final()
+	if r.Awaits&rules.Overstayed != 0 {
+		info.Reason = rules.OverstayReason(r.ID, r.Address)
 	}
 	if r.State.Final() {
 		info.EndedAt = service.Time(r.EndedAt)
@@ -38,34 +38,34 @@ func describeRun(r *store.Run, ref job.Ref, gate *store.Gate) job.RunInfo {
 	return info
 }
 
-func whyWaiting(r *store.Run, gate *store.Gate) string {
+func whyWaiting(r *rules.Run, gate *rules.JobState) string {
 	switch {
-	case r.Phase == store.Deferred:
+	case r.Phase == rules.Deferred:
 		return "its time has not come"
-	case r.Phase == store.BackingOff:
+	case r.Phase == rules.BackingOff:
 		return "it will be tried again at " + service.Time(r.DueAt).Format(time.RFC3339)
-	case r.Phase == store.Stopping:
+	case r.Phase == rules.Stopping:
 		return "it will be tried again once its last attempt has stopped"
-	case gate.Stall == store.NoInstance && gate.StalledOn != r.ExecutorID:
+	case gate.Stall == rules.NoInstance && gate.StalledOn != r.ExecutorID:
 		return "the executor of a step has no live instance that can run it"
-	case gate.Stall == store.NoInstance:
+	case gate.Stall == rules.NoInstance:
 		return "the executor has no live instance that can run it: one must be reachable, not draining, and have its handler and labels"
-	case gate.Stall == store.NoRoom:
+	case gate.Stall == rules.NoRoom:
 		return "the instances that could run it are busy"
-	case gate.Stall == store.ExecutorFull:
+	case gate.Stall == rules.ExecutorFull:
 		return "the executor is at its max_running"
-	case gate.Stall == store.Unreadable:
+	case gate.Stall == rules.Unreadable:
 		return "a node cannot read the job; its log says why"
-	case gate.Stall == store.SetAside:
+	case gate.Stall == rules.SetAside:
 		return "the job is set aside, since its work cannot be stored; the overview says why"
-	case r.Phase == store.Queued && gate.Holding > 0:
+	case r.Phase == rules.Queued && gate.ActiveRuns > 0:
 		return "an earlier run of the job has not ended"
 	}
 	return "no node has started it yet"
 }
 
 // Describe leaves out the runs of deleted jobs, unless told otherwise.
-func Describe(db *store.Conn, rows []*store.Run, evenDeleted bool) (infos []job.RunInfo, err error) {
+func Describe(db *store.Conn, rows []*rules.Run, evenDeleted bool) (infos []job.RunInfo, err error) {
 	var jobIDs, waitingJobIDs []int64
 	for _, r := range rows {
 		jobIDs = append(jobIDs, r.JobID)
@@ -92,8 +92,8 @@ func Describe(db *store.Conn, rows []*store.Run, evenDeleted bool) (infos []job.
 	return infos, err
 }
 
-func describeInFull(db *store.Conn, run *store.Run) (job.RunInfo, error) {
-	infos, err := Describe(db, []*store.Run{run}, true)
+func describeInFull(db *store.Conn, run *rules.Run) (job.RunInfo, error) {
+	infos, err := Describe(db, []*rules.Run{run}, true)
 	if err != nil {
 		return job.RunInfo{}, err
 	}
@@ -103,7 +103,7 @@ func describeInFull(db *store.Conn, run *store.Run) (job.RunInfo, error) {
 		return info, err
 	}
 	info.Shortened = d != fullDetail
-	if run.Flow {
+	if run.IsWorkflow {
 		info.Steps, err = stepsOf(db, run, d)
 		return info, err
 	}
@@ -122,11 +122,11 @@ func describeInFull(db *store.Conn, run *store.Run) (job.RunInfo, error) {
 	return info, err
 }
 
-func stepsOf(db *store.Conn, run *store.Run, d detail) (steps []job.StepInfo, err error) {
+func stepsOf(db *store.Conn, run *rules.Run, d detail) (steps []job.StepInfo, err error) {
 	rows, err := db.PartsOf(run, d.readLimit())
 	for _, row := range rows {
-		step := engine.StepOf(row)
-		info := job.StepInfo{Name: step.Name, Job: step.Job, After: step.After, State: row.State, Result: d.cut(engine.ShownResult(row.Result))}
+		step := rules.StepOf(row)
+		info := job.StepInfo{Name: step.Name, Job: step.Job, After: step.After, State: row.State, Result: d.cut(rules.ShownResult(row.Result))}
 		info.CutReason = d.whyCut(row.Result)
 		if row.StartedAt != 0 {
 			info.RunID = row.AttemptID

@@ -15,6 +15,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/paging"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
@@ -40,7 +41,7 @@ func checkTrigger(ctx context.Context, c *access.Call, t job.Trigger) (*engine.T
 		err = c.Require(ctx, job.Scope(t.Job), job.MayTrigger)
 	}
 	t.Job, t.Trace = keys, cmp.Or(t.Trace, c.Trace)
-	request := &engine.Trigger{Trigger: t, Cause: c.Cause(), Actor: c.User.Subject()}
+	request := &engine.Trigger{Trigger: rules.Trigger{Trigger: t, Cause: c.Cause(), Actor: c.User.Subject()}}
 	if request.Actor != job.KindSystem.Subject(access.HostID) { // the host's own code is no manual action, and its runs name it
 		request.Audit = new(c.AuditEntry("run.trigger", "", job.Scope(keys), "", ""))
 	}
@@ -79,7 +80,7 @@ func (a API) TriggerMany(ctx context.Context, triggers []job.Trigger) ([]job.Tri
 			case r.Err != nil:
 				answers[i].Err = r.Err
 			default:
-				answers[i].Run = describeRun(&r.Run, r.Ref, &r.Gate)
+				answers[i].Run = describeRun(r.Run, r.Ref, r.State)
 			}
 		}
 		shortenAnswers(triggers, answers, paging.MaxBytes)
@@ -125,12 +126,12 @@ func TriggerTx(s *access.Service, tx *gorm.DB, t job.Trigger) (runID int64, err 
 // checkStartable refuses a job that does not allow the cause, or is retired.
 func checkStartable(db *store.Conn, row *store.Job, cause job.Cause) error {
 	d, err := catalog.RedactedDefinition(row)
-	err = cmp.Or(err, engine.CheckCause(catalog.RefOf(row), &d, cause))
+	err = cmp.Or(err, rules.CheckCause(catalog.RefOf(row), &d, cause))
 	if err != nil || row.UndeclaredAt == 0 { // which saves most triggers the query
 		return err
 	}
 	gates, err := catalog.GatesOf(db, []int64{row.ID})
-	if gates[row.ID].Halt&store.Retired != 0 {
+	if gates[row.ID].Halt&rules.Retired != 0 {
 		return job.Errorf(job.ErrRefused, "job %s is retired: no instance declares it any more", catalog.RefOf(row))
 	}
 	return err

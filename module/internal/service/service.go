@@ -14,6 +14,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/group"
 	"github.com/belfryhq/belfry/module/internal/outlet"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/runlog"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -163,7 +164,7 @@ func JSON[T any](value T) string {
 
 // Decode reads stored JSON that is about to be changed. It refuses unknown fields, which saving would erase.
 func Decode[T any](what, spec string) (value T, _ error) {
-	if err := engine.DecodeWhole(cmp.Or(spec, "{}"), &value); err != nil {
+	if err := rules.DecodeWhole(cmp.Or(spec, "{}"), &value); err != nil {
 		return value, job.Errorf(job.ErrUnavailable, "this node cannot read %s: %v", what, err)
 	}
 	return value, nil

@@ -1,22 +1,9 @@
 package store
 
-import "github.com/belfryhq/belfry/module/job"
-
-// Raised is a row of the raised table: an alert as it committed with its cause.
-type Raised struct {
-	ID                int64
-	ExecutorID, JobID int64
-	Executor, Job     string
-	Kind              job.AlertKind
-	RunID             int64
-	Text              string
-	// Times is zero for a recovery of which nobody is to be told.
-	Times     int64
-	RaisedAt  int64
-	ExpiresAt int64
-	// Rules is the job.Alerts in force, as JSON.
-	Rules string
-}
+import (
+	"github.com/belfryhq/belfry/module/internal/rules"
+	"github.com/belfryhq/belfry/module/job"
+)
 
 // Alert is a row of the alerts table: what one channel has yet to be told of one kind of alert for one job.
 type Alert struct {
@@ -45,8 +32,8 @@ type Alert struct {
 	Tries int64
 }
 
-// Raise stores alerts. It takes no lock that anything else needs.
-func (c *Conn) Raise(alerts ...*Raised) error { return insertRows(c, c.raised, alerts, false) }
+// AddAlerts stores raised alerts. It takes no lock that anything else needs.
+func (c *Conn) AddAlerts(alerts []*rules.Alert) error { return insertRows(c, c.raised, alerts) }
 
 // AlertsDue reports whether there is anything for TakeRaised, AlertsFor or DropAlerts to do.
 func (c *Conn) AlertsDue(now int64) (bool, error) {
@@ -55,8 +42,8 @@ func (c *Conn) AlertsDue(now int64) (bool, error) {
 }
 
 // TakeRaised removes and returns the oldest raised alerts. The caller has bumped Alerts, as for all that follows.
-func (c *Conn) TakeRaised(limit int) ([]*Raised, error) {
-	rows, err := all[*Raised](c, "SELECT * FROM ~raised ORDER BY expires_at, id LIMIT ?", limit)
+func (c *Conn) TakeRaised(limit int) ([]*rules.Alert, error) {
+	rows, err := all[*rules.Alert](c, "SELECT * FROM ~raised ORDER BY expires_at, id LIMIT ?", limit)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +80,7 @@ func (c *Conn) WriteAlerts(added []*Alert, changed []Edit[Alert]) error {
 	if err := updateRows(c, c.alerts, changed, nil); err != nil {
 		return err
 	}
-	return insertRows(c, c.alerts, added, false)
+	return insertRows(c, c.alerts, added)
 }
 
 // DropAlerts removes those that keep nothing back any more, and those that last happened before a time. It returns the latter.

@@ -1,24 +1,26 @@
 package store
 
+import "github.com/belfryhq/belfry/module/internal/rules"
+
 // PartsOf returns a run's shards or steps, with at most limit characters of each result. A shard comes without its parameters.
-func (c *Conn) PartsOf(run *Run, limit int) ([]*Run, error) {
-	columns, args := cutColumns[Run]("params", "result", "late_result"), []any{0, limit, limit}
-	if run.Flow {
-		columns, args = cutColumns[Run]("result", "late_result"), args[1:]
+func (c *Conn) PartsOf(run *rules.Run, limit int) ([]*rules.Run, error) {
+	columns, args := cutColumns[rules.Run]("params", "result", "late_result"), []any{0, limit, limit}
+	if run.IsWorkflow {
+		columns, args = cutColumns[rules.Run]("result", "late_result"), args[1:]
 	}
-	return all[*Run](c, "SELECT "+columns+" FROM ~runs WHERE job_id = ? AND parent_id = ? ORDER BY shard", append(args, run.JobID, run.ID)...)
+	return all[*rules.Run](c, "SELECT "+columns+" FROM ~runs WHERE job_id = ? AND parent_id = ? ORDER BY shard", append(args, run.JobID, run.ID)...)
 }
 
 // EarlierAttempts returns those that the rows' current ones have replaced, with at most limit characters of each result.
-func (c *Conn) EarlierAttempts(rowIDs []int64, limit int) ([]Attempt, error) {
-	return allIn[Attempt](c, "SELECT "+cutColumns[Attempt]("result", "late_result")+" FROM ~attempts WHERE {run_id}", rowIDs, limit, limit)
+func (c *Conn) EarlierAttempts(rowIDs []int64, limit int) ([]rules.Attempt, error) {
+	return allIn[rules.Attempt](c, "SELECT "+cutColumns[rules.Attempt]("result", "late_result")+" FROM ~attempts WHERE {run_id}", rowIDs, limit, limit)
 }
 
 // AttemptKey is an attempt's place among those of its run, with the row of its shard and its size.
 type AttemptKey struct{ RowID, Shard, Number, Bytes int64 }
 
 // attemptKeys is a FROM with the AttemptKey of each of a run's attempts or steps. The columns of a current attempt's row that count are given.
-func (c *Conn) attemptKeys(run *Run, counted ...string) condition {
+func (c *Conn) attemptKeys(run *rules.Run, counted ...string) condition {
 	rows := condition{"r.id = ?", []any{run.ID}}
 	if run.Shards > 0 {
 		rows = condition{"r.job_id = ? AND r.parent_id = ?", []any{run.JobID, run.ID}}
@@ -35,20 +37,20 @@ func (c *Conn) attemptKeys(run *Run, counted ...string) condition {
 type Extent struct{ Items, Bytes int64 }
 
 // ExtentOf returns a run's.
-func (c *Conn) ExtentOf(run *Run) (Extent, error) {
+func (c *Conn) ExtentOf(run *rules.Run) (Extent, error) {
 	from := c.attemptKeys(run, "r.result", "r.late_result")
 	return one[Extent](c, "SELECT COUNT(*) AS items, SUM(bytes) AS bytes FROM "+from.text, from.args...)
 }
 
 // AttemptKeys returns the first of a run's attempts from a shard and a number on.
-func (c *Conn) AttemptKeys(run *Run, shard, number int64, limit int) ([]AttemptKey, error) {
+func (c *Conn) AttemptKeys(run *rules.Run, shard, number int64, limit int) ([]AttemptKey, error) {
 	from := c.attemptKeys(run, "r.params", "r.result", "r.late_result")
 	return all[AttemptKey](c, "SELECT * FROM "+from.text+" WHERE shard > ? OR shard = ? AND number >= ? ORDER BY shard, number LIMIT ?",
 		append(from.args, shard, shard, number, limit)...)
 }
 
 // AttemptsBetween returns the earlier attempts of some rows, from one key to another.
-func (c *Conn) AttemptsBetween(rowIDs []int64, first, last AttemptKey) ([]Attempt, error) {
-	return allIn[Attempt](c, "SELECT * FROM ~attempts WHERE (run_id <> ? OR number >= ?) AND (run_id <> ? OR number <= ?) AND {run_id}",
+func (c *Conn) AttemptsBetween(rowIDs []int64, first, last AttemptKey) ([]rules.Attempt, error) {
+	return allIn[rules.Attempt](c, "SELECT * FROM ~attempts WHERE (run_id <> ? OR number >= ?) AND (run_id <> ? OR number <= ?) AND {run_id}",
 		rowIDs, first.RowID, first.Number, last.RowID, last.Number)
 }

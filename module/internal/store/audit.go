@@ -4,36 +4,14 @@ import (
 	"cmp"
 	"math/rand/v2"
 	"slices"
-	"time"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// Audit is a row of the audit table.
-type Audit struct {
-	ID int64
-	// IsTrigger leads the keys, so that the other entries are found without reading the triggers.
-	IsTrigger           bool
-	DoneAt              int64
-	Actor               job.Subject
-	ActorName, Address  string
-	Action, Target      string
-	ExecutorKey, JobKey string
-	Was, Became         string
-	ExpiresAt           int64
-}
-
-// Entry returns the row as callers see it.
-func (a *Audit) Entry() job.AuditEntry {
-	return job.AuditEntry{
-		At: time.UnixMilli(a.DoneAt).UTC(), Actor: a.Actor, ActorName: a.ActorName, Address: a.Address, Action: a.Action, Target: a.Target,
-		Scope: job.Scope{Executor: a.ExecutorKey, Job: a.JobKey}, Before: a.Was, After: a.Became,
-	}
-}
-
 // AddAudit stores entries. Their ids follow from their times, so the key orders
 // the trail and needs no counter. Two nodes that pick the same id clash, and one tries again.
-func (c *Conn) AddAudit(entries []*Audit) error {
+func (c *Conn) AddAudit(entries []*rules.Audit) error {
 	const perMilli = 1_000_000
 	c.auditMu.Lock()
 	for _, entry := range entries {
@@ -43,23 +21,23 @@ func (c *Conn) AddAudit(entries []*Audit) error {
 		entry.ID = c.auditID
 	}
 	c.auditMu.Unlock()
-	return insertRows(c, c.audit, entries, false)
+	return insertRows(c, c.audit, entries)
 }
 
 // AuditEntries reads those of the entries that a filter selects, newest first. A trigger may have the id of another entry.
-func (c *Conn) AuditEntries(ids []int64, f AuditFilter) (entries []Audit, _ error) {
+func (c *Conn) AuditEntries(ids []int64, f AuditFilter) (entries []rules.Audit, _ error) {
 	where := f.condition()
 	for _, triggers := range []bool{false, true} {
 		if triggers && f.NoTriggers {
 			break
 		}
-		some, err := allIn[Audit](c, "SELECT * FROM ~audit WHERE "+where.text+" AND is_trigger = ? AND {id}", ids, append(where.args, triggers)...)
+		some, err := allIn[rules.Audit](c, "SELECT * FROM ~audit WHERE "+where.text+" AND is_trigger = ? AND {id}", ids, append(where.args, triggers)...)
 		if err != nil {
 			return nil, err
 		}
 		entries = append(entries, some...)
 	}
-	slices.SortFunc(entries, func(a, b Audit) int { return cmp.Compare(b.ID, a.ID) })
+	slices.SortFunc(entries, func(a, b rules.Audit) int { return cmp.Compare(b.ID, a.ID) })
 	return entries, nil
 }
 

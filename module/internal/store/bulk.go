@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"database/sql"
 	"reflect"
 	"slices"
@@ -33,7 +34,7 @@ func layoutOf[T any](table string) *layout { return &layout{table, columnsOf(ref
 func columnsOf(row reflect.Type) (columns []column) {
 	for f := range row.Fields() {
 		columns = append(columns, column{
-			name: schema.NamingStrategy{}.ColumnName("", f.Name), field: f.Index[0],
+			name: cmp.Or(f.Tag.Get("column"), schema.NamingStrategy{}.ColumnName("", f.Name)), field: f.Index[0],
 			kind: f.Type.Kind(), delta: f.Tag.Get("bulk") == "delta",
 		})
 	}
@@ -136,7 +137,7 @@ func valuesOf[T any](rows []*T) []reflect.Value {
 	return values
 }
 
-func insertRows[T any](c *Conn, l *layout, all []*T, ignoreDuplicates bool) error {
+func insertRows[T any](c *Conn, l *layout, all []*T) error {
 	for rest := valuesOf(all); len(rest) > 0; {
 		rows := rest[:c.chunk(l, rest)]
 		rest = rest[len(rows):]
@@ -148,11 +149,7 @@ func insertRows[T any](c *Conn, l *layout, all []*T, ignoreDuplicates bool) erro
 		var s statement
 		s.add("INSERT INTO ", l.table, " (", names(columns), ") ")
 		c.traits.batcher.insert(&s, columns, rows)
-		text := string(s.text)
-		if ignoreDuplicates {
-			text = c.ignoringDuplicates(text)
-		}
-		if _, err := c.exec(text, s.args); err != nil {
+		if _, err := c.exec(string(s.text), s.args); err != nil {
 			return err
 		}
 	}

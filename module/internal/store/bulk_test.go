@@ -17,6 +17,7 @@ import (
 	"gorm.io/gorm/logger"
 
 	"github.com/belfryhq/belfry/internal/testkit/testdb"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -80,44 +81,44 @@ func TestRowsComeBackAsTheyWereWritten(t *testing.T) {
 	texts := awkwardTexts()
 	long := strings.Repeat(`'\"?😀`, job.MaxParamsBytes/8)
 	// fill gives a row values that depend on n.
-	fill := func(r *Run, n int) {
+	fill := func(r *rules.Run, n int) {
 		text := func(shift int) string { return texts[(n+shift)%len(texts)] }
-		r.Params, r.Result, r.Address, r.Verbatim, r.EndedAt, r.DueAt = text(0), text(1), text(2), n%2 == 0, int64(n%3)-1, Never-int64(n)
+		r.Params, r.Result, r.Address, r.Verbatim, r.EndedAt, r.DueAt = text(0), text(1), text(2), n%2 == 0, int64(n%3)-1, rules.Never-int64(n)
 		if n%100 == 0 { // together they need several statements
 			r.Params, r.Result = long, strings.Repeat("w", job.MaxResultBytes)
 		}
 	}
 	onEachPool(t, func(t *testing.T, s *Store) {
-		rows, ids := make([]*Run, 2000), make([]int64, 2000)
+		rows, ids := make([]*rules.Run, 2000), make([]int64, 2000)
 		for i := range rows {
 			ids[i] = 1<<52 + int64(i)
-			rows[i] = &Run{ID: ids[i], JobID: 1, Slot: ids[i], State: job.Succeeded}
+			rows[i] = &rules.Run{ID: ids[i], JobID: 1, Slot: ids[i], State: job.Succeeded}
 			fill(rows[i], i)
 		}
 		check := func(after string) {
-			stored, err := Get(t.Context(), s, func(c *Conn) ([]*Run, error) { return c.Runs(ids) })
+			stored, err := Get(t.Context(), s, func(c *Conn) ([]*rules.Run, error) { return c.Runs(ids) })
 			ok(t, err)
 			if len(stored) != len(rows) {
 				t.Fatalf("after the %s there are %d rows", after, len(stored))
 			}
-			slices.SortFunc(stored, func(a, b *Run) int { return cmp.Compare(a.ID, b.ID) })
+			slices.SortFunc(stored, func(a, b *rules.Run) int { return cmp.Compare(a.ID, b.ID) })
 			for i, row := range stored {
 				if *row != *rows[i] {
 					t.Fatalf("after the %s\ngot  %.600s\nwant %.600s", after, fmt.Sprintf("%+v", *row), fmt.Sprintf("%+v", *rows[i]))
 				}
 			}
 		}
-		ok(t, s.Tx(t.Context(), func(c *Conn) error { return c.WriteRuns(rows, nil, nil) }))
+		ok(t, s.Tx(t.Context(), func(c *Conn) error { return insertRows(c, c.runs, rows) }))
 		check("insert")
 
-		edits := make([]Edit[Run], len(rows))
+		edits := make([]Edit[rules.Run], len(rows))
 		for i, was := range rows {
 			rows[i] = new(*was)
-			if edits[i] = (Edit[Run]{Was: was, Now: rows[i]}); i%7 != 0 {
+			if edits[i] = (Edit[rules.Run]{Was: was, Now: rows[i]}); i%7 != 0 {
 				fill(rows[i], i+1)
 			}
 		}
-		ok(t, s.Tx(t.Context(), func(c *Conn) error { return c.WriteRuns(nil, edits, nil) }))
+		ok(t, s.Tx(t.Context(), func(c *Conn) error { return updateRows(c, c.runs, edits, nil) }))
 		check("update")
 	})
 }
@@ -152,21 +153,21 @@ func TestNamesAreMatchedExactly(t *testing.T) {
 	})
 }
 
-func TestAGateThatChangedMeanwhileIsNotOverwritten(t *testing.T) {
+func TestAJobStateThatChangedMeanwhileIsNotOverwritten(t *testing.T) {
 	onEachPool(t, func(t *testing.T, s *Store) {
-		write := func(added []*Gate, changed ...Edit[Gate]) error {
-			return s.Tx(t.Context(), func(c *Conn) error { return c.WriteGates(added, changed) })
+		write := func(added []*rules.JobState, changed ...Edit[rules.JobState]) error {
+			return s.Tx(t.Context(), func(c *Conn) error { return c.writeStates(changes[rules.JobState]{added, changed}) })
 		}
-		a, b := &Gate{JobID: 1, Stamp: 1, Kept: 5}, &Gate{JobID: 2, Stamp: 2, Kept: 9}
-		ok(t, write([]*Gate{a, b}))
-		winner := &Gate{JobID: 2, Stamp: 3, Kept: 7, Cursors: "[1]"}
-		ok(t, write(nil, Edit[Gate]{b, winner}))
-		if err := write(nil, Edit[Gate]{a, &Gate{JobID: 1, Stamp: 4}}, Edit[Gate]{b, &Gate{JobID: 2, Stamp: 4}}); !errors.Is(err, errRace) {
+		a, b := &rules.JobState{JobID: 1, Version: 1, StoredRuns: 5}, &rules.JobState{JobID: 2, Version: 2, StoredRuns: 9}
+		ok(t, write([]*rules.JobState{a, b}))
+		winner := &rules.JobState{JobID: 2, Version: 3, StoredRuns: 7, Cursors: "[1]"}
+		ok(t, write(nil, Edit[rules.JobState]{b, winner}))
+		if err := write(nil, Edit[rules.JobState]{a, &rules.JobState{JobID: 1, Version: 4}}, Edit[rules.JobState]{b, &rules.JobState{JobID: 2, Version: 4}}); !errors.Is(err, errRace) {
 			t.Fatalf("want a lost race, got %v", err)
 		}
-		gates, err := Get(t.Context(), s, func(c *Conn) ([]*Gate, error) { return c.Gates([]int64{1, 2}) })
+		gates, err := Get(t.Context(), s, func(c *Conn) ([]*rules.JobState, error) { return c.JobStates([]int64{1, 2}) })
 		ok(t, err)
-		slices.SortFunc(gates, func(a, b *Gate) int { return cmp.Compare(a.JobID, b.JobID) })
+		slices.SortFunc(gates, func(a, b *rules.JobState) int { return cmp.Compare(a.JobID, b.JobID) })
 		if *gates[0] != *a || *gates[1] != *winner {
 			t.Errorf("stored %+v and %+v", *gates[0], *gates[1])
 		}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -25,10 +26,10 @@ func shelfOf(state job.State) int64 {
 	return int64(slices.Index(shelved(), state) + 1)
 }
 
-// Index sets the columns that exist only for the indexes.
-func (r *Run) Index() {
+// setIndexColumns sets the columns that exist only for the indexes.
+func setIndexColumns(r *rules.Run) {
 	r.LiveJob, r.Shelf = r.JobID, shelfOf(r.State)
-	if r.Phase == Done {
+	if r.Phase == rules.Done {
 		r.LiveJob, r.DueAt = 0, 0
 	}
 	if r.ParentID != 0 {
@@ -102,9 +103,11 @@ func (c *Conn) RunKeys(f RunFilter) ([]RunKey, error) {
 }
 
 // ListRuns reads runs in the order of a list.
-func (c *Conn) ListRuns(ids []int64) ([]*Run, error) {
+func (c *Conn) ListRuns(ids []int64) ([]*rules.Run, error) {
 	rows, err := c.Runs(ids)
-	slices.SortFunc(rows, func(a, b *Run) int { return NewestFirst(RunKey{a.ID, a.ScheduledAt}, RunKey{b.ID, b.ScheduledAt}) })
+	slices.SortFunc(rows, func(a, b *rules.Run) int {
+		return NewestFirst(RunKey{a.ID, a.ScheduledAt}, RunKey{b.ID, b.ScheduledAt})
+	})
 	return rows, err
 }
 
@@ -126,7 +129,7 @@ func (c *Conn) stretches(within Within, where condition, f RunFilter) (stretches
 	if f.State != "" && !f.State.Final() {
 		where.and(true, "parent_id = 0 AND state = ?", string(f.State))
 		within.narrow(&where, "live_job")
-		return []condition{from(c.liveRuns(Queued, Ready, Deferred, BackingOff, Running, Stopping, Joining))}, nil
+		return []condition{from(c.liveRuns(rules.LivePhases))}, nil
 	}
 	// Only the common shelf has several states, so the others need no look at the rows.
 	where.and(f.State == job.Succeeded, "state = 'succeeded'")

@@ -8,7 +8,7 @@ func (c *Conn) Imports() ([]Imported, error) { return all[Imported](c, "SELECT n
 
 // AddImports is for names that are new.
 func (c *Conn) AddImports(rows []*Imported) error {
-	return insertRows(c, layoutOf[Imported](c.prefix+"imported"), rows, false)
+	return insertRows(c, layoutOf[Imported](c.prefix+"imported"), rows)
 }
 
 // DeleteImport is for a name that no longer holds.

@@ -8,51 +8,12 @@ import (
 
 	"gorm.io/gorm"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// MessageKind says what a Message asks of its job.
-type MessageKind int64
-
-// The kinds, in the order in which those of one instant are read.
-const (
-	// Start makes the run or, with Redo, has it run again.
-	Start MessageKind = iota + 1
-	// Cancel cancels the run.
-	Cancel
-	// StepEnded tells a step how its run has ended. Text is the result.
-	StepEnded
-)
-
-// Message is a row of the inbox table: word for a job from a transaction that does not hold its gate.
-type Message struct {
-	ID       int64
-	JobID    int64
-	PostedAt int64
-	Kind     MessageKind
-	RunID    int64
-
-	// Text is the parameters, if they are Verbatim. The rest is as in Run.
-	Text              string
-	Verbatim          bool
-	Cause             job.Cause
-	Actor             job.Subject
-	ScheduledAt       int64
-	Zone              string
-	OriginID          int64
-	ReplyJob, ReplyTo int64
-	Redo              Redo
-	Trace             string
-	Yields            bool
-	State             job.State
-	// KeyDigest and RequestDigest are those of a TriggerKey.
-	KeyDigest, RequestDigest string
-	// Repeats is the run that a trigger's key had made, as far as its transaction could see. Such a message starts nothing.
-	Repeats int64
-}
-
 // Post stores messages. It takes no lock that anything else needs.
-func (c *Conn) Post(messages ...*Message) error { return insertRows(c, c.inbox, messages, false) }
+func (c *Conn) Post(messages ...*rules.Message) error { return insertRows(c, c.inbox, messages) }
 
 // Addressees returns some of the jobs that have messages, from the given id on.
 func (c *Conn) Addressees(from int64, limit int) ([]int64, error) {
@@ -65,8 +26,8 @@ func (c *Conn) Addressee(runID int64) (int64, error) {
 }
 
 // TakeMessages removes and returns the jobs' first messages. It returns errRace if another transaction has taken one.
-func (c *Conn) TakeMessages(jobIDs []int64, limit int) ([]*Message, error) {
-	messages, err := allIn[*Message](c, fmt.Sprintf("SELECT * FROM ~inbox%s WHERE {job_id} ORDER BY job_id, posted_at, kind LIMIT %d", c.using("inbox_job"), limit), jobIDs)
+func (c *Conn) TakeMessages(jobIDs []int64, limit int) ([]*rules.Message, error) {
+	messages, err := allIn[*rules.Message](c, fmt.Sprintf("SELECT * FROM ~inbox%s WHERE {job_id} ORDER BY job_id, posted_at, kind LIMIT %d", c.using("inbox_job"), limit), jobIDs)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -71,7 +72,7 @@ func (c *Conn) WriteInstances(added []*Instance, changed []Edit[Instance]) error
 	for n, i := range added {
 		i.ID = first + int64(n)
 	}
-	return insertRows(c, c.instances, added, false)
+	return insertRows(c, c.instances, added)
 }
 
 // SaveInstance is WriteInstances for one, which is new if was has no id.
@@ -100,7 +101,7 @@ func (c *Conn) DeleteInstances(ids []int64) error {
 
 // ExtendInstances sets the expiry of those instances that have one, and returns those that still exist.
 func (c *Conn) ExtendInstances(ids []int64, until int64) ([]int64, error) {
-	if err := c.doIn("UPDATE ~instances SET expires_at = ? WHERE expires_at < ? AND {id}", ids, until, Never); err != nil {
+	if err := c.doIn("UPDATE ~instances SET expires_at = ? WHERE expires_at < ? AND {id}", ids, until, rules.Never); err != nil {
 		return nil, err
 	}
 	return allIn[int64](c, "SELECT id FROM ~instances WHERE {id}", ids)

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -130,22 +132,16 @@ func (c *Conn) FileJobs(executorKey string) ([]*Job, error) {
 	return all[*Job](c, "SELECT * FROM ~jobs WHERE executor_key = ? AND source = 'file' AND NOT deleted ORDER BY name_key", executorKey)
 }
 
-// OpenHandler is a row with an open attempt, and its job's handler.
-type OpenHandler struct {
-	ID               int64
-	Address, Handler string
-}
-
-// OpenHandlers returns those of an executor.
-func (c *Conn) OpenHandlers(executorID int64) ([]OpenHandler, error) {
-	return all[OpenHandler](c, "SELECT o.id, o.address, j.handler FROM (SELECT id, job_id, address FROM "+c.liveRuns(Running, Stopping)+
+// OpenHandlers returns an executor's open attempts with their jobs' handlers.
+func (c *Conn) OpenHandlers(executorID int64) ([]rules.OpenHandler, error) {
+	return all[rules.OpenHandler](c, "SELECT o.id, o.address, j.handler FROM (SELECT id, job_id, address FROM "+c.liveRuns(rules.OpenPhases)+
 		" AND executor_id = ?) AS o JOIN ~jobs j ON j.id = o.job_id", executorID)
 }
 
 // UndeclaredJobIDs returns the code jobs that no instance has declared since before the given time, and that still fire.
 func (c *Conn) UndeclaredJobIDs(before int64) ([]int64, error) {
 	return all[int64](c, "SELECT id FROM ~jobs JOIN ~gates ON job_id = id "+
-		"WHERE undeclared_at > 0 AND undeclared_at < ? AND halt < ?", before, int64(Retired))
+		"WHERE undeclared_at > 0 AND undeclared_at < ? AND halt < ?", before, int64(rules.Retired))
 }
 
 // CalendarJobs reads the jobs that name any calendar.
@@ -156,7 +152,7 @@ func (c *Conn) CalendarJobs() ([]*Job, error) {
 // SetWords makes the job found by its names, its handler and its description.
 func (j *Job) SetWords(description string) {
 	const width = 400
-	words := Key(strings.Join([]string{j.ExecutorName + "/" + j.Name, j.Handler, description}, " "))
+	words := canonical.Key(strings.Join([]string{j.ExecutorName + "/" + j.Name, j.Handler, description}, " "))
 	j.Words = strings.ToValidUTF8(words[:min(len(words), width)], "")
 }
 
@@ -188,5 +184,5 @@ func (c *Conn) WriteJobs(added []*Job, changed []Edit[Job]) error {
 	if err := updateRows(c, c.jobs, changed, nil); err != nil {
 		return err
 	}
-	return insertRows(c, c.jobs, added, false)
+	return insertRows(c, c.jobs, added)
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -20,7 +21,7 @@ func (c *Conn) shift(by int64, table, columns, where string) error {
 // If that has gone back, it also ends early what would otherwise last too long.
 func (c *Conn) ShiftTimers(by, now int64) error {
 	type timers struct{ table, columns, where string }
-	finite := fmt.Sprintf("expires_at < %d", Never)
+	finite := fmt.Sprintf("expires_at < %d", rules.Never)
 	all := []timers{
 		{"counters", "value", "name = 'alerts' OR name LIKE 'channel:%' OR name LIKE 'deferred:%' OR name LIKE 'tested:%'"},
 		{"nodes", "started_at steady_since lease_until", "TRUE"},
@@ -53,12 +54,9 @@ func (c *Conn) FreeDueTimes(jobIDs []int64, now int64) error {
 	return c.doIn("UPDATE ~runs SET slot = id WHERE parent_id = 0 AND scheduled_at > ? AND slot < 0 AND {job_id}", jobIDs, now)
 }
 
-// DueRun is the run of a job's due time.
-type DueRun struct{ JobID, ScheduledAt int64 }
-
-// FreedRuns returns each job's latest run that FreeDueTimes has freed, of those that were due in a range.
-func (c *Conn) FreedRuns(jobIDs []int64, from, to int64) ([]DueRun, error) {
-	return allIn[DueRun](c, "SELECT job_id, MAX(scheduled_at) AS scheduled_at FROM ~runs"+c.using("runs_due")+
-		" WHERE parent_id = 0 AND scheduled_at BETWEEN ? AND ? AND cause = ? AND slot = id AND dues = 0 AND {job_id} GROUP BY job_id",
-		jobIDs, from, to, string(job.CauseSchedule))
+// LastFreedDueTime returns the latest due time in a range whose run FreeDueTimes has freed, or zero.
+func (c *Conn) LastFreedDueTime(jobID, from, to int64) (int64, error) {
+	return one[int64](c, "SELECT MAX(scheduled_at) FROM ~runs"+c.using("runs_due")+
+		" WHERE job_id = ? AND parent_id = 0 AND scheduled_at BETWEEN ? AND ? AND cause = ? AND slot = id AND dues = 0",
+		jobID, from, to, string(job.CauseSchedule))
 }

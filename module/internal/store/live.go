@@ -4,33 +4,34 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
 // Runs reads rows by id.
-func (c *Conn) Runs(ids []int64) ([]*Run, error) {
-	return allIn[*Run](c, "SELECT * FROM ~runs"+c.using("")+" WHERE {id}", ids)
+func (c *Conn) Runs(ids []int64) ([]*rules.Run, error) {
+	return allIn[*rules.Run](c, "SELECT * FROM ~runs"+c.using("")+" WHERE {id}", ids)
 }
 
 // LiveIDs returns the ids of the jobs' rows in the given phases.
-func (c *Conn) LiveIDs(jobIDs []int64, phases ...Phase) ([]int64, error) {
-	return allEach[int64](c, "SELECT id FROM "+c.live(phases...)+" AND {live_job}", jobIDs)
+func (c *Conn) LiveIDs(jobIDs []int64, phases rules.Phases) ([]int64, error) {
+	return allEach[int64](c, "SELECT id FROM "+c.live(phases)+" AND {live_job}", jobIDs)
 }
 
-// LiveShardIDs returns the ids of a run's unfinished shards.
-func (c *Conn) LiveShardIDs(jobID, runID int64) ([]int64, error) {
-	return all[int64](c, "SELECT id FROM ~runs WHERE job_id = ? AND parent_id = ? AND phase <> 0", jobID, runID)
-}
-
-// ShardIDs returns the ids of all of a run's shards.
-func (c *Conn) ShardIDs(jobID, runID int64) ([]int64, error) {
-	return all[int64](c, "SELECT id FROM ~runs WHERE job_id = ? AND parent_id = ?", jobID, runID)
+// PartIDs returns the ids of a run's shards or steps.
+func (c *Conn) PartIDs(jobID, runID int64, onlyUnfinished bool) ([]int64, error) {
+	query := "SELECT id FROM ~runs WHERE job_id = ? AND parent_id = ?"
+	if onlyUnfinished {
+		query += " AND phase <> 0"
+	}
+	return all[int64](c, query, jobID, runID)
 }
 
 // Head is the first N of the Of rows that a job has in a phase.
 type Head struct{ N, Of int64 }
 
 // FirstIDs returns the ids of each job's first rows in a phase.
-func (c *Conn) FirstIDs(phase Phase, heads map[int64]Head) ([]int64, error) {
+func (c *Conn) FirstIDs(phase rules.Phase, heads map[int64]Head) ([]int64, error) {
 	// Reading a short line whole costs less than a query of its own that stops early.
 	const short = 8
 	var shortOnes []int64
@@ -45,7 +46,7 @@ func (c *Conn) FirstIDs(phase Phase, heads map[int64]Head) ([]int64, error) {
 		}
 	}
 	type place struct{ ID, LiveJob int64 }
-	places, err := allEach[place](c, "SELECT id, live_job FROM "+c.live(phase)+" AND {live_job} ORDER BY live_job, due_at, id", shortOnes)
+	places, err := allEach[place](c, "SELECT id, live_job FROM "+c.live(phase.Only())+" AND {live_job} ORDER BY live_job, due_at, id", shortOnes)
 	if err != nil {
 		return nil, err
 	}
@@ -58,8 +59,8 @@ func (c *Conn) FirstIDs(phase Phase, heads map[int64]Head) ([]int64, error) {
 	return ids, err
 }
 
-func (c *Conn) firstOfLong(phase Phase, wanted map[int64]int64) (ids []int64, err error) {
-	first := "SELECT id FROM " + c.live(phase) + " AND live_job = {id} ORDER BY due_at, id LIMIT {limit}"
+func (c *Conn) firstOfLong(phase rules.Phase, wanted map[int64]int64) (ids []int64, err error) {
+	first := "SELECT id FROM " + c.live(phase.Only()) + " AND live_job = {id} ORDER BY due_at, id LIMIT {limit}"
 	for jobIDs := range slices.Chunk(slices.Sorted(maps.Keys(wanted)), 250) {
 		limits := each(jobIDs, func(id int64) int64 { return wanted[id] })
 		query := c.traits.batcher.unionOfFirst(first, jobIDs, limits)
@@ -75,44 +76,48 @@ func (c *Conn) firstOfLong(phase Phase, wanted map[int64]int64) (ids []int64, er
 // ExpiredIDs returns the ids of some of the jobs' rows whose timers have run out. It leaves out Deferred rows, as NextTimers does.
 func (c *Conn) ExpiredIDs(jobIDs []int64, now int64, limit int) ([]int64, error) {
 	return allIn[int64](c, fmt.Sprintf("SELECT id FROM %s AND due_at <= ? AND {live_job} LIMIT %d",
-		c.live(BackingOff, Running, Stopping, Joining), limit), jobIDs, now)
+		c.live(rules.TimedPhases&rules.ActivePhases), limit), jobIDs, now)
 }
 
 // CountDue counts a job's rows in a phase whose DueAt has come by a time, up to a limit.
-func (c *Conn) CountDue(jobID int64, phase Phase, by int64, limit int) (int64, error) {
-	return one[int64](c, "SELECT COUNT(*) FROM (SELECT id FROM "+c.live(phase)+" AND live_job = ? AND due_at <= ? LIMIT ?) AS due", jobID, by, limit)
+func (c *Conn) CountDue(jobID int64, phase rules.Phase, by, limit int64) (int64, error) {
+	return one[int64](c, "SELECT COUNT(*) FROM (SELECT id FROM "+c.live(phase.Only())+" AND live_job = ? AND due_at <= ? LIMIT ?) AS due", jobID, by, limit)
 }
 
-// Timer is a job's earliest timer.
-type Timer struct{ LiveJob, DueAt int64 }
-
-// NextTimers returns each job's earliest timer after now.
-func (c *Conn) NextTimers(jobIDs []int64, now int64) ([]Timer, error) {
-	return allEach[Timer](c, "SELECT live_job, MIN(due_at) AS due_at FROM "+c.live(BackingOff, Running, Stopping, Joining)+
+// NextTimers returns, by job, the earliest timer after now.
+func (c *Conn) NextTimers(jobIDs []int64, now int64) (map[int64]int64, error) {
+	type timer struct{ LiveJob, DueAt int64 }
+	rows, err := allEach[timer](c, "SELECT live_job, MIN(due_at) AS due_at FROM "+c.live(rules.TimedPhases&rules.ActivePhases)+
 		" AND due_at > ? AND {live_job} GROUP BY live_job", jobIDs, now)
+	timers := make(map[int64]int64, len(rows))
+	for _, row := range rows {
+		timers[row.LiveJob] = row.DueAt
+	}
+	return timers, err
 }
 
 // Open is an attempt that is running or stopping.
 type Open struct {
 	ID, JobID, ExecutorID, AttemptID int64
 	InstanceID, NodeID               int64
-	Stamp, AttemptAt, DueAt          int64
-	Phase                            Phase
-	Via                              Via
-	Awaits                           Awaits
+	AssignedVersion                  int64 `column:"stamp"`
+	AttemptAt, DueAt                 int64
+	Phase                            rules.Phase
+	Via                              rules.Via
+	Awaits                           rules.Awaits
 	Address                          string
 }
 
 // OpenAttempts returns every open attempt in the cluster.
 func (c *Conn) OpenAttempts() ([]Open, error) {
 	return all[Open](c, "SELECT id, job_id, executor_id, attempt_id, instance_id, node_id, stamp, attempt_at, due_at, "+
-		"phase, via, awaits, address FROM "+c.liveRuns(Running, Stopping))
+		"phase, via, awaits, address FROM "+c.liveRuns(rules.OpenPhases))
 }
 
 // WaitingRuns counts, by executor, the runs that wait for a place or an instance.
 func (c *Conn) WaitingRuns() (map[int64]int64, error) {
 	type count struct{ ExecutorID, Runs int64 }
-	rows, err := all[count](c, "SELECT executor_id, COUNT(*) AS runs FROM "+c.liveRuns(Queued, Ready)+" AND parent_id = 0 GROUP BY executor_id")
+	rows, err := all[count](c, "SELECT executor_id, COUNT(*) AS runs FROM "+c.liveRuns(rules.WaitingPhases)+" AND parent_id = 0 GROUP BY executor_id")
 	counts := make(map[int64]int64, len(rows))
 	for _, row := range rows {
 		counts[row.ExecutorID] = row.Runs
@@ -120,50 +125,30 @@ func (c *Conn) WaitingRuns() (map[int64]int64, error) {
 	return counts, err
 }
 
-// Home is the row that an attempt belongs to.
-type Home struct {
+// AttemptRef is the row that an attempt belongs to.
+type AttemptRef struct {
 	AttemptID, RunID, ParentID, JobID, ExecutorID int64
 	// Settled says that it is known to have ended by its own result, so that a repeat of that can change nothing.
 	Settled bool
 }
 
-// Homes finds attempts by id, leaving out those it does not know.
-func (c *Conn) Homes(attemptIDs []int64) (map[int64]Home, error) {
-	found, err := allIn[Home](c, "SELECT id AS attempt_id, id AS run_id, parent_id, job_id, executor_id, "+
+// FindAttempts finds attempts by id, leaving out those it does not know.
+func (c *Conn) FindAttempts(attemptIDs []int64) (map[int64]AttemptRef, error) {
+	found, err := allIn[AttemptRef](c, "SELECT id AS attempt_id, id AS run_id, parent_id, job_id, executor_id, "+
 		"attempt_id = id AND outcome IN ('succeeded', 'failed') AS settled FROM ~runs"+
 		c.using("")+" WHERE {id}", attemptIDs)
 	if err != nil {
 		return nil, err
 	}
-	homes := make(map[int64]Home, len(attemptIDs))
-	for _, home := range found {
-		homes[home.AttemptID] = home
+	refs := make(map[int64]AttemptRef, len(attemptIDs))
+	for _, ref := range found {
+		refs[ref.AttemptID] = ref
 	}
-	later := slices.DeleteFunc(slices.Clone(attemptIDs), func(id int64) bool { return homes[id].RunID != 0 })
-	found, err = allIn[Home](c, "SELECT a.next_id AS attempt_id, a.run_id, r.parent_id, r.job_id, r.executor_id "+
+	later := slices.DeleteFunc(slices.Clone(attemptIDs), func(id int64) bool { return refs[id].RunID != 0 })
+	found, err = allIn[AttemptRef](c, "SELECT a.next_id AS attempt_id, a.run_id, r.parent_id, r.job_id, r.executor_id "+
 		"FROM ~attempts a JOIN ~runs r ON r.id = a.run_id WHERE {a.next_id}", later)
-	for _, home := range found {
-		homes[home.AttemptID] = home
+	for _, ref := range found {
+		refs[ref.AttemptID] = ref
 	}
-	return homes, err
-}
-
-// WriteRuns stores new and changed rows, and the attempts that they have left behind.
-func (c *Conn) WriteRuns(added []*Run, changed []Edit[Run], replaced []*Attempt) error {
-	if err := insertRows(c, c.runs, added, false); err != nil {
-		return err
-	}
-	if err := updateRows(c, c.runs, changed, nil); err != nil {
-		return err
-	}
-	if err := c.writeLive(added, changed); err != nil {
-		return err
-	}
-	return insertRows(c, c.attempts, replaced, false)
-}
-
-// NoteLateResult records the first result that comes for a replaced attempt which had none of its own.
-func (c *Conn) NoteLateResult(attemptID int64, text string) error {
-	return c.do("UPDATE ~attempts SET late_result = ? WHERE id = ? AND outcome IN ('lost', 'timed_out') AND late_result = ''",
-		text, attemptID)
+	return refs, err
 }

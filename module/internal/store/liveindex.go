@@ -1,6 +1,10 @@
 package store
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/belfryhq/belfry/module/internal/rules"
+)
 
 // The live index has the unfinished rows of runs, so that no loop touches history.
 
@@ -15,39 +19,39 @@ type liveTable struct {
 // liveRow is a row of the live table.
 type liveRow struct {
 	ID             int64
-	Phase          Phase
+	Phase          rules.Phase
 	LiveJob, DueAt int64
 }
 
-func (r *Run) liveRow() *liveRow { return &liveRow{r.ID, r.Phase, r.LiveJob, r.DueAt} }
+func liveRowOf(r *rules.Run) *liveRow { return &liveRow{r.ID, r.Phase, r.LiveJob, r.DueAt} }
 
 // live is the FROM and WHERE of a query that needs only the columns of a liveRow.
-func (c *Conn) live(phases ...Phase) string {
+func (c *Conn) live(phases rules.Phases) string {
 	table := "~runs" + c.using("runs_live")
 	if c.traits.liveTable != nil {
 		table = "~live"
 	}
-	return fmt.Sprintf("%s WHERE phase > 0 AND phase IN (%s)", table, appendInts(nil, each(phases, func(p Phase) int64 { return int64(p) })))
+	return fmt.Sprintf("%s WHERE phase > 0 AND phase IN (%s)", table, appendInts(nil, each(phases.List(), func(p rules.Phase) int64 { return int64(p) })))
 }
 
 // liveRuns is live for a query that needs other columns too.
-func (c *Conn) liveRuns(phases ...Phase) string {
+func (c *Conn) liveRuns(phases rules.Phases) string {
 	if c.traits.liveTable == nil {
-		return c.live(phases...)
+		return c.live(phases)
 	}
-	return fmt.Sprintf(c.traits.liveTable.joinRuns, c.live(phases...))
+	return fmt.Sprintf(c.traits.liveTable.joinRuns, c.live(phases))
 }
 
 // hasLiveRuns is a condition on the jobs table.
-func (c *Conn) hasLiveRuns(phases ...Phase) string {
-	jobs := "live_job FROM " + c.live(phases...)
+func (c *Conn) hasLiveRuns(phases rules.Phases) string {
+	jobs := "live_job FROM " + c.live(phases)
 	if c.traits.liveTable == nil {
 		return "id IN (SELECT " + jobs + ")"
 	}
 	return fmt.Sprintf(c.traits.liveTable.idAmong, jobs)
 }
 
-func (c *Conn) writeLive(added []*Run, changed []Edit[Run]) error {
+func (c *Conn) writeLive(added []*rules.Run, changed []Edit[rules.Run]) error {
 	if c.traits.liveTable == nil {
 		return nil
 	}
@@ -55,22 +59,22 @@ func (c *Conn) writeLive(added []*Run, changed []Edit[Run]) error {
 	var moved []Edit[liveRow]
 	var ended []int64
 	for _, r := range added {
-		if r.Phase != Done {
-			begun = append(begun, r.liveRow())
+		if r.Phase != rules.Done {
+			begun = append(begun, liveRowOf(r))
 		}
 	}
 	for _, e := range changed {
 		switch {
 		case e.Was.Phase == e.Now.Phase && e.Was.DueAt == e.Now.DueAt:
-		case e.Was.Phase == Done:
-			begun = append(begun, e.Now.liveRow())
-		case e.Now.Phase == Done:
+		case e.Was.Phase == rules.Done:
+			begun = append(begun, liveRowOf(e.Now))
+		case e.Now.Phase == rules.Done:
 			ended = append(ended, e.Now.ID)
 		default:
-			moved = append(moved, Edit[liveRow]{e.Was.liveRow(), e.Now.liveRow()})
+			moved = append(moved, Edit[liveRow]{liveRowOf(e.Was), liveRowOf(e.Now)})
 		}
 	}
-	if err := insertRows(c, c.liveRows, begun, false); err != nil {
+	if err := insertRows(c, c.liveRows, begun); err != nil {
 		return err
 	}
 	if err := updateRows(c, c.liveRows, moved, nil); err != nil {

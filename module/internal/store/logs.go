@@ -102,7 +102,7 @@ func (c *Conn) AppendLogs(stretches []Log) ([]*Log, error) {
 	if len(rows) == 0 {
 		return nil, nil
 	}
-	if err := insertRows(c, c.logs, rows, false); err != nil {
+	if err := insertRows(c, c.logs, rows); err != nil {
 		return nil, err
 	}
 	return rows, c.Bump(logBytesCounter(), added)

@@ -58,7 +58,7 @@ func (c *Conn) CountLogs(limit int) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	homes, err := c.Homes(ids)
+	homes, err := c.FindAttempts(ids)
 	if err != nil {
 		return false, err
 	}
@@ -139,7 +139,7 @@ func (c *Conn) EvictLogs(attemptIDs []int64) error {
 
 func (c *Conn) writeLogSizes(added []*LogSize, changed []Edit[LogSize]) error {
 	table := layoutOf[LogSize](c.prefix + "log_sizes")
-	err := insertRows(c, table, added, false)
+	err := insertRows(c, table, added)
 	if err != nil {
 		return err
 	}
@@ -177,7 +177,7 @@ func (c *Conn) moveLogUsage(off, on []*LogSize) error {
 		added = append(added, &LogUsage{JobID: id, Space: space})
 	}
 	table := layoutOf[LogUsage](c.prefix + "log_usage")
-	err = insertRows(c, table, added, false)
+	err = insertRows(c, table, added)
 	if err != nil {
 		return err
 	}

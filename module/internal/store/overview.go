@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -15,10 +16,10 @@ func (w Within) narrow(where *condition, column string) {
 }
 
 // FailingGates returns the gates of the jobs whose latest run ended badly, the most recent first, and the number of all such jobs.
-func (c *Conn) FailingGates(within Within, limit int) (gates []*Gate, total int64, err error) {
+func (c *Conn) FailingGates(within Within, limit int) (gates []*rules.JobState, total int64, err error) {
 	where := condition{text: "failed_at > 0"}
 	within.narrow(&where, "job_id")
-	if gates, err = all[*Gate](c, "SELECT * FROM ~gates WHERE "+where.text+" ORDER BY failed_at DESC LIMIT ?", append(where.args, limit)...); len(gates) < limit {
+	if gates, err = all[*rules.JobState](c, "SELECT * FROM ~gates WHERE "+where.text+" ORDER BY failed_at DESC LIMIT ?", append(where.args, limit)...); len(gates) < limit {
 		return gates, int64(len(gates)), err
 	}
 	total, err = one[int64](c, "SELECT COUNT(*) FROM ~gates WHERE "+where.text, where.args...)
@@ -26,24 +27,24 @@ func (c *Conn) FailingGates(within Within, limit int) (gates []*Gate, total int6
 }
 
 // SoonestGates returns the gates of the jobs that next need a node, and are not halted.
-func (c *Conn) SoonestGates(within Within, limit int) ([]*Gate, error) {
+func (c *Conn) SoonestGates(within Within, limit int) ([]*rules.JobState, error) {
 	// Written so, it lets a planner see how many rows it leaves, even in a plan that it keeps.
-	where := condition{text: fmt.Sprint("wake_at < ", Never, " AND halt + 0 < 1")}
+	where := condition{text: fmt.Sprint("wake_at < ", rules.Never, " AND halt + 0 < 1")}
 	within.narrow(&where, "job_id")
-	return all[*Gate](c, fmt.Sprint("SELECT * FROM ~gates WHERE ", where.text, " ORDER BY wake_at LIMIT ", limit), where.args...)
+	return all[*rules.JobState](c, fmt.Sprint("SELECT * FROM ~gates WHERE ", where.text, " ORDER BY wake_at LIMIT ", limit), where.args...)
 }
 
 // Line is the rows of one job that wait in one phase.
 type Line struct {
 	LiveJob, DueAt, Runs int64
-	Phase                Phase
+	Phase                rules.Phase
 }
 
 // LateLines returns the lines with rows that have waited since before a time, the longest wait first.
 func (c *Conn) LateLines(within Within, before int64) ([]Line, error) {
 	where := condition{"due_at < ?", []any{before}}
 	within.narrow(&where, "live_job")
-	return all[Line](c, "SELECT phase, live_job, MIN(due_at) AS due_at, COUNT(*) AS runs FROM "+c.live(Queued, Ready)+
+	return all[Line](c, "SELECT phase, live_job, MIN(due_at) AS due_at, COUNT(*) AS runs FROM "+c.live(rules.WaitingPhases)+
 		" AND "+where.text+" GROUP BY phase, live_job ORDER BY 3", where.args...)
 }
 
@@ -54,13 +55,13 @@ type Overrun struct{ ID, Usual int64 }
 func (c *Conn) Overruns(within Within, now, times, otherwise int64) ([]Overrun, error) {
 	where := condition{fmt.Sprintf("started_at + CASE WHEN usual = 0 THEN %d ELSE %d * usual END < ?", otherwise, times), []any{now}}
 	within.narrow(&where, "live_job")
-	return all[Overrun](c, "SELECT id, usual FROM (SELECT id, live_job, started_at FROM "+c.liveRuns(Running, Joining)+
+	return all[Overrun](c, "SELECT id, usual FROM (SELECT id, live_job, started_at FROM "+c.liveRuns(rules.Running.Only()|rules.Joining.Only())+
 		" AND parent_id = 0 AND state = 'running') AS r JOIN ~gates ON job_id = live_job WHERE "+where.text+" ORDER BY started_at", where.args...)
 }
 
 // RecentRuns reads only the ids, states and times of each job's latest n runs, newest first.
-func (c *Conn) RecentRuns(jobIDs []int64, n int) (map[int64][]*Run, error) {
-	recent := map[int64][]*Run{}
+func (c *Conn) RecentRuns(jobIDs []int64, n int) (map[int64][]*rules.Run, error) {
+	recent := map[int64][]*rules.Run{}
 	if n == 0 {
 		return recent, nil
 	}
@@ -68,11 +69,13 @@ func (c *Conn) RecentRuns(jobIDs []int64, n int) (map[int64][]*Run, error) {
 		"WHERE job_id = {id} AND parent_id = 0 ORDER BY scheduled_at DESC LIMIT %d", c.using("runs_due"), n)
 	for ids := range slices.Chunk(jobIDs, 250) {
 		query := c.traits.batcher.union(latest, ids)
-		rows, err := all[*Run](c, query.text, query.args...)
+		rows, err := all[*rules.Run](c, query.text, query.args...)
 		if err != nil {
 			return nil, err
 		}
-		slices.SortFunc(rows, func(a, b *Run) int { return NewestFirst(RunKey{a.ID, a.ScheduledAt}, RunKey{b.ID, b.ScheduledAt}) })
+		slices.SortFunc(rows, func(a, b *rules.Run) int {
+			return NewestFirst(RunKey{a.ID, a.ScheduledAt}, RunKey{b.ID, b.ScheduledAt})
+		})
 		for _, row := range rows {
 			recent[row.JobID] = append(recent[row.JobID], row)
 		}
@@ -123,8 +126,8 @@ func (c *Conn) JobKeys(f JobFilter) ([]JobKey, error) {
 	hasStatus := map[job.Status]string{
 		job.StatusFailing: "id IN (SELECT job_id FROM ~gates WHERE failed_at > 0)",
 		job.StatusPaused:  "id IN (SELECT job_id FROM ~gates WHERE halt > 0)",
-		job.StatusRunning: c.hasLiveRuns(Running, Stopping, Joining),
-		job.StatusWaiting: c.hasLiveRuns(Queued, Ready, BackingOff),
+		job.StatusRunning: c.hasLiveRuns(rules.ActivePhases &^ rules.UnassignedPhases),
+		job.StatusWaiting: c.hasLiveRuns(rules.AdmittedPhases & rules.UnassignedPhases),
 	}[f.Status]
 	where.and(hasStatus != "", hasStatus)
 	return all[JobKey](c, "SELECT id, executor_key, name_key FROM ~jobs WHERE "+where.text+" ORDER BY executor_key, name_key LIMIT ?", append(where.args, f.Limit)...)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
 // Pulse is what a node asks the database several times a second.
@@ -45,7 +47,7 @@ var pulseCounters = func() string {
 
 // Pulse answers in one statement, from the ends of indexes.
 func (c *Conn) Pulse(nodeID int64) (Pulse, error) {
-	never := string(appendInts(nil, []int64{Never}))
+	never := string(appendInts(nil, []int64{rules.Never}))
 	pulse, err := one[Pulse](c, "SELECT "+c.traits.nowMicros+" AS now_micros, "+
 		"COALESCE((SELECT MIN(wake_at) FROM ~gates), "+never+") AS wake_at, "+
 		"COALESCE((SELECT MIN(expires_at) FROM ~instances), "+never+") AS expires_at, "+
@@ -74,5 +76,5 @@ func (c *Conn) Outlook() (Outlook, error) {
 	return one[Outlook](c, fmt.Sprintf("SELECT COALESCE((SELECT MIN(wake_at) FROM ~gates), %d) AS wake_at, (SELECT COUNT(*) FROM ~inbox) AS mail, "+
 		"(SELECT COUNT(*) FROM %s AND (via = %d OR phase = %d AND node_id <> 0)) + "+
 		"(SELECT COUNT(*) FROM ~gates WHERE stalled_on > 0 AND stall > %d) AS working",
-		Never, c.liveRuns(Running, Stopping), ViaLink, Running, NoInstance))
+		rules.Never, c.liveRuns(rules.OpenPhases), rules.ViaStream, rules.Running, rules.NoInstance))
 }

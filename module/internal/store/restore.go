@@ -1,6 +1,9 @@
 package store
 
-import "github.com/belfryhq/belfry/module/job"
+import (
+	"github.com/belfryhq/belfry/module/internal/rules"
+	"github.com/belfryhq/belfry/module/job"
+)
 
 // JobIDs returns the id of every job.
 func (c *Conn) JobIDs() ([]int64, error) {
@@ -12,10 +15,7 @@ func (c *Conn) RunningBackfillIDs(jobID int64) ([]int64, error) {
 	return all[int64](c, "SELECT id FROM ~backfills WHERE job_id = ? AND state = ?", jobID, string(job.Running))
 }
 
-// Unstarted is a row that waits to start.
-type Unstarted struct{ ID, JobID, ParentID, AttemptID int64 }
-
-// UnstartedRows returns every one in the cluster.
-func (c *Conn) UnstartedRows() ([]Unstarted, error) {
-	return all[Unstarted](c, "SELECT id, job_id, parent_id, attempt_id FROM "+c.liveRuns(Queued, Ready, Deferred, BackingOff))
+// UnstartedRows returns the rows that wait to start, in all of the cluster.
+func (c *Conn) UnstartedRows() ([]rules.Unstarted, error) {
+	return all[rules.Unstarted](c, "SELECT id, job_id, parent_id, attempt_id FROM "+c.liveRuns(rules.UnassignedPhases))
 }

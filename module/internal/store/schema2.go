@@ -1,6 +1,10 @@
 package store
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/belfryhq/belfry/module/internal/rules"
+)
 
 // secondSchema extends each table at most once.
 func secondSchema(s *Store) []string {
@@ -12,7 +16,7 @@ func secondSchema(s *Store) []string {
 		s.createDrains(),
 		s.extend(first["runs"], "eligible_at"),
 		s.extend(first["gates"], "queued_dues alert_expiry no_instance_since deadline_at"),
-		[]string{s.sql("UPDATE ~gates SET deadline_at = 1, queued_dues = (SELECT COUNT(*) FROM " + (&Conn{Store: s}).liveRuns(Queued) +
+		[]string{s.sql("UPDATE ~gates SET deadline_at = 1, queued_dues = (SELECT COUNT(*) FROM " + (&Conn{Store: s}).liveRuns(rules.Queued.Only()) +
 			" AND live_job = ~gates.job_id AND cause = 'schedule' AND redo = 0) WHERE queued + ready > 0")},
 		s.extend(first["instances"], "ended_token:text state_by_handler:bool"),
 		s.extend(first["nodes"], "problems:text"),

@@ -15,7 +15,7 @@ type Script struct {
 
 // AddScripts stores versions of jobs' scripts, and keeps only that many for each job.
 func (c *Conn) AddScripts(scripts []*Script, keep int) error {
-	err := insertRows(c, c.scripts, scripts, false)
+	err := insertRows(c, c.scripts, scripts)
 	for _, s := range scripts {
 		if err != nil || s.Version <= int64(keep) { // a job has no more scripts than versions
 			continue

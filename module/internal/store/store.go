@@ -17,11 +17,9 @@ import (
 	"gorm.io/gorm/logger"
 	"gorm.io/gorm/schema"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/job"
 )
-
-// Never is an instant later than any other.
-const Never int64 = 1 << 62
 
 // Store is Belfry's share of a database.
 type Store struct {
@@ -95,19 +93,19 @@ func New(host *gorm.DB, prefix string, maxConns int) (*Store, error) {
 		writer:  make(chan struct{}, 1),
 		reserve: maxConns > 1 && !traits.embedded,
 
-		runs:      layoutOf[Run](prefix + "runs"),
+		runs:      layoutOf[rules.Run](prefix + "runs"),
 		liveRows:  layoutOf[liveRow](prefix + "live"),
-		gates:     layoutOf[Gate](prefix + "gates"),
-		attempts:  layoutOf[Attempt](prefix + "attempts"),
+		gates:     layoutOf[rules.JobState](prefix + "gates"),
+		attempts:  layoutOf[rules.Attempt](prefix + "attempts"),
 		jobs:      layoutOf[Job](prefix + "jobs"),
 		logs:      layoutOf[Log](prefix + "logs"),
-		keys:      layoutOf[TriggerKey](prefix + "trigger_keys"),
+		keys:      layoutOf[rules.TriggerKey](prefix + "trigger_keys"),
 		scripts:   layoutOf[Script](prefix + "scripts"),
-		audit:     layoutOf[Audit](prefix + "audit"),
+		audit:     layoutOf[rules.Audit](prefix + "audit"),
 		instances: layoutOf[Instance](prefix + "instances"),
-		inbox:     layoutOf[Message](prefix + "inbox"),
-		backfills: layoutOf[Backfill](prefix + "backfills"),
-		raised:    layoutOf[Raised](prefix + "raised"),
+		inbox:     layoutOf[rules.Message](prefix + "inbox"),
+		backfills: layoutOf[rules.Backfill](prefix + "backfills"),
+		raised:    layoutOf[rules.Alert](prefix + "raised"),
 		alerts:    layoutOf[Alert](prefix + "alerts"),
 		tallies:   layoutOf[Tally](prefix + "tallies"),
 	}

@@ -20,7 +20,7 @@ func (c *Conn) WriteTallies(rows []*Tally) error {
 	if err := c.doIn("DELETE FROM ~tallies WHERE {id}", each(rows, func(t *Tally) int64 { return t.ID })); err != nil {
 		return err
 	}
-	return insertRows(c, c.tallies, rows, false)
+	return insertRows(c, c.tallies, rows)
 }
 
 // Tallies sums the executors' rows for each span that begins at or after from. The same span may come several times.

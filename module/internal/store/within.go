@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -12,7 +13,9 @@ import (
 type Within []job.Scope
 
 // KeyScope returns a scope with its names as keys.
-func KeyScope(s job.Scope) job.Scope { return job.Scope{Executor: Key(s.Executor), Job: Key(s.Job)} }
+func KeyScope(s job.Scope) job.Scope {
+	return job.Scope{Executor: canonical.Key(s.Executor), Job: canonical.Key(s.Job)}
+}
 
 func covers(outer, inner job.Scope) bool {
 	return outer.Executor == "" || outer.Executor == inner.Executor && (outer.Job == "" || outer.Job == inner.Job)

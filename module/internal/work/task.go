@@ -1,11 +1,10 @@
-// Package work runs handlers and scripts. It is the one implementation behind
-// in-process handlers and the Go executor, and defines what travels between
-// them and the scheduler.
+// Package work defines what travels between the scheduler and those that run its attempts.
 package work
 
 import (
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -102,5 +101,13 @@ func Clip(text string, limit int) string {
 	if len(text) <= limit {
 		return text
 	}
-	return text[:runeStart(text, limit-len(CutMark))] + CutMark
+	return text[:RuneStart(text, limit-len(CutMark))] + CutMark
+}
+
+// RuneStart returns where the character that holds byte i begins.
+func RuneStart[T string | []byte](text T, i int) int {
+	for i > 0 && !utf8.RuneStart(text[i]) {
+		i--
+	}
+	return i
 }

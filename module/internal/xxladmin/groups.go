@@ -5,11 +5,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/catalog"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/service"
-	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/xxlmap"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -195,7 +195,7 @@ func updateGroup(r *request) (payload, error) {
 		return nil, err
 	}
 	err = cmp.Or(r.call.Require(r.ctx, job.Scope{Executor: known.Name}, job.MayEdit), remarks.Err(), r.refuseDefaultToken(known.Name, g.Token),
-		check.InvalidIf(store.Key(g.AppName) != known.NameKey, "appname", "an executor cannot be renamed; add a group with the new name"))
+		check.InvalidIf(canonical.Key(g.AppName) != known.NameKey, "appname", "an executor cannot be renamed; add a group with the new name"))
 	if err != nil {
 		return nil, err
 	}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/belfryhq/belfry/module/internal/budget"
 	"github.com/belfryhq/belfry/module/internal/catalog"
-	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/paging"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/xxlmap"
@@ -155,7 +155,7 @@ func (r *request) filterJobs(ids []int64, q jobQuery, groupID func(int64) int64)
 
 func (r *request) describeJobs(ids []int64, groupID func(int64) int64) (jobs []jobReply, err error) {
 	var rows []*store.Job
-	var gates map[int64]store.Gate
+	var gates map[int64]rules.JobState
 	err = r.call.Read(r.ctx, func(db *store.Conn) (err error) {
 		rows, err = db.Jobs(ids)
 		if err == nil {
@@ -168,7 +168,7 @@ func (r *request) describeJobs(ids []int64, groupID func(int64) int64) (jobs []j
 		d, badSpec := catalog.RedactedDefinition(row)
 		gate, j := gates[row.ID], xxlmap.Info(d)
 		j.ID, j.GroupID, j.GlueUpdatedAt = row.ID, groupID(row.ExecutorID), service.Time(row.ScriptAt)
-		j.Started, j.NextAt = gate.Halt == 0 && len(d.Schedules) > 0, service.Time(engine.NextDue(&gate))
+		j.Started, j.NextAt = gate.Halt == 0 && len(d.Schedules) > 0, service.Time(gate.NextDue())
 		if len(d.Then) > 0 {
 			j.Children = strings.Join(strings.Split(row.Links, ",")[:min(len(d.Then), len(row.LinkIDs()))], ",")
 		}

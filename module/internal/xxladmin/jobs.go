@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/catalog"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/service"
@@ -84,7 +85,7 @@ func followSharing(e *catalog.Edit, x store.Executor, d *job.Definition) error {
 func nameNewJob(e *catalog.Edit, x store.Executor, d *job.Definition) error {
 	id, err := e.Count(store.JobIDs)
 	taken := func(name string) bool {
-		holders, failure := e.FindJobs(x.NameKey, []string{store.Key(name)})
+		holders, failure := e.FindJobs(x.NameKey, []string{canonical.Key(name)})
 		err = cmp.Or(err, failure)
 		return len(holders) > 0
 	}

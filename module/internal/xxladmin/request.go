@@ -15,6 +15,7 @@ import (
 
 	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/internal/budget"
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/catalog"
 	"github.com/belfryhq/belfry/module/internal/items"
 	"github.com/belfryhq/belfry/module/internal/runs"
@@ -184,7 +185,9 @@ func (r *request) reservePage(sizes []store.Size) error {
 }
 
 // containsFold is the comparison of XXL-JOB's filters.
-func containsFold(text, part string) bool { return strings.Contains(store.Key(text), store.Key(part)) }
+func containsFold(text, part string) bool {
+	return strings.Contains(canonical.Key(text), canonical.Key(part))
+}
 
 func (f *fields) page() page {
 	return page{offset: f.number(0, "offset", "start"), size: f.number(10, "pagesize", "length")}

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/belfryhq/belfry/module/internal/budget"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/runs"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
@@ -142,7 +143,7 @@ func (r *request) describeRuns(keys []store.RunKey, groupID func(int64) int64) (
 		return nil, err
 	}
 	var infos []job.RunInfo
-	rowOf, handlers := map[int64]*store.Run{}, map[int64]string{}
+	rowOf, handlers := map[int64]*rules.Run{}, map[int64]string{}
 	err = r.call.Read(r.ctx, func(db *store.Conn) error {
 		rows, err := db.ListRuns(store.IDs(sizes))
 		if err != nil {

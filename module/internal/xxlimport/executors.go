@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/catalog"
 	"github.com/belfryhq/belfry/module/internal/check"
-	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/xxlmap"
@@ -42,7 +43,7 @@ func (m *importer) importExecutors() error {
 		if len(m.in.Only) > 0 && !slices.ContainsFunc(planned.Groups, func(g job.XXLGroup) bool { return slices.Contains(m.in.Only, g.ID) }) {
 			continue
 		}
-		x := &executorPlan{Executor: planned, row: byKey[store.Key(planned.Name)]}
+		x := &executorPlan{Executor: planned, row: byKey[canonical.Key(planned.Name)]}
 		if x.row.ID == 0 && m.earlier[executorMark(x.Name)] && len(m.in.Only) == 0 {
 			m.warn("These executors have been deleted here, and are left out with their jobs. Name one in an import to bring it back.",
 				withDetail(x.Name, fmt.Sprintf("%d jobs", len(x.Jobs))))
@@ -179,7 +180,7 @@ func (m *importer) noteInstances(x *executorPlan) error {
 		if strings.HasPrefix(address, "https:") {
 			m.warn("XXL-JOB accepted any certificate from these instances. Here it must be valid, and from an authority that the scheduler trusts.", withDetail(x.Name, address))
 		}
-		if m.in.Resume && !g.Manual && !here[engine.AddressIdentity(address)] {
+		if m.in.Resume && !g.Manual && !here[rules.AddressIdentity(address)] {
 			m.warn("These instances had registered there, and have not yet here, which takes up to 30 s. Until then runs wait, or go to the others.", withDetail(x.Name, address))
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/catalog"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/service"
@@ -210,12 +211,12 @@ func nameJobs(jobs []*jobPlan, neighbours []*store.Job) {
 	fresh := slices.DeleteFunc(slices.Clone(jobs), func(j *jobPlan) bool { return j.was != nil || j.leftOut != "" })
 	for _, j := range fresh {
 		j.ours.Name = xxlmap.Name(j.ours)
-		wanted[store.Key(j.ours.Name)]++
+		wanted[canonical.Key(j.ours.Name)]++
 	}
 	for _, j := range fresh {
-		if wanted[store.Key(j.ours.Name)] > 1 {
-			j.ours.Name = xxlmap.Numbered(j.ours.Name, j.ID, func(name string) bool { return wanted[store.Key(name)] > 0 })
-			wanted[store.Key(j.ours.Name)]++
+		if wanted[canonical.Key(j.ours.Name)] > 1 {
+			j.ours.Name = xxlmap.Numbered(j.ours.Name, j.ID, func(name string) bool { return wanted[canonical.Key(name)] > 0 })
+			wanted[canonical.Key(j.ours.Name)]++
 			j.remarks = append(j.remarks, xxlmap.Remark{Text: "These jobs would have had the same name as another, so theirs end in their ids."})
 		}
 	}

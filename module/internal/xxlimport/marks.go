@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -68,9 +69,9 @@ func (m *importer) replacementOf(mark string) (replacement string, given bool) {
 }
 
 // A mark stands for something that an import has made. What has one, and is not here, has been deleted here and stays so.
-func executorMark(name string) string { return "executor " + store.Key(name) }
+func executorMark(name string) string { return "executor " + canonical.Key(name) }
 
-func accountMark(name string) string { return "account " + store.Key(name) }
+func accountMark(name string) string { return "account " + canonical.Key(name) }
 
 // jobMark holds for one executor's row, so a job can follow its group, and an executor that is brought back has all its jobs.
 func jobMark(j *jobPlan) string { return fmt.Sprintf("job %d of %d", j.ID, j.executor.row.ID) }

@@ -2,15 +2,15 @@ package xxlimport
 
 import (
 	"github.com/belfryhq/belfry/module/internal/catalog"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
-	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
 
 // setPauseState pauses a new job, remembers whether it is started there, and at the end of the move resumes it if so.
 func (m *importer) setPauseState(j *jobPlan, stoppedForMove bool) (job.ImportState, error) {
 	if j.was == nil {
-		if err := m.Halt(j.ID, store.StoppedThere); err != nil {
+		if err := m.Add(j.ID, rules.HaltJob{Reason: rules.StoppedThere}); err != nil {
 			return "", err
 		}
 	}
@@ -20,7 +20,7 @@ func (m *importer) setPauseState(j *jobPlan, stoppedForMove bool) (job.ImportSta
 	}
 	started := j.Started
 	switch {
-	case started || halt&store.StartedThere == 0:
+	case started || halt&rules.StartedThere == 0:
 	case stoppedForMove:
 		m.inform("All the jobs are stopped there now, as for a move. These count as started, since they were at the earlier import.", j.subject())
 		started = true
@@ -50,15 +50,15 @@ func (m *importer) updatePause(x job.XXLInfo, ref job.Ref, started bool) (job.Im
 	case was == now:
 		return job.ImportPaused, nil
 	case started && !m.in.Resume:
-		now |= store.StartedThere
+		now |= rules.StartedThere
 	case !m.in.Resume:
-		now |= store.StoppedThere
+		now |= rules.StoppedThere
 	case !started:
-		now |= store.Paused
+		now |= rules.Paused
 	}
 	var state job.ImportState
 	switch now {
-	case store.StartedThere:
+	case rules.StartedThere:
 		state = job.ImportToResume
 	case 0:
 		state = job.ImportResumed
@@ -68,9 +68,9 @@ func (m *importer) updatePause(x job.XXLInfo, ref job.Ref, started bool) (job.Im
 	}
 	switch {
 	case x.Started:
-		return state, m.TakeOver(x.ID, now, service.Millis(x.NextAt))
+		return state, m.Add(x.ID, rules.TakeOver{Halt: now, Due: service.Millis(x.NextAt)})
 	case started:
-		return state, m.TakeOverStopped(x.ID, now, service.Millis(x.NextAt))
+		return state, m.Add(x.ID, rules.TakeOverStopped{Halt: now, QuietFrom: service.Millis(x.NextAt)})
 	}
-	return state, m.TakeOver(x.ID, now, 0)
+	return state, m.Add(x.ID, rules.TakeOver{Halt: now, Due: 0})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/belfryhq/belfry/module/internal/access"
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -86,7 +87,7 @@ func userSubject(u job.XXLUser) string { return fmt.Sprintf("%.60s", strings.Tri
 
 // importUser is for a user who has no account yet, or one from an earlier import.
 func (m *importer) importUser(u job.XXLUser, account store.Account, onlyImported bool) (err error) {
-	subject := job.KindAccount.Subject(store.Key(u.Name))
+	subject := job.KindAccount.Subject(canonical.Key(u.Name))
 	everywhere := job.Binding{Subject: subject, Role: m.c.AdminRole()}
 	var wanted []job.Binding
 	_, already := m.c.FindBinding(everywhere)
@@ -173,7 +174,7 @@ func (m *importer) importPassword(u job.XXLUser, account store.Account) (store.A
 		m.weak[job.WeakStockPassword] = append(m.weak[job.WeakStockPassword], "user "+userSubject(u))
 	}
 	if account.NameKey == "" {
-		return store.Account{NameKey: store.Key(u.Name), Name: strings.TrimSpace(u.Name)}, m.c.AddAccount(m.Batch, u.Name, hash)
+		return store.Account{NameKey: canonical.Key(u.Name), Name: strings.TrimSpace(u.Name)}, m.c.AddAccount(m.Batch, u.Name, hash)
 	}
 	m.Audit(m.c.AuditEntry("account.set_password", account.Name, job.Scope{}, "", ""))
 	return account, m.SetPassword(account.NameKey, hash)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -26,9 +26,9 @@ type Executor struct {
 // Executors sorts groups and jobs, which are in the order of their ids, into executors with unique names.
 func Executors(groups []job.XXLGroup, jobs []job.XXLInfo) (all []*Executor) {
 	byKey, byGroup := map[string]*Executor{}, map[int64]*Executor{}
-	taken := func(name string) bool { return byKey[store.Key(name)] != nil }
+	taken := func(name string) bool { return byKey[canonical.Key(name)] != nil }
 	add := func(x *Executor) *Executor {
-		all, byKey[store.Key(x.Name)] = append(all, x), x
+		all, byKey[canonical.Key(x.Name)] = append(all, x), x
 		return x
 	}
 	// Instances register under the app name, so the groups that rely on that get it first.
@@ -38,7 +38,7 @@ func Executors(groups []job.XXLGroup, jobs []job.XXLInfo) (all []*Executor) {
 				continue
 			}
 			x := executorOf(g)
-			switch holder := byKey[store.Key(x.Name)]; {
+			switch holder := byKey[canonical.Key(x.Name)]; {
 			case holder == nil:
 				add(x)
 			case holder.Groups[0].Manual == manual && slices.Equal(holder.Addresses, x.Addresses):
@@ -58,14 +58,14 @@ func Executors(groups []job.XXLGroup, jobs []job.XXLInfo) (all []*Executor) {
 		}
 		byGroup[j.GroupID].Jobs = append(byGroup[j.GroupID].Jobs, j)
 	}
-	slices.SortFunc(all, func(a, b *Executor) int { return strings.Compare(store.Key(a.Name), store.Key(b.Name)) })
+	slices.SortFunc(all, func(a, b *Executor) int { return strings.Compare(canonical.Key(a.Name), canonical.Key(b.Name)) })
 	return all
 }
 
 func executorOf(g job.XXLGroup) *Executor {
 	x := &Executor{Name: strings.TrimSpace(g.AppName), Groups: []job.XXLGroup{g}}
 	x.Addresses, x.Remarks = Addresses(g)
-	if store.Key(x.Name) == "" || len(x.Name) > maxSlugBytes || strings.ContainsFunc(x.Name, func(r rune) bool { return r == '/' || unicode.IsControl(r) }) {
+	if canonical.Key(x.Name) == "" || len(x.Name) > maxSlugBytes || strings.ContainsFunc(x.Name, func(r rune) bool { return r == '/' || unicode.IsControl(r) }) {
 		x.Name = cmp.Or(slug(x.Name), fmt.Sprint("group-", g.ID))
 		x.add(Lossy, "The app name cannot be an executor's name. Give the instances the new one, or enter their addresses by hand.", "was %.100q", g.AppName)
 	}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/timetable"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -40,7 +40,7 @@ func FuzzJobRow(f *testing.F) {
 			GlueType: bean, Description: description, Handler: handler, AlarmEmails: emails, TimeoutSeconds: int(int32(timeout)), Retries: retries,
 		}, "UTC")
 		name := Numbered(Name(d), 1<<31-1, func(string) bool { return false })
-		if store.Key(Name(d)) == "" || len(name) > job.MaxNameBytes || !utf8.ValidString(name) || strings.ContainsAny(name, "/ \x00") {
+		if canonical.Key(Name(d)) == "" || len(name) > job.MaxNameBytes || !utf8.ValidString(name) || strings.ContainsAny(name, "/ \x00") {
 			t.Fatalf("%q cannot be a job's name", name)
 		}
 		if d.Timeout < 0 || d.Timeout > job.MaxDuration || d.Retry.Times < 0 || d.Retry.Times > job.MaxRetries || len(d.Alerts.Emails) > job.MaxRecipients {

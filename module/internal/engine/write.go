@@ -1,0 +1,75 @@
+package engine
+
+import (
+	"github.com/belfryhq/belfry/module/internal/delivery"
+	"github.com/belfryhq/belfry/module/internal/rules"
+)
+
+// write has the rules decide, and stores their changes.
+func (b *Batch) write() error {
+	if err := b.decideAndReserve(); err != nil {
+		return err
+	}
+	if b.outOfIDs {
+		return errOutOfIDs
+	}
+	b.noteStalls()
+	b.audit = append(b.audit, b.output.Audit...)
+	if err := b.WriteOutput(b.output); err != nil {
+		return err
+	}
+	if err := b.AddAlerts(append(b.alerts, b.output.Alerts...)); err != nil {
+		return err
+	}
+	b.engine.memory.remember(b.output.Jobs, b.Now())
+	return b.AddAudit(b.audit)
+}
+
+// decideAndReserve has the rules decide again if another batch has taken room that they have counted on.
+func (b *Batch) decideAndReserve() error {
+	for b.reserved == nil {
+		if err := b.decide(); err != nil {
+			return err
+		}
+		gotAll := b.reserve()
+		if !gotAll {
+			b.release()
+			b.output = nil
+		}
+	}
+	return nil
+}
+
+// reserve takes a place for each assignment. Where it gets too few, it lowers the room that the rules see.
+func (b *Batch) reserve() (gotAll bool) {
+	b.reserved = map[delivery.Port][]delivery.Assignment{}
+	gotAll = true
+	for _, a := range b.output.Assignments {
+		port := b.fleet.ports[a.Instance]
+		if port.Reserve(a.Row.AttemptID) {
+			b.reserved[port] = append(b.reserved[port], b.engine.prepare(a))
+		} else {
+			a.Instance.Room = len(b.reserved[port])
+			gotAll = false
+		}
+	}
+	return gotAll
+}
+
+func (b *Batch) release() {
+	b.deliver(func(*delivery.Assignment) bool { return false })
+	b.reserved = nil
+}
+
+// noteStalls keeps what the node should know whether or not the batch commits.
+func (b *Batch) noteStalls() {
+	for _, id := range b.output.Crowded {
+		b.engine.alarm.crowd(id, true)
+	}
+	for _, j := range b.output.Jobs {
+		if j.Now.Stall == rules.Unreadable {
+			b.engine.metUnreadableAt.Store(b.Now())
+			b.engine.note(stepKey{stepReadJob, j.Plan.Ref}, 0, j.Plan.Fault)
+		}
+	}
+}
