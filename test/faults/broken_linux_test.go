@@ -19,17 +19,17 @@ var breakages = []struct {
 	want               violation
 	file, line, before string
 }{
-	{dueVanished, "engine/fire.go", "if (due/1000+j.JobID)%31 == 0 { continue }", "if t.Delay > 0 && c.due != ended {\n\t\t\tc.due = afterRun"},
-	{dueTwice, "engine/fire.go",
-		"if row.ID%37 == 0 { b.enqueue(b.add(j, b.withParams(j, store.Run{ScheduledAt: due, Cause: row.Cause}, j.plan.params)), due) }", "c.skipped = 0\n\t\t\tcontinue"},
-	{startedTwice, "delivery/lane.go", "if p.AttemptID%11 == 0 { _, _ = l.client.Run(ctx, target, trigger(p)) }", "modern, err := l.client.Run("},
-	{overlapped, "engine/plan.go", "if p.Overlap == job.OverlapReplace { return 5 }", "if p.Overlap != job.OverlapAllow && !p.perInstance() {"},
-	{ackLost, "engine/trigger.go", "if row.ID%7 == 0 { b.runs[row.ID] = &run{Run: row, job: j}; return nil }", "if r := b.add(j, b.withParams(j, row"},
-	{misrecorded, "engine/settle.go", "if result.State == job.Failed && r.ID%2 == 0 { result.State = job.Succeeded }", "if r.Phase == store.Running {\n\t\tswitch {"},
-	{leftOpen, "engine/settle.go", "if r.ID%97 == 0 && r.Via == store.ViaXXLJob { return false }", "if r.Phase == store.Running {\n\t\tswitch {"},
-	{fellSilent, "engine/fire.go", "if j.JobID%40 == 0 && j.Kept > 3 { j.Halt |= store.Paused; return nil }", "i, firesAt := j.next()"},
-	{unexplained, "engine/settle.go", "if r.ID%101 == 0 { result.State = job.Lost }", "if r.Phase == store.Running {\n\t\tswitch {"},
-	{badlyChained, "engine/finish.go", "if r.ID%2 == 0 { continue }", "r.Followed = true"},
+	{dueVanished, "rules/fire.go", "if (due/1000+j.JobID)%31 == 0 { return }", "if t.Delay > 0 && c.due != ended {\n\t\tc.due = afterRun"},
+	{dueTwice, "rules/fire.go",
+		"if r.ID%37 == 0 { twin := b.add(j, Run{ScheduledAt: due, Cause: r.Cause}); twin.setCallersParams(nil); b.enqueue(twin, due) }", "b.enqueue(r, due)"},
+	{startedTwice, "transport/xxlqueue.go", "if a.AttemptID%11 == 0 { _, _ = q.client.Run(ctx, target, trigger(a)) }", "modern, err := q.client.Run("},
+	{overlapped, "rules/plan.go", "if p.Overlap == job.OverlapReplace { return 5 }", "if p.Overlap != job.OverlapAllow && !p.perInstance() {"},
+	{ackLost, "rules/trigger.go", "if row.ID == 0 { row.ID = b.newID() }; if row.ID%7 == 0 { return &run{Run: row, job: j} }", "r := b.add(j, row)"},
+	{misrecorded, "rules/attempts.go", "if result.State == job.Failed && r.ID%2 == 0 { result.State = job.Succeeded }", "instance := b.attachedInstance(r)"},
+	{leftOpen, "rules/attempts.go", "if r.ID%97 == 0 && r.Via == ViaXXLJob { return }", "instance := b.attachedInstance(r)"},
+	{fellSilent, "rules/fire.go", "if j.JobID%40 == 0 && j.StoredRuns > 3 { j.Halt |= Paused; return }", "i, firesAt := j.nextFiring()"},
+	{unexplained, "rules/attempts.go", "if r.ID%101 == 0 { result.State = job.Lost }", "instance := b.attachedInstance(r)"},
+	{badlyChained, "rules/finish.go", "if r.ID%2 == 0 { continue }", "r.Followed = true"},
 }
 
 func TestTheCheckerCatchesABrokenEngine(t *testing.T) {

@@ -170,7 +170,7 @@ func (w *codeWatch) redeclare(ctx context.Context) error {
 // retire stops the jobs that nobody has declared for a day. After an outage, instances first get time to come back.
 func (w *codeWatch) retire(ctx context.Context) error {
 	now := w.Engine.Now()
-	if now < w.retiredAt+retireEvery.Milliseconds() || !w.Engine.SteadyFor(engine.LinkTerm) {
+	if now < w.retiredAt+retireEvery.Milliseconds() || !w.Engine.SteadyFor(rules.ViaStream.Term()) {
 		return nil
 	}
 	w.retiredAt = now

@@ -63,7 +63,7 @@ func Join(ctx context.Context, s *access.Service, kind job.InstanceKind, tokenHa
 		now := row
 		now.ID, now.ExecutorID, now.Drained, now.Stopping, now.ExpiresAt = was.ID, x.ID, was.Drained, was.Stopping, rules.Never
 		if kind == job.InstanceGo {
-			now.ExpiresAt = s.Engine.Now() + engine.LinkTerm.Milliseconds()
+			now.ExpiresAt = s.Engine.Now() + rules.ViaStream.Term().Milliseconds()
 		}
 		if err := e.SaveInstance(was, &now); err != nil {
 			return err

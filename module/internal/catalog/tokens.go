@@ -83,7 +83,7 @@ func (e *Edit) endTokens(was, now *store.Executor) error {
 			i.TokenHash = cmp.Or(was.OldHash, was.TokenHash)
 		}
 		token, ended := sealed[i.TokenHash]
-		busy := slices.ContainsFunc(open, func(o store.Open) bool { return o.InstanceID == i.ID })
+		busy := slices.ContainsFunc(open, func(o rules.OpenAttempt) bool { return o.InstanceID == i.ID })
 		switch {
 		case !ended || i.Gone:
 			continue

@@ -1,17 +1,19 @@
 package engine
 
 import (
+	"context"
 	"slices"
 	"strconv"
 
-	"github.com/belfryhq/belfry/module/internal/delivery"
 	"github.com/belfryhq/belfry/module/internal/rules"
+	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/transport"
 	"github.com/belfryhq/belfry/module/job"
 )
 
 // prepare adds to an assignment all that its delivery needs.
-func (e *Engine) prepare(a rules.Assignment) delivery.Assignment {
-	prepared := delivery.Assignment{
+func (e *Engine) prepare(a rules.Assignment) transport.Assignment {
+	prepared := transport.Assignment{
 		Task: a.Task(), Version: a.Row.AssignedVersion, NodeID: a.Row.NodeID, AssignedAt: a.Row.AttemptAt, ScriptAt: a.Plan.ScriptAt,
 		CheckFirst: a.Plan.Routing == job.RouteFailover,
 		Screen:     a.Plan.SharedHandler && a.Instance.MaybeStateByHandler,
@@ -32,8 +34,15 @@ func (e *Engine) ReportToken(attemptID int64) string {
 	return e.Box.Sign("report", strconv.FormatInt(attemptID, 10))
 }
 
-// readAssignments returns, by instance, the attempts of those rows that are still running.
-func (r *reader) readAssignments(rowIDs []int64) (map[int64][]delivery.Assignment, error) {
+// ReadAssignments implements transport.Node.
+func (e *Engine) ReadAssignments(ctx context.Context, rowIDs []int64) (map[int64][]transport.Assignment, error) {
+	return store.Get(ctx, e.Store, func(c *store.Conn) (map[int64][]transport.Assignment, error) {
+		r := reader{Conn: c, engine: e}
+		return r.readAssignments(rowIDs)
+	})
+}
+
+func (r *reader) readAssignments(rowIDs []int64) (map[int64][]transport.Assignment, error) {
 	rows, err := r.Runs(rowIDs)
 	if err != nil {
 		return nil, err
@@ -55,7 +64,7 @@ func (r *reader) readAssignments(rowIDs []int64) (map[int64][]delivery.Assignmen
 	}
 	plans, err := r.plansOf(states, false)
 	fleet := r.engine.viewFleet()
-	assignments := map[int64][]delivery.Assignment{}
+	assignments := map[int64][]transport.Assignment{}
 	for _, row := range rows {
 		a := rules.Assignment{Plan: plans[row.JobID], Run: row, Row: row, Instance: fleet.Instance(row.InstanceID)}
 		parent := slices.IndexFunc(parents, func(p *rules.Run) bool { return p.ID == row.ParentID })

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// Go implements delivery.Owner.
+// Go implements transport.Node.
 func (e *Engine) Go(fn func()) {
 	e.deliveries.add(1)
 	go func() {

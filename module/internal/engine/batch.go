@@ -4,9 +4,9 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/belfryhq/belfry/module/internal/delivery"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/transport"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -39,7 +39,7 @@ type Batch struct {
 	audit  []*rules.Audit
 	alerts []*rules.Alert
 	// What follows the commit.
-	reserved map[delivery.Port][]delivery.Assignment
+	reserved map[transport.Destination][]transport.Assignment
 	after    []func()
 }
 
@@ -203,7 +203,7 @@ func (e *Engine) facts() rules.Node {
 		Behind:       e.behind(),
 		Alerting:     e.Alerting || p.AlertingUntil > e.Now(), // a node with a channel may be restarting just now
 		AuditAge:     e.AuditAge,
-		OutageAt:     e.disturbedAt(),
+		OutageAt:     e.OutageAt(),
 		Steady:       e.SteadyFor(rules.ResendWait),
 		RolledBackAt: p.RolledBackAt,
 		FiredUntil:   p.FiredUntil,

@@ -4,14 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
-)
-
-// How long an instance lives without a heartbeat.
-const (
-	LinkTerm = rules.StreamTerm
-	XXLTerm  = 90 * time.Second
 )
 
 type beat struct {
@@ -21,8 +14,8 @@ type beat struct {
 }
 
 // Beat keeps an instance alive for its term, and reports whether it still exists.
-func (e *Engine) Beat(ctx context.Context, instanceID int64, term time.Duration) (bool, error) {
-	b := &beat{instanceID: instanceID, term: term}
+func (e *Engine) Beat(ctx context.Context, i *Instance) (bool, error) {
+	b := &beat{instanceID: i.ID, term: i.Via().Term()}
 	if err := e.beats.Do(ctx, b); err != nil {
 		return false, err
 	}

@@ -140,7 +140,7 @@ func (e *Engine) moveBookmark(claimed []*rules.Job, until time.Time) {
 	last := claimed[len(claimed)-1]
 	e.bookmark.Store(&bookmark{store.Place{WakeAt: last.State.WakeAt, JobID: last.State.JobID}, until})
 	x := e.Fleet().Executor(last.Plan.ExecutorID)
-	if x != nil && e.firing.Load() && e.room(x, e.Now()) >= 2*rules.JobsPerBatch {
+	if x != nil && e.firing.Load() && e.room(x) >= 2*rules.JobsPerBatch {
 		e.rush.raise()
 	}
 }
@@ -172,7 +172,7 @@ func (e *Engine) revisit(ctx context.Context) error {
 			continue
 		}
 		// HTTP jobs need no instance, so no room does not mean no hope.
-		limit := min(max(e.room(x, e.Now()), rules.FewestStalled), rules.JobsPerBatch)
+		limit := min(max(e.room(x), rules.FewestStalled), rules.JobsPerBatch)
 		if !v.thorough || x.Settings.MaxRunning > 0 {
 			limit = rules.FewestStalled
 		}
@@ -183,7 +183,7 @@ func (e *Engine) revisit(ctx context.Context) error {
 			}
 			found = found || len(b.input.Jobs) > 0
 			limitReached := slices.ContainsFunc(b.output.Jobs, func(j rules.JobChange) bool { return j.Now.Stall == rules.ExecutorFull })
-			roomIsLeft := v.thorough && !limitReached && e.room(x, b.Now()) > 0
+			roomIsLeft := v.thorough && !limitReached && e.room(x) > 0
 			more = len(b.input.Jobs) == limit && (len(b.output.Assignments) > 0 || roomIsLeft)
 			return nil
 		})

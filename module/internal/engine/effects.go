@@ -6,8 +6,8 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/belfryhq/belfry/module/internal/delivery"
 	"github.com/belfryhq/belfry/module/internal/rules"
+	"github.com/belfryhq/belfry/module/internal/transport"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -15,7 +15,7 @@ import (
 func (b *Batch) carryOut() {
 	e, out := b.engine, b.output
 	e.history.record(b)
-	b.deliver(func(*delivery.Assignment) bool { return true })
+	b.deliver(func(*transport.Assignment) bool { return true })
 	e.nudge(out.WakeNodes)
 	wakeAt := rules.Never
 	for _, j := range out.Jobs {
@@ -31,7 +31,7 @@ func (b *Batch) carryOut() {
 	}
 	b.tellObservers()
 	for _, log := range out.LogsToCollect {
-		e.CollectLog(log.ExecutorID, log.Attempt)
+		e.NoteLog(log)
 	}
 	for _, w := range out.Warnings {
 		e.warn(w)
@@ -42,13 +42,13 @@ func (b *Batch) carryOut() {
 }
 
 // deliver sends the assignments that were committed, and gives back the places reserved for the others.
-func (b *Batch) deliver(committed func(*delivery.Assignment) bool) {
-	for port, assignments := range b.reserved {
-		port.Send(slices.DeleteFunc(assignments, func(a delivery.Assignment) bool {
+func (b *Batch) deliver(committed func(*transport.Assignment) bool) {
+	for destination, assignments := range b.reserved {
+		destination.Send(slices.DeleteFunc(assignments, func(a transport.Assignment) bool {
 			if committed(&a) {
 				return false
 			}
-			port.Release(a.AttemptID)
+			destination.Release(a.AttemptID)
 			return true
 		}))
 	}

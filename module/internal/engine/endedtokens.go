@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 )
 
@@ -19,26 +20,26 @@ func (e *Engine) markRevoked(i, was *Instance) {
 	if was != nil && !was.revokedAt.IsZero() {
 		i.revokedAt = was.revokedAt
 	}
-	i.endedToken, _ = e.Box.Open(i.EndedToken) // it is empty for an instance that is never called, or that needs none
+	i.endpoint.Token, _ = e.Box.Open(i.EndedToken) // it is empty for an instance that is never called, or that needs none
 }
 
 // Owed returns the open attempts of the instances that have an ended token with that hash. They are all that it is still good for.
-func (e *Engine) Owed(ctx context.Context, tokenHash string) ([]store.Open, error) {
+func (e *Engine) Owed(ctx context.Context, tokenHash string) ([]rules.OpenAttempt, error) {
 	instances := e.Fleet().revoked[tokenHash]
 	if len(instances) == 0 {
 		return nil, nil
 	}
 	open, err := store.Get(ctx, e.Store, (*store.Conn).OpenAttempts)
-	return slices.DeleteFunc(open, func(o store.Open) bool {
+	return slices.DeleteFunc(open, func(o rules.OpenAttempt) bool {
 		return !slices.ContainsFunc(instances, func(i *Instance) bool { return i.ID == o.InstanceID })
 	}), err
 }
 
 // removeRevoked removes the instances that owed nothing in a reading begun at a time.
-func (e *Engine) removeRevoked(ctx context.Context, fleet *Fleet, open []store.Open, began time.Time) error {
-	for _, instances := range fleet.revoked {
+func (e *Engine) removeRevoked(ctx context.Context, open []rules.OpenAttempt, began time.Time) error {
+	for _, instances := range e.Fleet().revoked {
 		for _, i := range instances {
-			owes := slices.ContainsFunc(open, func(o store.Open) bool { return o.InstanceID == i.ID })
+			owes := slices.ContainsFunc(open, func(o rules.OpenAttempt) bool { return o.InstanceID == i.ID })
 			if owes || began.Sub(i.revokedAt) < revokedFor {
 				continue
 			}

@@ -12,12 +12,12 @@ import (
 
 	"github.com/sirupsen/logrus"
 
-	"github.com/belfryhq/belfry/module/internal/delivery"
 	"github.com/belfryhq/belfry/module/internal/group"
 	"github.com/belfryhq/belfry/module/internal/httpjob"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/secret"
 	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/transport"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -50,7 +50,7 @@ type Engine struct {
 	// Observers and Plugins are set before Start. Plugins returns what the node's row says of them.
 	Observers []Observer
 	Plugins   func() string
-	// CollectLog is told of each attempt that has ended on an XXL-JOB instance,
+	// CollectLog is told of each attempt that has ended and left its log on its instance,
 	// and now and then of one that is still running there. It must not block.
 	CollectLog func(executorID int64, attempt rules.Attempt)
 
@@ -63,16 +63,15 @@ type Engine struct {
 	// tablesAreNew says that the node holds until the operator has said what became of the old tables.
 	tablesAreNew atomic.Bool
 	// Triggers and reports each have a queue, so that two commits can be under way.
-	triggers *group.Queue[*Trigger]
-	reports  *group.Queue[*report]
-	beats    *group.Queue[*beat]
-	outbox   outbox
-	calls    *delivery.Calls
-	prober   prober
-	alarm    alarm
-	nudger   nudger
-	trouble  trouble
-	tallies  tallies
+	triggers   *group.Queue[*Trigger]
+	reports    *group.Queue[*report]
+	beats      *group.Queue[*beat]
+	outbox     outbox
+	transports map[rules.Via]transport.Transport
+	alarm      alarm
+	nudger     nudger
+	trouble    trouble
+	tallies    tallies
 
 	fleet     atomic.Pointer[Fleet]
 	fleetMu   sync.Mutex
@@ -109,7 +108,7 @@ func New(cfg Config) *Engine {
 	e.triggers, e.reports = group.New(itemsPerBatch, e.triggerStorer()), group.New(itemsPerBatch, e.storeReports)
 	e.reports.Gap = crowdGap
 	e.beats = group.New(itemsPerBatch, e.storeBeats)
-	e.calls = delivery.NewCalls(e.sending, e, cfg.HTTP, e.watchNow.raise)
+	e.transports = e.newTransports()
 	e.outbox.filled, e.nudger.filled, e.alarm.rung = newSignal(), newSignal(), newSignal()
 	e.trouble.failing, e.trouble.reported = map[stepKey]*failure{}, map[string]*standing{}
 	e.fleet.Store(&Fleet{})
@@ -170,7 +169,7 @@ func (e *Engine) Stop(ctx context.Context) error {
 	e.Quiesce()
 	e.stopping.Store(true)
 	for _, instance := range e.Fleet().instances {
-		instance.close()
+		instance.endpoint.Close()
 	}
 	cancelAtDeadline := context.AfterFunc(ctx, func() {
 		e.stopSending()
@@ -194,7 +193,7 @@ func (e *Engine) Stop(ctx context.Context) error {
 	e.loops.Wait()
 	e.deliveries.wait()
 	for _, instance := range e.Fleet().instances {
-		instance.close()
+		instance.endpoint.Close()
 	}
 	return errors.Join(err, e.leave(ctx), e.writeTallies(ctx))
 }

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/belfryhq/belfry/module/internal/delivery"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/transport"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
@@ -45,13 +45,12 @@ type Instance struct {
 	store.Instance
 	// Announced has the labels that the executor's settings give an XXL-JOB instance.
 	Announced work.Offer
-	// Exactly one of Ledger and lane is set.
-	Ledger *delivery.Ledger
-	lane   *delivery.Lane
-	ring   func() []uint32
+	endpoint  *transport.Endpoint
+	ring      func() []uint32
+	// uncallable says that this node cannot read the token with which it would call.
+	uncallable bool
 	// revokedAt is when this node saw that its token has ended, or zero.
-	revokedAt  time.Time
-	endedToken string
+	revokedAt time.Time
 }
 
 // Fleet returns the latest picture.
@@ -77,19 +76,6 @@ func (x *Executor) Instance(identity string) *Instance {
 	return x.byIdentity[identity]
 }
 
-// Target returns what a call to one of the executor's XXL-JOB addresses needs.
-func (x *Executor) Target(address string) xxljob.Target {
-	i := x.Instance(rules.AddressIdentity(address))
-	if i == nil {
-		return x.target(address, &store.Instance{})
-	}
-	target := x.target(address, &i.Instance)
-	if !i.revokedAt.IsZero() {
-		target.Token = i.endedToken
-	}
-	return target
-}
-
 func (x *Executor) target(address string, i *store.Instance) xxljob.Target {
 	target := xxljob.Target{Address: address, AppName: x.Name, Token: x.token, Modern: i.Modern}
 	if x.HasOldToken(i) {
@@ -106,7 +92,7 @@ func (x *Executor) HasOldToken(i *store.Instance) bool {
 // LiveInstances leaves out the hand-entered ones that this node cannot reach, as they never expire.
 func (x *Executor) LiveInstances() (n int) {
 	for _, i := range x.Instances {
-		if i.Position == 0 || !i.lane.Down() {
+		if i.Position == 0 || !i.endpoint.Status().Down() {
 			n++
 		}
 	}
@@ -116,7 +102,7 @@ func (x *Executor) LiveInstances() (n int) {
 func (f *Fleet) unreachable() (addresses []string) {
 	for _, x := range f.Executors {
 		for _, i := range x.Instances {
-			if i.lane != nil && i.lane.Down() {
+			if i.endpoint.Status().Down() {
 				addresses = append(addresses, i.Address)
 			}
 		}
@@ -127,26 +113,11 @@ func (f *Fleet) unreachable() (addresses []string) {
 // Delivering reports whether triggers are piling up for an XXL-JOB instance that is working through them.
 func (f *Fleet) Delivering() bool {
 	for _, i := range f.instances {
-		if i.lane != nil && i.lane.Backlogged() {
+		if i.endpoint.Status().Backlogged {
 			return true
 		}
 	}
 	return false
-}
-
-func (i *Instance) port() delivery.Port {
-	if i.lane != nil {
-		return i.lane
-	}
-	return i.Ledger
-}
-
-func (i *Instance) close() {
-	if i.lane != nil {
-		i.lane.Close()
-	} else {
-		i.Ledger.Detach()
-	}
 }
 
 // Refresh brings the picture up to date with everything committed before the call.
@@ -175,7 +146,7 @@ func (e *Engine) Refresh(ctx context.Context) error {
 	e.fleet.Store(f)
 	for id, gone := range old.instances {
 		if f.instances[id] == nil {
-			gone.close()
+			gone.endpoint.Close()
 		}
 	}
 	e.alarm.fleetChanged()
@@ -225,62 +196,65 @@ func (e *Engine) buildFleet(old *Fleet, executors []store.Executor, instances []
 			continue
 		}
 		x.byIdentity[i.Identity] = i
-		if i.TokenHash == "" || x.Accepts(i.TokenHash) {
+		if i.revokedAt.IsZero() {
 			x.Instances = append(x.Instances, i)
-			continue
+		} else {
+			f.revoked[i.TokenHash] = append(f.revoked[i.TokenHash], i)
 		}
-		e.markRevoked(i, old.instances[i.ID])
-		f.revoked[i.TokenHash] = append(f.revoked[i.TokenHash], i)
 	}
 	return f
 }
 
-// buildInstance keeps the port of the instance's earlier picture, if there is one.
+// buildInstance keeps the destination of the instance's earlier picture, if there is one.
 func (e *Engine) buildInstance(x *Executor, row store.Instance, was *Instance) (*Instance, error) {
 	i := &Instance{Instance: row, ring: sync.OnceValue(func() []uint32 { return rules.RingPoints(row.Address) })}
-	if was != nil {
-		i.Ledger, i.lane = was.Ledger, was.lane
-	}
-	executorID := x.ID
-	onRoom := func() { e.alarm.roomIn(executorID, e.Now()) }
-	if row.Kind != job.InstanceXXLJob {
+	if i.Via().Attaches() {
 		if err := json.Unmarshal([]byte(row.Offer), &i.Announced); err != nil {
 			return nil, fmt.Errorf("read instance %s: %w", row.Address, err)
 		}
-		if i.Ledger == nil {
-			i.Ledger = delivery.NewLedger(e, i.Announced.Capacity, onRoom)
-		}
-		return i, nil
+	} else {
+		i.Announced.Labels = x.labelsOf(row.Identity)
+		i.uncallable = x.token == "" && x.TokenSealed != ""
 	}
-	for address, labels := range x.Settings.Labels {
-		if rules.AddressIdentity(address) == row.Identity {
-			i.Announced.Labels = labels
-		}
+	i.endpoint = &transport.Endpoint{
+		Target: x.target(row.Address, &row), Via: i.Via(), InstanceID: i.ID, NodeID: i.NodeID,
+		Capacity: i.Announced.Capacity, Gone: i.Gone, Permanent: i.ExpiresAt == rules.Never,
 	}
-	target := x.target(row.Address, &row)
-	if i.lane == nil {
-		i.lane = delivery.NewLane(e.sending, e, e.XXL, target, onRoom)
+	if !i.Gone && i.TokenHash != "" && !x.Accepts(i.TokenHash) {
+		e.markRevoked(i, was)
 	}
-	i.lane.Retarget(target)
+	if was != nil {
+		i.endpoint.Destination = was.endpoint.Destination
+	}
+	executorID := x.ID
+	i.endpoint.Destination = e.transports[i.Via()].Connect(i.endpoint, func() { e.alarm.roomIn(executorID, e.Now()) })
 	return i, nil
 }
 
-// takesWork reports whether this node may assign to the instance now.
-func (e *Engine) takesWork(x *Executor, i *Instance, now int64) bool {
-	switch {
-	case i.Drained || i.Stopping:
-		return false
-	case i.lane != nil:
-		return !i.lane.Down() && (x.token != "" || x.TokenSealed == "")
+// labelsOf returns the labels that the settings give an instance which cannot announce any.
+func (x *Executor) labelsOf(identity string) map[string]string {
+	for address, labels := range x.Settings.Labels {
+		if rules.AddressIdentity(address) == identity {
+			return labels
+		}
 	}
-	return i.Ledger.Attached() || i.NodeID != e.nodeID() && e.nodes.Load().trusts(i.NodeID, now)
+	return nil
+}
+
+// takesWork reports whether this node may assign to the instance now.
+func (e *Engine) takesWork(i *Instance, status transport.Status) bool {
+	if i.Drained || i.Stopping || i.uncallable || status.Down() {
+		return false
+	}
+	return !status.Remote || i.NodeID != e.nodeID() && e.nodes.Load().trusts(i.NodeID, e.Now())
 }
 
 // room returns how many attempts the executor's instances could take now.
-func (e *Engine) room(x *Executor, now int64) (room int) {
+func (e *Engine) room(x *Executor) (room int) {
 	for _, i := range x.Instances {
-		if e.takesWork(x, i, now) {
-			room += i.port().Room()
+		status := i.endpoint.Status()
+		if e.takesWork(i, status) {
+			room += status.Room
 		}
 	}
 	return room

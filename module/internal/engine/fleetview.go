@@ -1,28 +1,31 @@
 package engine
 
 import (
-	"github.com/belfryhq/belfry/module/internal/delivery"
+	"time"
+
 	"github.com/belfryhq/belfry/module/internal/rules"
+	"github.com/belfryhq/belfry/module/internal/transport"
+	"github.com/belfryhq/belfry/module/internal/xxljob"
 )
 
 // fleetView is the rules.Fleet of one batch. It looks at an instance when it is first asked, and then keeps to that.
 type fleetView struct {
-	engine    *Engine
-	fleet     *Fleet
-	executors map[int64]*rules.Executor
-	instances map[int64]*rules.Instance
-	hosts     map[string]*rules.Instance
-	ports     map[*rules.Instance]delivery.Port
+	engine       *Engine
+	fleet        *Fleet
+	executors    map[int64]*rules.Executor
+	instances    map[int64]*rules.Instance
+	hosts        map[string]*rules.Instance
+	destinations map[*rules.Instance]transport.Destination
 }
 
 func (e *Engine) viewFleet() *fleetView {
 	return &fleetView{
-		engine:    e,
-		fleet:     e.Fleet(),
-		executors: map[int64]*rules.Executor{},
-		instances: map[int64]*rules.Instance{},
-		hosts:     map[string]*rules.Instance{},
-		ports:     map[*rules.Instance]delivery.Port{},
+		engine:       e,
+		fleet:        e.Fleet(),
+		executors:    map[int64]*rules.Executor{},
+		instances:    map[int64]*rules.Instance{},
+		hosts:        map[string]*rules.Instance{},
+		destinations: map[*rules.Instance]transport.Destination{},
 	}
 }
 
@@ -46,41 +49,35 @@ func (v *fleetView) Instance(id int64) *rules.Instance {
 	if i == nil || v.instances[id] != nil {
 		return v.instances[id]
 	}
+	status := i.endpoint.Status()
+	absent := status.Down() && time.Since(status.DownSince) >= rules.AbsenceWait
 	seen := &rules.Instance{
-		ID: id, Address: i.Address, Via: rules.ViaStream, Offer: &i.Announced, Ring: i.ring, NodeID: i.NodeID,
-		Available: v.engine.takesWork(v.fleet.Executor(i.ExecutorID), i, v.engine.Now()),
-		Present:   !i.Drained && !i.Stopping,
-		Stopping:  i.Stopping, Gone: i.Gone,
+		ID: id, Address: i.Address, Via: i.Via(), Offer: &i.Announced, Ring: i.ring,
+		Available: v.engine.takesWork(i, status), Present: !i.Drained && !i.Stopping && !absent, Stopping: i.Stopping, Gone: i.Gone,
+		Load: status.Load, Room: status.Room, NodeID: i.NodeID, Remote: status.Remote,
 		// A hand-entered address may send no heartbeat that would tell.
 		StateByHandler: i.StateByHandler, MaybeStateByHandler: i.Position > 0 && !i.StateByHandler,
 	}
-	if i.lane == nil {
-		seen.Remote = !i.Ledger.Attached()
-	} else {
-		seen.Via = rules.ViaXXLJob
-		seen.Present = seen.Present && !i.lane.DownFor(rules.AbsenceWait)
-		if i.lane.Down() {
-			seen.ReachedBy = v.engine.nodes.Load().reaching(i.Address)
-		}
+	if status.Down() {
+		seen.ReachedBy = v.engine.nodes.Load().reaching(i.Address)
 	}
 	v.instances[id] = seen
-	v.measure(seen, i.port())
+	v.destinations[seen] = i.endpoint.Destination
 	return seen
 }
 
 // Host implements rules.Fleet.
 func (v *fleetView) Host(name string) *rules.Instance {
-	if v.hosts[name] == nil {
-		v.hosts[name] = &rules.Instance{Address: name, Via: rules.ViaHTTP}
-		v.measure(v.hosts[name], v.engine.calls.To(name))
+	if v.hosts[name] != nil {
+		return v.hosts[name]
 	}
-	return v.hosts[name]
-}
-
-func (v *fleetView) measure(i *rules.Instance, port delivery.Port) {
-	i.Load = port.Load()
-	i.Room = port.Room()
-	v.ports[i] = port
+	host := transport.Endpoint{Target: xxljob.Target{Address: name}}
+	destination := v.engine.transports[rules.ViaHTTP].Connect(&host, v.engine.watchNow.raise)
+	status := destination.Status()
+	seen := &rules.Instance{Address: name, Via: rules.ViaHTTP, Load: status.Load, Room: status.Room}
+	v.hosts[name] = seen
+	v.destinations[seen] = destination
+	return seen
 }
 
 // faultOf says why this node cannot read a job's executor. The plan may be nil.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/transport"
 )
 
 // These are milliseconds.
@@ -116,9 +117,7 @@ func (e *Engine) noteJump(jump time.Duration) {
 	e.lease.mu.Lock()
 	e.lease.row.StartedAt += jump.Milliseconds()
 	e.lease.mu.Unlock()
-	e.prober.mu.Lock()
-	e.prober.probes = nil
-	e.prober.mu.Unlock()
+	e.forget(transport.ClockSetBack)
 }
 
 // noteClock stores the time that this node believes in, for the nodes that start later.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/transport"
 )
 
 const (
@@ -48,7 +49,7 @@ type term struct {
 	until  time.Time
 }
 
-// Lease implements delivery.Owner.
+// Lease implements transport.Node.
 func (e *Engine) Lease() int64 {
 	if t := e.lease.held.Load(); t != nil && time.Now().Before(t.until) {
 		return t.nodeID
@@ -105,7 +106,7 @@ func (e *Engine) renew(ctx context.Context) error {
 	asked := time.Now()
 	if held := e.lease.held.Load(); held.until.Sub(asked) < leaseDoubt {
 		e.stumble() // we were frozen, or cut off
-		e.prober.forgetIdleness()
+		e.forget(transport.Outage)
 	}
 	e.lease.mu.Lock()
 	row := e.lease.row

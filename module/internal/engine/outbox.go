@@ -20,7 +20,7 @@ type outbox struct {
 	events []rules.AttemptEvent
 }
 
-// Tell implements delivery.Owner.
+// Tell implements transport.Node.
 func (e *Engine) Tell(events ...rules.AttemptEvent) {
 	e.outbox.mu.Lock()
 	defer e.outbox.mu.Unlock()

@@ -4,8 +4,8 @@ import (
 	"maps"
 	"time"
 
-	"github.com/belfryhq/belfry/module/internal/delivery"
 	"github.com/belfryhq/belfry/module/internal/rules"
+	"github.com/belfryhq/belfry/module/internal/transport"
 )
 
 // A run that has to be stored as waiting, and started later, costs twice as much as one that starts at once. A node that
@@ -22,12 +22,12 @@ const (
 )
 
 // floods is how many attempts a batch has had for each destination that got many.
-type floods map[delivery.Port]int
+type floods map[transport.Destination]int
 
 func (b *Batch) floods() floods {
 	f, stalled := floods{}, map[int64]int{}
-	for port, assignments := range b.reserved {
-		f[port] = len(assignments)
+	for destination, assignments := range b.reserved {
+		f[destination] = len(assignments)
 	}
 	fleet := b.fleet.fleet
 	for _, j := range b.output.Jobs {
@@ -37,12 +37,13 @@ func (b *Batch) floods() floods {
 	}
 	for id, n := range stalled {
 		for _, i := range fleet.Executor(id).Instances {
-			if i.lane != nil && !i.lane.Down() || i.lane == nil && i.Ledger.Attached() {
-				f[i.port()] += n
+			status := i.endpoint.Status()
+			if !status.Down() && !status.Remote {
+				f[i.endpoint.Destination] += n
 			}
 		}
 	}
-	maps.DeleteFunc(f, func(_ delivery.Port, n int) bool { return n < flood })
+	maps.DeleteFunc(f, func(_ transport.Destination, n int) bool { return n < flood })
 	return f
 }
 
@@ -50,11 +51,11 @@ func (b *Batch) floods() floods {
 func (e *Engine) letDrain(f floods, batches int) {
 	began := time.Now()
 	movedAt := began
-	for port, sent := range f {
-		for load := port.Load(); time.Since(movedAt) < stillFor && time.Since(began) < longPause; time.Sleep(250 * time.Microsecond) {
-			was, room, results := load, port.Room(), e.reports.Len()
-			load = port.Load()
-			if room >= min(batches*sent, (room+load)*3/4) && results <= itemsPerBatch {
+	for destination, sent := range f {
+		for load := destination.Status().Load; time.Since(movedAt) < stillFor && time.Since(began) < longPause; time.Sleep(250 * time.Microsecond) {
+			was, status, results := load, destination.Status(), e.reports.Len()
+			load = status.Load
+			if status.Room >= min(batches*sent, (status.Room+load)*3/4) && results <= itemsPerBatch {
 				break
 			}
 			if results >= rules.JobsPerBatch/2 || (load < was || results > 0) && time.Since(began) < shortPause {

@@ -164,7 +164,7 @@ func (b *Batch) rejects(r *report) bool {
 func (b *Batch) freePlace(event *rules.AttemptEvent) {
 	row := b.rows[event.RowID]
 	instance := b.fleet.fleet.Instance(row.InstanceID)
-	if event.Kind == rules.Ended && row.AttemptID == event.Result.AttemptID && row.Via == rules.ViaStream && instance != nil {
-		instance.Ledger.Settle(row.AttemptID)
+	if event.Kind == rules.Ended && row.AttemptID == event.Result.AttemptID && row.Via != 0 && instance != nil {
+		instance.endpoint.Settle(row.AttemptID)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/transport"
 )
 
 // A node that finds the database rolled back says so in it. All nodes then hold for a while, in which each stores what it
@@ -61,12 +62,7 @@ func (e *Engine) recoverFromRollback(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	// An instance says which attempts it has when it attaches.
-	for _, i := range e.Fleet().instances {
-		if i.Ledger != nil {
-			i.Ledger.Detach()
-		}
-	}
+	e.forget(transport.Rollback)
 	h.forgetUnnoted()
 	h.settle(noticed)
 	return nil
@@ -104,54 +100,12 @@ func (e *Engine) restoreCounts(c *store.Conn, announce bool, seen counts, firedU
 	return c.EnsureCount(store.RolledBackAt, e.Now())
 }
 
-// endForgotten ends the attempts that a reading begun at a time shows as running, and that have ended or are nowhere at work.
-// requests are this node's open HTTP requests, from before the reading.
-func (e *Engine) endForgotten(open []store.Open, began time.Time, requests map[int64]context.CancelFunc) {
-	rolledBackAt := e.lastPulse.Load().RolledBackAt
+// endForgotten ends the attempts that a reading begun at a time shows as running, though this node had ended them before.
+func (e *Engine) endForgotten(open []rules.OpenAttempt, began time.Time) {
 	for _, o := range open {
-		if o.Phase != rules.Running {
-			continue
+		if o.Phase == rules.Running && e.history.endedBefore(o.AttemptID, began) {
+			e.history.noteOldReading() // or its end would start the next run in its queue, which may have run as well
+			e.Tell(o.Forgotten())
 		}
-		ended := e.history.endedBefore(o.AttemptID, began)
-		if ended { // or its end would start the next run in its queue, which may have run as well
-			e.history.noteOldReading()
-		}
-		ours := o.Via == rules.ViaHTTP && o.NodeID == e.nodeID() && o.AttemptAt <= rolledBackAt
-		if ended || ours && requests[o.AttemptID] == nil && !e.mayRepeat() {
-			e.tellForgotten(o)
-		}
-	}
-}
-
-// tellForgotten allows no retry: if the attempt called for one, that may have run as well.
-func (e *Engine) tellForgotten(o store.Open) {
-	events := vanished(o, false, "the database was rolled back, and has lost the attempt's result")
-	events.Result.NoRetry = true
-	e.Tell(events)
-}
-
-// maySend reports whether an open attempt that its instance does not have can be sent to it. If it may have run, it is ended instead.
-func (e *Engine) maySend(o store.Open) bool {
-	if o.Phase == rules.Stopping {
-		e.freeIfAbsent(o)
-		return false
-	}
-	if e.mayRepeat() {
-		return false
-	}
-	if o.AttemptAt <= e.lastPulse.Load().RolledBackAt {
-		e.tellForgotten(o)
-		return false
-	}
-	return true
-}
-
-// freeIfAbsent frees the place of a stopping attempt that its instance did not have when it
-// attached. The instance may have reported the stop already, and would not do so again.
-func (e *Engine) freeIfAbsent(o store.Open) {
-	i := e.Fleet().Instance(o.InstanceID)
-	age := time.Duration(e.Now()-o.AttemptAt) * time.Millisecond
-	if i != nil && i.Ledger.AttachedWithin(age) {
-		e.Tell(eventOf(o, rules.Undelivered))
 	}
 }

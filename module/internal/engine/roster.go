@@ -10,7 +10,6 @@ import (
 
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
-	"github.com/belfryhq/belfry/module/job"
 )
 
 // roster is the nodes by id.
@@ -18,6 +17,14 @@ type roster map[int64]store.Node
 
 // trusts reports whether a node is renewing its lease on time.
 func (r roster) trusts(id, now int64) bool { return r[id].LeaseUntil-now > leaseDoubt.Milliseconds() }
+
+func (r roster) ids() map[int64]bool {
+	ids := map[int64]bool{}
+	for id := range r {
+		ids[id] = true
+	}
+	return ids
+}
 
 // reaching returns the nodes that fire and have not said that they cannot reach an address.
 func (r roster) reaching(address string) (ids []int64) {
@@ -29,8 +36,8 @@ func (r roster) reaching(address string) (ids []int64) {
 	return ids
 }
 
-// disturbedAt returns the last time that results may have found no node to take them.
-func (r roster) disturbedAt() int64 {
+// outageAt returns the last time that results may have found no node to take them.
+func (r roster) outageAt() int64 {
 	var lastStart, lastStumble int64
 	for _, node := range r {
 		lastStart = max(lastStart, node.StartedAt)
@@ -48,8 +55,8 @@ func (r roster) disturbedAt() int64 {
 	return max(firstStart, lastStumble)
 }
 
-// disturbedAt adds this node's own troubles to the roster's, since it may be unable to store them.
-func (e *Engine) disturbedAt() int64 {
+// OutageAt adds this node's own troubles to the roster's, since it may be unable to store them.
+func (e *Engine) OutageAt() int64 {
 	e.lease.mu.Lock()
 	own := e.lease.row
 	e.lease.mu.Unlock()
@@ -59,7 +66,7 @@ func (e *Engine) disturbedAt() int64 {
 		nodes = maps.Clone(known)
 		nodes[own.ID] = own
 	}
-	return nodes.disturbedAt()
+	return nodes.outageAt()
 }
 
 // reap removes the nodes and instances that have had time to renew and have not.
@@ -87,7 +94,7 @@ func (e *Engine) reap(ctx context.Context, nodes roster) (err error) {
 	expired, err := store.Get(ctx, e.Store, func(c *store.Conn) ([]store.Instance, error) { return c.ExpiredInstances(now) })
 	var ids []int64
 	for _, instance := range expired {
-		if e.SteadyFor(XXLTerm) || instance.Kind != job.InstanceXXLJob && e.SteadyFor(LinkTerm) {
+		if e.SteadyFor(instance.Via().Term()) {
 			ids = append(ids, instance.ID)
 		}
 	}

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/belfryhq/belfry/module/internal/delivery"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/transport"
 )
 
 // transact runs fn in a batch and commits it, again if it loses to another
@@ -133,6 +133,6 @@ func (e *Engine) resolve(b *Batch) {
 			break
 		}
 	}
-	b.deliver(func(p *delivery.Assignment) bool { return assigned[p.AttemptID] })
+	b.deliver(func(p *transport.Assignment) bool { return assigned[p.AttemptID] })
 	e.nudge(b.output.WakeNodes)
 }

@@ -1,8 +1,8 @@
 package engine
 
 import (
-	"github.com/belfryhq/belfry/module/internal/delivery"
 	"github.com/belfryhq/belfry/module/internal/rules"
+	"github.com/belfryhq/belfry/module/internal/transport"
 )
 
 // write has the rules decide, and stores their changes.
@@ -42,14 +42,14 @@ func (b *Batch) decideAndReserve() error {
 
 // reserve takes a place for each assignment. Where it gets too few, it lowers the room that the rules see.
 func (b *Batch) reserve() (gotAll bool) {
-	b.reserved = map[delivery.Port][]delivery.Assignment{}
+	b.reserved = map[transport.Destination][]transport.Assignment{}
 	gotAll = true
 	for _, a := range b.output.Assignments {
-		port := b.fleet.ports[a.Instance]
-		if port.Reserve(a.Row.AttemptID) {
-			b.reserved[port] = append(b.reserved[port], b.engine.prepare(a))
+		destination := b.fleet.destinations[a.Instance]
+		if destination.Reserve(a.Row.AttemptID) {
+			b.reserved[destination] = append(b.reserved[destination], b.engine.prepare(a))
 		} else {
-			a.Instance.Room = len(b.reserved[port])
+			a.Instance.Room = len(b.reserved[destination])
 			gotAll = false
 		}
 	}
@@ -57,7 +57,7 @@ func (b *Batch) reserve() (gotAll bool) {
 }
 
 func (b *Batch) release() {
-	b.deliver(func(*delivery.Assignment) bool { return false })
+	b.deliver(func(*transport.Assignment) bool { return false })
 	b.reserved = nil
 }
 

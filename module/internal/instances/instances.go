@@ -9,6 +9,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/group"
+	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/service"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
@@ -64,10 +65,10 @@ func (s *Service) lookUpToken(ctx context.Context, token string) (executors []*e
 }
 
 // openAttempts are those for which a token that has ended is still good.
-type openAttempts []store.Open
+type openAttempts []rules.OpenAttempt
 
 func (o openAttempts) has(attemptID int64) bool {
-	return slices.ContainsFunc(o, func(open store.Open) bool { return open.AttemptID == attemptID })
+	return slices.ContainsFunc(o, func(open rules.OpenAttempt) bool { return open.AttemptID == attemptID })
 }
 
 // narrow leaves in a report only what is about those attempts.

@@ -52,7 +52,7 @@ func (s *Service) Link(ctx context.Context, token string) (work.Link, error) {
 }
 
 func (l link) mayActFor(x *engine.Executor) bool {
-	hasOpen := slices.ContainsFunc(l.remaining, func(o store.Open) bool { return o.ExecutorID == x.ID })
+	hasOpen := slices.ContainsFunc(l.remaining, func(o rules.OpenAttempt) bool { return o.ExecutorID == x.ID })
 	return l.kind == job.InstanceInProcess || x.Accepts(l.tokenHash) || hasOpen
 }
 
@@ -165,7 +165,7 @@ func (l link) Beat(ctx context.Context, who work.Identity) error {
 		i, err := service.FindInFleet(ctx, l.s.Base, func(f *engine.Fleet) *engine.Instance { return f.Executor(x.ID).Instance(who.Key) })
 		alive := i != nil && i.Kind == l.kind
 		if alive {
-			alive, err = l.s.Engine.Beat(ctx, i.ID, engine.LinkTerm)
+			alive, err = l.s.Engine.Beat(ctx, i)
 		}
 		if !alive {
 			return cmp.Or(err, job.Errorf(job.ErrNotFound, "the instance was given up for dead, and must attach again"))

@@ -62,7 +62,7 @@ func (c xxlCentre) Register(ctx context.Context, token string, r xxljob.Registra
 			return nil
 		case i != nil && !i.Stopping && i.Modern == r.Modern && i.StateByHandler == keepsStateByHandler(r) &&
 			i.TokenHash == hash && (i.Address == r.Address || i.Position > 0):
-			alive, err := c.s.Engine.Beat(ctx, i.ID, engine.XXLTerm)
+			alive, err := c.s.Engine.Beat(ctx, i)
 			if alive || err != nil {
 				return err
 			}
@@ -122,7 +122,7 @@ func (s *Service) storeRegistrations(ctx context.Context, registrations []*regis
 	err := s.changeFleet(ctx, func(db *store.Conn) (err error) {
 		for executorID, byIdentity := range byExecutor {
 			if err == nil {
-				err = register(db, executorID, byIdentity, s.Engine.Now()+engine.XXLTerm.Milliseconds())
+				err = register(db, executorID, byIdentity, s.Engine.Now()+rules.ViaXXLJob.Term().Milliseconds())
 			}
 		}
 		return err

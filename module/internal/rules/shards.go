@@ -11,7 +11,7 @@ import (
 )
 
 // AbsenceWait is how long a shard that is meant for each instance waits for one that cannot be reached, as in a node's restart.
-const AbsenceWait = StreamTerm
+const AbsenceWait = streamTerm
 
 // split starts a run as its shards, each allocated to one of the instances alive now.
 func (b *batch) split(t *turn, r *run) {

@@ -14,8 +14,8 @@ const (
 )
 
 const (
-	// StreamTerm is how long an attached instance counts as alive after its last heartbeat.
-	StreamTerm = 15 * time.Second
+	// streamTerm is how long an attached instance counts as alive after its last heartbeat.
+	streamTerm = 15 * time.Second
 	// ResendWait is how long a Java executor needs to send again a result that found no node.
 	ResendWait = 35 * time.Second
 	// StopGrace is how long a cancelled or timed-out attempt keeps its place if nobody says that it is still at work.
@@ -37,15 +37,25 @@ type transport struct {
 	stopGrace time.Duration
 	// resendsWithin is how long after an outage a result may still come.
 	resendsWithin time.Duration
+	term          time.Duration
 }
 
 var transports = map[Via]transport{
-	ViaStream: {attaches: true, stopGrace: StopGrace, resendsWithin: StreamTerm},
-	ViaXXLJob: {stopsByJob: true, hidesTimeouts: true, keepsLogs: true, stopGrace: StopGrace, resendsWithin: ResendWait},
+	ViaStream: {attaches: true, stopGrace: StopGrace, resendsWithin: streamTerm, term: streamTerm},
+	ViaXXLJob: {stopsByJob: true, hidesTimeouts: true, keepsLogs: true, stopGrace: StopGrace, resendsWithin: ResendWait, term: 90 * time.Second},
 	ViaHTTP:   {stopGrace: silentGrace, resendsWithin: ResendWait},
 }
 
 func (v Via) transport() transport { return transports[v] }
+
+// Term is how long an instance counts as alive after its last heartbeat.
+func (v Via) Term() time.Duration { return v.transport().term }
+
+// Attaches reports whether instances attach to a node, and announce what they can run.
+func (v Via) Attaches() bool { return v.transport().attaches }
+
+// KeepsLogs reports whether logs stay on the instance until a node collects them.
+func (v Via) KeepsLogs() bool { return v.transport().keepsLogs }
 
 // resultExpectedUntil returns until when an attempt's result may still be on its way because
 // no node could take it. That is in the past unless there has been an outage since the attempt began.

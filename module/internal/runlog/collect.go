@@ -7,10 +7,10 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/belfryhq/belfry/module/internal/delivery"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
+	"github.com/belfryhq/belfry/module/internal/transport"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -30,12 +30,13 @@ const (
 type source struct {
 	executorID, attemptID, sentAt int64
 	address                       string
+	via                           rules.Via
 	// line is its place in the backlog.
 	line int
 }
 
 func sourceOf(executorID int64, a rules.Attempt) source {
-	s := source{executorID: executorID, attemptID: a.ID, sentAt: a.AttemptAt, address: a.Address}
+	s := source{executorID: executorID, attemptID: a.ID, sentAt: a.AttemptAt, address: a.Address, via: a.Via}
 	switch a.Outcome {
 	case "":
 		s.line = 1
@@ -74,7 +75,7 @@ func (l *Logs) collect(ctx context.Context) error {
 	if l.engine.Fleet().Delivering() {
 		return engine.ErrIdle
 	}
-	found, err := l.pullSome(ctx, delivery.CallTimeout)
+	found, err := l.pullSome(ctx, transport.CallTimeout)
 	if !found {
 		return engine.ErrIdle
 	}
@@ -165,13 +166,9 @@ func (l *Logs) pullFrom(ctx context.Context, sources []source, ends map[int64]st
 
 // pullOne reads pages until one is empty or fails, and moves end on.
 func (l *Logs) pullOne(ctx context.Context, s source, end *store.LogEnd) (stretches []stretch, answered bool) {
-	// The token goes only to an address that still belongs to the executor.
-	x := l.engine.Fleet().Executor(s.executorID)
-	if x.Instance(rules.AddressIdentity(s.address)) == nil {
-		return nil, false
-	}
+	attempt := rules.Attempt{ID: s.attemptID, Via: s.via, Address: s.address, AttemptAt: s.sentAt}
 	for end.Extent < job.MaxLogBytes {
-		page, err := l.engine.XXL.Log(ctx, x.Target(s.address), s.attemptID, s.sentAt, int(end.NextLine))
+		page, err := l.engine.ReadLog(ctx, s.executorID, attempt, int(end.NextLine))
 		if err != nil || page.Text == "" {
 			return stretches, err == nil
 		}

@@ -85,7 +85,7 @@ func (l *Logs) catchUp(ctx context.Context, executorID int64, attempts []Attempt
 	var sources []source
 	ended := map[int64]bool{}
 	for _, a := range attempts {
-		if a.Via == rules.ViaXXLJob && !marks[a.ID].pulled {
+		if a.Via.KeepsLogs() && !marks[a.ID].pulled {
 			sources, ended[a.ID] = append(sources, sourceOf(executorID, a.Attempt)), !a.Open
 		}
 	}

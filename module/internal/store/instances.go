@@ -36,6 +36,14 @@ type Instance struct {
 	ExpiresAt int64
 }
 
+// Via returns the transport that reaches the instance.
+func (i *Instance) Via() rules.Via {
+	if i.Kind == job.InstanceXXLJob {
+		return rules.ViaXXLJob
+	}
+	return rules.ViaStream
+}
+
 // Instances returns every instance, without what it declares.
 func (c *Conn) Instances() (rows []Instance, err error) {
 	err = c.db.Omit("declared").Order("position, address, id").Find(&rows).Error

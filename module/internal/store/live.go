@@ -96,21 +96,9 @@ func (c *Conn) NextTimers(jobIDs []int64, now int64) (map[int64]int64, error) {
 	return timers, err
 }
 
-// Open is an attempt that is running or stopping.
-type Open struct {
-	ID, JobID, ExecutorID, AttemptID int64
-	InstanceID, NodeID               int64
-	AssignedVersion                  int64 `column:"stamp"`
-	AttemptAt, DueAt                 int64
-	Phase                            rules.Phase
-	Via                              rules.Via
-	Awaits                           rules.Awaits
-	Address                          string
-}
-
 // OpenAttempts returns every open attempt in the cluster.
-func (c *Conn) OpenAttempts() ([]Open, error) {
-	return all[Open](c, "SELECT id, job_id, executor_id, attempt_id, instance_id, node_id, stamp, attempt_at, due_at, "+
+func (c *Conn) OpenAttempts() ([]rules.OpenAttempt, error) {
+	return all[rules.OpenAttempt](c, "SELECT id, job_id, executor_id, attempt_id, instance_id, node_id, stamp, attempt_at, due_at, "+
 		"phase, via, awaits, address FROM "+c.liveRuns(rules.OpenPhases))
 }
 

@@ -1,4 +1,4 @@
-package delivery
+package transport
 
 import (
 	"context"
@@ -15,14 +15,14 @@ type leaseCheck struct {
 	failed atomic.Bool
 }
 
-func (c *leaseCheck) watch(ctx context.Context, owner Owner, p *Assignment) context.Context {
+func (c *leaseCheck) watch(ctx context.Context, node Node, a *Assignment) context.Context {
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(got httptrace.GotConnInfo) { c.conn.Store(&got.Conn) },
 		// The headers are still in the transport's buffer then.
 		WroteHeaders: func() {
 			conn := c.conn.Load()
 			// A failure also holds for the transport's next try, since the attempt is handed back.
-			if conn != nil && (c.failed.Load() || owner.Lease() != p.NodeID) {
+			if conn != nil && (c.failed.Load() || node.Lease() != a.NodeID) {
 				c.failed.Store(true)
 				_ = (*conn).Close() // the call fails either way
 			}
