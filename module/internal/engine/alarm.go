@@ -78,7 +78,8 @@ func (a *alarm) crowd(executorID int64, crowded bool) {
 	if a.crowds == nil {
 		a.crowds = map[int64]bool{}
 	}
-	if a.crowds[executorID] = crowded; !crowded {
+	a.crowds[executorID] = crowded
+	if !crowded {
 		delete(a.crowds, executorID)
 	}
 }

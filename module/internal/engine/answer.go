@@ -37,6 +37,8 @@ func (b *Batch) answerLike(q rules.Query, needs []rules.Query) error {
 		return b.answerFirst(q.Phase, needs)
 	case rules.ExpiredRuns:
 		return b.answerExpired(q.By, needs)
+	case rules.LastRewoundRun:
+		return b.answerRewound(q.To, needs)
 	case rules.KeyByDigest:
 		return b.answerKeys(ofType[rules.KeyByDigest](needs))
 	case rules.OtherJob:
@@ -63,8 +65,6 @@ func (b *Batch) answerAlone(q rules.Query) (answer rules.Answer, err error) {
 		ids, err = b.BackfilledIDs(q.JobID, q.BackfillID)
 	case rules.CountDue:
 		answer.Number, err = b.CountDue(q.JobID, q.Phase, q.By, q.Limit)
-	case rules.LastRewoundRun:
-		answer.Number, err = b.LastFreedDueTime(q.JobID, q.From, q.To)
 	case rules.RunningBackfills:
 		answer.IDs, err = b.RunningBackfillIDs(q.JobID)
 	case rules.OpenHandlers:
@@ -162,12 +162,9 @@ func (b *Batch) answerByID(queries []rules.RunByID) error {
 	}
 	_, err := b.readRuns(ids)
 	for _, q := range queries {
-		found := []*rules.Run{b.rows[q.ID]}
-		switch row := found[0]; {
-		case row == nil:
-			found = nil
-		case b.rows[row.ParentID] != nil:
-			found = append(found, b.rows[row.ParentID])
+		var found []*rules.Run
+		for row := b.rows[q.ID]; row != nil; row = b.rows[row.ParentID] {
+			found = append(found, row)
 		}
 		b.input.Answers[q] = rules.Answer{Runs: found}
 	}
@@ -198,6 +195,19 @@ func (b *Batch) answerExpired(by int64, needs []rules.Query) error {
 			next = by
 		}
 		b.input.Answers[q] = rules.Answer{Runs: b.input.Answers[q].Runs, Number: next}
+	}
+	return err
+}
+
+func (b *Batch) answerRewound(to int64, needs []rules.Query) error {
+	queries := byJob(b, needs, func(q rules.LastRewoundRun) (int64, bool) { return q.JobID, q.To == to })
+	from := to
+	for _, q := range queries {
+		from = min(from, q.From)
+	}
+	last, err := b.LastFreedDueTimes(slices.Collect(maps.Keys(queries)), from, to)
+	for jobID, q := range queries {
+		b.input.Answers[q] = rules.Answer{Number: last[jobID]}
 	}
 	return err
 }

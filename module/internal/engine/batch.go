@@ -14,7 +14,7 @@ import (
 // rules decide what follows, and writes that at the end. Until then the database shows the rows as they were.
 type Batch struct {
 	reader
-	fleet *fleetView
+	view *fleetView
 	// editing batches may change definitions, so what they read is not cached. retrying ones work on jobs that are set aside.
 	editing, retrying bool
 	// losses counts the earlier tries that lost to another transaction.
@@ -57,8 +57,8 @@ func (e *Engine) newBatch(losses int) *Batch {
 
 func (b *Batch) begin(c *store.Conn) {
 	b.Conn = c
-	b.fleet = b.engine.viewFleet()
-	b.input.Fleet = b.fleet
+	b.view = b.engine.viewFleet()
+	b.input.Fleet = b.view
 	b.input.Now = b.engine.Now()
 }
 
@@ -104,7 +104,7 @@ func (b *Batch) take(states []*rules.JobState) error {
 	jobs, err := b.readLocked(states)
 	b.input.Now = b.engine.Now() // the locks may have taken a while
 	b.input.Jobs = append(b.input.Jobs, jobs...)
-	b.output = nil
+	b.undecide()
 	return err
 }
 
@@ -118,28 +118,36 @@ func (b *Batch) readLocked(states []*rules.JobState) ([]*rules.Job, error) {
 	jobs := make([]*rules.Job, len(states))
 	for n, state := range states {
 		plan := plans[state.JobID]
-		jobs[n] = rules.StoredJob(state, plan, b.fleet.faultOf(plan), b.editing || b.retrying)
+		jobs[n] = rules.StoredJob(state, plan, b.view.faultOf(plan), b.editing || b.retrying)
 		jobs[n].LostFiringAt = b.engine.history.lostFiring(state)
 		b.locked[state.JobID] = jobs[n]
 	}
 	return jobs, nil
 }
 
-func (b *Batch) add(events ...rules.Event) {
+func (b *Batch) addEvents(events ...rules.Event) {
 	b.events = append(b.events, events...)
-	b.output = nil
+	b.undecide()
 }
 
-// Add locks a job, and has an action done to it. If the rules refuse that, the batch fails at its end.
-func (b *Batch) Add(jobID int64, action rules.Action) error {
+// lockOne is Lock for a job that must exist.
+func (b *Batch) lockOne(jobID int64) error {
 	if err := b.Lock(jobID); err != nil {
 		return err
 	}
 	if b.locked[jobID] == nil {
 		return rules.ErrJobDeleted()
 	}
+	return nil
+}
+
+// Add locks a job, and has an action done to it. If the rules refuse that, the batch fails at its end.
+func (b *Batch) Add(jobID int64, action rules.Action) error {
+	if err := b.lockOne(jobID); err != nil {
+		return err
+	}
 	event := rules.OnJob{JobID: jobID, Action: action}
-	b.add(event)
+	b.addEvents(event)
 	b.eventsOf[jobID] = append(b.eventsOf[jobID], event)
 	return nil
 }
@@ -157,11 +165,8 @@ func (b *Batch) Do(jobID int64, action rules.Action) (rules.Replies, error) {
 
 // Halted locks a job, and returns why its schedules do not fire after the actions so far.
 func (b *Batch) Halted(jobID int64) (rules.Halt, error) {
-	if err := b.Lock(jobID); err != nil {
+	if err := b.lockOne(jobID); err != nil {
 		return 0, err
-	}
-	if b.locked[jobID] == nil {
-		return 0, rules.ErrJobDeleted()
 	}
 	alone := b.input
 	alone.Jobs = []*rules.Job{b.locked[jobID]}

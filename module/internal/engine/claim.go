@@ -94,7 +94,7 @@ func (e *Engine) claimDue(ctx context.Context, wakeAt int64) (claimed int, err e
 			return err
 		}
 		e.moveBookmark(b.input.Jobs, mark.until)
-		b.add(rules.Advance{Claimed: true})
+		b.addEvents(rules.Advance{Claimed: true})
 		return nil
 	})
 	if err != nil {
@@ -205,6 +205,6 @@ func (b *Batch) advanceStalled(executorID, lastTriedBy int64, limit int) error {
 	if err := b.take(states); err != nil {
 		return err
 	}
-	b.add(rules.Advance{})
+	b.addEvents(rules.Advance{})
 	return b.decide()
 }

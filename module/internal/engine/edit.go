@@ -59,13 +59,15 @@ func (e *Engine) Unfinished(ctx context.Context, jobID int64) (ids []int64, err 
 			return nil, err
 		}
 	}
-	active, unassigned := rules.ActivePhases, rules.UnassignedPhases
+	withoutPlace := rules.LivePhases &^ rules.ActivePhases
+	withPlace := rules.ActivePhases & rules.UnassignedPhases
+	started := rules.ActivePhases &^ rules.UnassignedPhases
 	err = e.Edit(ctx, func(b *Batch) error {
 		ids = nil
-		if _, err := b.Halted(jobID); err != nil { // with the job locked, no row changes its phase between two queries
+		if err := b.lockOne(jobID); err != nil { // so that no row changes its phase between two queries
 			return err
 		}
-		for _, phases := range []rules.Phases{rules.AdmittedPhases &^ active, unassigned &^ rules.AdmittedPhases, unassigned & active, active &^ unassigned} {
+		for _, phases := range []rules.Phases{withoutPlace, withPlace, started} {
 			some, err := b.LiveIDs([]int64{jobID}, phases)
 			if err != nil {
 				return err

@@ -101,16 +101,22 @@ func New(cfg Config) *Engine {
 	e := &Engine{Config: cfg, plans: newPlanCache(), FleetChanged: newSignal(), watchNow: newSignal(), mail: newSignal(), rush: newSignal()}
 	e.tries = make(chan []int64, 1)
 	e.ids.refill = make(chan struct{}, 1)
-	e.tallies.rows, e.Observers = map[tallyKey]*tally{}, []Observer{e.tallies.observe}
+	e.tallies.rows = map[tallyKey]*tally{}
+	e.Observers = []Observer{e.tallies.observe}
 	e.sending, e.stopSending = context.WithCancel(context.Background())
 	e.running, e.stopLoops = context.WithCancel(context.Background())
-	e.memory.chains, e.memory.rows = map[int64]chain{}, map[int64]memo{}
-	e.triggers, e.reports = group.New(itemsPerBatch, e.triggerStorer()), group.New(itemsPerBatch, e.storeReports)
+	e.memory.chains = map[int64]chain{}
+	e.memory.rows = map[int64]memo{}
+	e.triggers = group.New(itemsPerBatch, e.triggerStorer())
+	e.reports = group.New(itemsPerBatch, e.storeReports)
 	e.reports.Gap = crowdGap
 	e.beats = group.New(itemsPerBatch, e.storeBeats)
 	e.transports = e.newTransports()
-	e.outbox.filled, e.nudger.filled, e.alarm.rung = newSignal(), newSignal(), newSignal()
-	e.trouble.failing, e.trouble.reported = map[stepKey]*failure{}, map[string]*standing{}
+	e.outbox.filled = newSignal()
+	e.nudger.filled = newSignal()
+	e.alarm.rung = newSignal()
+	e.trouble.failing = map[stepKey]*failure{}
+	e.trouble.reported = map[string]*standing{}
 	e.fleet.Store(&Fleet{})
 	e.nodes.Store(&roster{})
 	e.lastPulse.Store(&pulse{Pulse: store.Pulse{WakeAt: rules.Never, ExpiresAt: rules.Never}})

@@ -129,10 +129,12 @@ func (e *Engine) Refresh(ctx context.Context) error {
 	var executors []store.Executor
 	var instances []store.Instance
 	err := e.Store.Read(ctx, func(c *store.Conn) (err error) {
-		if epoch, err = c.Count(store.Fleet); err != nil || epoch == old.epoch {
+		epoch, err = c.Count(store.Fleet)
+		if err != nil || epoch == old.epoch {
 			return err
 		}
-		if instances, err = c.Instances(); err != nil {
+		instances, err = c.Instances()
+		if err != nil {
 			return err
 		}
 		executors, err = c.Executors()
@@ -178,8 +180,11 @@ func (e *Engine) buildFleet(old *Fleet, executors []store.Executor, instances []
 			}
 			return token
 		}
-		x.token, x.oldToken = open(row.TokenHash, row.TokenSealed), open(row.OldHash, row.OldSealed)
-		f.Executors, f.byID[x.ID], f.byKey[x.NameKey] = append(f.Executors, x), x, x
+		x.token = open(row.TokenHash, row.TokenSealed)
+		x.oldToken = open(row.OldHash, row.OldSealed)
+		f.Executors = append(f.Executors, x)
+		f.byID[x.ID] = x
+		f.byKey[x.NameKey] = x
 	}
 	for _, row := range instances {
 		x := f.byID[row.ExecutorID]

@@ -72,7 +72,8 @@ func (h *history) observe(known counts, p *store.Pulse, now int64) {
 	seen := countsOf(p)
 	h.signs.read = h.signs.read || seen.anyBelow(known)
 	h.signs.told = h.signs.told || p.RolledBackAt > h.rolledBackAt && known != counts{}
-	h.counts, h.rolledBackAt = h.counts.max(seen), max(h.rolledBackAt, p.RolledBackAt)
+	h.counts = h.counts.max(seen)
+	h.rolledBackAt = max(h.rolledBackAt, p.RolledBackAt)
 	if !h.signs.read { // tables that are being loaded may be empty just now
 		h.firedUntil = max(h.firedUntil, min(now, p.NowMicros/1000, p.WakeAt-1))
 	}
@@ -191,5 +192,7 @@ func (h *history) settle(done signs) {
 func (h *history) forgetTimes() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	h.firedUntil, h.rolledBackAt, h.firings = 0, 0, recent[firing]{}
+	h.firedUntil = 0
+	h.rolledBackAt = 0
+	h.firings = recent[firing]{}
 }

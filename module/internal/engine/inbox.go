@@ -106,6 +106,6 @@ func (b *Batch) receive(jobIDs []int64, then rules.Advance) (taken int, _ error)
 	}
 	hasFault := func(id int64) bool { return b.locked[id] != nil && b.locked[id].Plan.Fault != nil }
 	messages, err := b.TakeMessages(slices.DeleteFunc(slices.Clone(jobIDs), hasFault), messagesPerBatch)
-	b.add(rules.Receive(messages), then)
+	b.addEvents(rules.Receive(messages), then)
 	return len(messages), err
 }

@@ -37,7 +37,8 @@ func (c *clock) follow(p *store.Pulse, sent, received time.Time) (jump time.Dura
 			return 0
 		}
 	}
-	c.skew, c.inherited = now-wall, 0
+	c.skew = now - wall
+	c.inherited = 0
 	return c.observe(p.NowMicros, sent, received)
 }
 
@@ -217,6 +218,6 @@ func (b *Batch) rewind(by int64) error {
 	if err := b.FreeDueTimes(jobIDs, b.Now()); err != nil {
 		return err
 	}
-	b.add(rules.Rewind{By: by})
+	b.addEvents(rules.Rewind{By: by})
 	return b.decide()
 }

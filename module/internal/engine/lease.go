@@ -97,7 +97,8 @@ func (e *Engine) join(ctx context.Context) error {
 	}
 	e.lease.mu.Lock()
 	defer e.lease.mu.Unlock()
-	e.lease.row, e.lease.steadyFrom = row, time.Now()
+	e.lease.row = row
+	e.lease.steadyFrom = time.Now()
 	e.lease.held.Store(&term{row.ID, asked.Add(leaseTerm - leaseMargin)})
 	return nil
 }
@@ -112,7 +113,8 @@ func (e *Engine) renew(ctx context.Context) error {
 	row := e.lease.row
 	e.lease.mu.Unlock()
 	row.LeaseUntil = e.Now() + leaseTerm.Milliseconds()
-	row.Unreachable, row.Plugins = strings.Join(e.Fleet().unreachable(), "\n"), e.Plugins()
+	row.Unreachable = strings.Join(e.Fleet().unreachable(), "\n")
+	row.Plugins = e.Plugins()
 	if e.Lease() != 0 { // or it would store a loss that this renewal ends
 		row.Problems = encodeProblems(e.Problems())
 	}

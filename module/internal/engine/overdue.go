@@ -47,7 +47,9 @@ func (o *onset) lasted(holds bool, d time.Duration) bool {
 func (w *overdueWatch) step(context.Context) error {
 	w.noteRecoveries()
 	if !w.InTouch() || w.Lease() == 0 || w.held() { // each is a problem of its own
-		w.behindSince, w.waitingSince, w.mailSince = onset{}, onset{}, time.Now()
+		w.behindSince = onset{}
+		w.waitingSince = onset{}
+		w.mailSince = time.Now()
 		return ErrIdle
 	}
 	p, before := w.lastPulse.Load(), w.Now()-overdueAfter.Milliseconds()
@@ -65,7 +67,8 @@ func (w *overdueWatch) step(context.Context) error {
 	}
 
 	if p.Mail != w.mail {
-		w.mail, w.mailSince = p.Mail, time.Now()
+		w.mail = p.Mail
+		w.mailSince = time.Now()
 	}
 	stuck := p.Mail != 0 && time.Since(w.mailSince) >= overdueAfter
 	w.reportIf(stuck, job.Problem{Summary: unread, Cause: "their job is set aside or locked, or the inbox cannot be read"})

@@ -29,7 +29,7 @@ func (b *Batch) floods() floods {
 	for destination, assignments := range b.reserved {
 		f[destination] = len(assignments)
 	}
-	fleet := b.fleet.fleet
+	fleet := b.view.fleet
 	for _, j := range b.output.Jobs {
 		if j.Now.Stall == rules.NoRoom && fleet.Executor(j.Now.StalledOn) != nil {
 			stalled[j.Now.StalledOn]++

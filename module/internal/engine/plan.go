@@ -65,7 +65,8 @@ func (r *reader) compile(row *store.Job, version int64) *rules.Plan {
 	p.Fault = contain(func() error {
 		d, badDefinition := r.engine.Definition(row)
 		if row.Deleted { // it has let go of the jobs that it names
-			d.Then, d.Steps = nil, nil
+			d.Then = nil
+			d.Steps = nil
 		}
 		var defaults job.Alerts
 		badDefaults := rules.DecodeWhole(cmp.Or(row.DefaultAlerts, "{}"), &defaults)

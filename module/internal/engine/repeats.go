@@ -17,7 +17,7 @@ const backfillReason = "the database was rolled back after the backfill had gone
 func (e *Engine) dropRepeats(ctx context.Context, firedUntil int64) error {
 	for jobIDs := range slices.Chunk(e.history.firedAfter(firedUntil), rules.JobsPerBatch) {
 		err := e.Edit(ctx, func(b *Batch) error {
-			b.add(rules.SkipRepeats{})
+			b.addEvents(rules.SkipRepeats{})
 			return b.Lock(jobIDs...)
 		})
 		if err != nil {
@@ -76,6 +76,6 @@ func (b *Batch) endStarted(rows []rules.Unstarted) error {
 	for n, row := range rows {
 		jobIDs[n] = row.JobID
 	}
-	b.add(rules.EndStarted(rows))
+	b.addEvents(rules.EndStarted(rows))
 	return b.Lock(jobIDs...)
 }

@@ -106,7 +106,7 @@ func (b *Batch) report(reports []*report, alone bool) error {
 		events[n] = r.AttemptEvent
 		b.freePlace(&r.AttemptEvent)
 	}
-	b.add(events, rules.Advance{Alone: alone})
+	b.addEvents(events, rules.Advance{Alone: alone})
 	if err := b.decide(); err != nil {
 		return err
 	}
@@ -163,7 +163,7 @@ func (b *Batch) rejects(r *report) bool {
 // freePlace takes an attempt whose result is in hand off its instance's load, so that this very batch can use the room.
 func (b *Batch) freePlace(event *rules.AttemptEvent) {
 	row := b.rows[event.RowID]
-	instance := b.fleet.fleet.Instance(row.InstanceID)
+	instance := b.view.fleet.Instance(row.InstanceID)
 	if event.Kind == rules.Ended && row.AttemptID == event.Result.AttemptID && row.Via != 0 && instance != nil {
 		instance.endpoint.Settle(row.AttemptID)
 	}

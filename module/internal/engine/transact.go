@@ -43,7 +43,7 @@ func (e *Engine) transact(ctx context.Context, fn func(*Batch) error) error {
 		case errors.Is(err, store.ErrInDoubt) && !store.Retryable(err) && len(b.reserved) > 0:
 			e.Go(func() { e.resolve(b) })
 		default:
-			b.release()
+			b.undecide()
 			idsWanted += 2 * int64(len(b.ids)+len(b.alerts))
 		}
 		return b.blame(err)

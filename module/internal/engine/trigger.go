@@ -64,7 +64,7 @@ func (b *Batch) admit(triggers []*Trigger, alone bool) error {
 	for n, t := range triggers {
 		requests[n] = t.Trigger
 	}
-	b.add(rules.Advance{Triggers: requests, Alone: alone})
+	b.addEvents(rules.Advance{Triggers: requests, Alone: alone})
 	if err := b.decideAndReserve(); err != nil {
 		return err
 	}

@@ -86,9 +86,12 @@ func (e *Engine) note(key stepKey, took time.Duration, err error) {
 	}
 	// Without the database every step fails, and that is one problem of its own.
 	if now.Sub(f.last) >= lastingFor+took || !e.hasDatabase() {
-		f.began, f.since = now, e.time()
+		f.began = now
+		f.since = e.time()
 	}
-	f.last, f.took, f.cause = now, took, work.Clip(err.Error(), maxCauseBytes)
+	f.last = now
+	f.took = took
+	f.cause = work.Clip(err.Error(), maxCauseBytes)
 	if now.Sub(f.logged) > time.Minute {
 		f.logged = now
 		key.log(e.Log).WithError(err).Errorf("belfry cannot %s, and keeps trying", key.what)
@@ -125,7 +128,9 @@ func (e *Engine) ReportProblem(p job.Problem) {
 		known = &standing{Problem: job.Problem{Since: e.time()}}
 		e.trouble.reported[p.Summary] = known
 	}
-	p.Node, p.Since, p.Cause = e.Name, known.Since, work.Clip(p.Cause, maxCauseBytes)
+	p.Node = e.Name
+	p.Since = known.Since
+	p.Cause = work.Clip(p.Cause, maxCauseBytes)
 	known.Problem = p
 	if time.Since(known.logged) > time.Minute {
 		known.logged = time.Now()

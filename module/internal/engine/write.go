@@ -33,8 +33,7 @@ func (b *Batch) decideAndReserve() error {
 		}
 		gotAll := b.reserve()
 		if !gotAll {
-			b.release()
-			b.output = nil
+			b.undecide()
 		}
 	}
 	return nil
@@ -45,7 +44,7 @@ func (b *Batch) reserve() (gotAll bool) {
 	b.reserved = map[transport.Destination][]transport.Assignment{}
 	gotAll = true
 	for _, a := range b.output.Assignments {
-		destination := b.fleet.destinations[a.Instance]
+		destination := b.view.destinations[a.Instance]
 		if destination.Reserve(a.Row.AttemptID) {
 			b.reserved[destination] = append(b.reserved[destination], b.engine.prepare(a))
 		} else {
@@ -56,9 +55,11 @@ func (b *Batch) reserve() (gotAll bool) {
 	return gotAll
 }
 
-func (b *Batch) release() {
+// undecide drops what the rules have decided, and gives back the places reserved for it.
+func (b *Batch) undecide() {
 	b.deliver(func(*transport.Assignment) bool { return false })
 	b.reserved = nil
+	b.output = nil
 }
 
 // noteStalls keeps what the node should know whether or not the batch commits.

@@ -97,7 +97,8 @@ func (m *Metrics) Observe(_ int64, runs []engine.Change, _ []*rules.Audit) {
 		if !r.State.Final() {
 			continue
 		}
-		if m.outcomes.WithLabelValues(executor, string(r.State)).Add(float64(r.Count)); r.StartedAt != 0 {
+		m.outcomes.WithLabelValues(executor, string(r.State)).Add(float64(r.Count))
+		if r.StartedAt != 0 {
 			m.duration.WithLabelValues(executor).Observe(float64(r.EndedAt-r.StartedAt) / 1000)
 		}
 	}

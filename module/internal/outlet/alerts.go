@@ -153,7 +153,8 @@ func (a *Alerts) gather(ctx context.Context) error {
 				return err
 			}
 			raised, err := db.TakeRaised(raisedPerFold)
-			if more = len(raised) == raisedPerFold; err != nil {
+			more = len(raised) == raisedPerFold
+			if err != nil {
 				return err
 			}
 			return a.fold(db, raised)

@@ -78,7 +78,11 @@ func (l *ledger) add(event *store.Alert) {
 	if row.Times == 0 {
 		row.FirstAt = event.FirstAt
 	}
-	row.Executor, row.Job, row.RunID, row.Text, row.Emails = event.Executor, event.Job, event.RunID, event.Text, event.Emails
+	row.Executor = event.Executor
+	row.Job = event.Job
+	row.RunID = event.RunID
+	row.Text = event.Text
+	row.Emails = event.Emails
 	row.LastAt = event.LastAt
 	row.Times += event.Times
 	row.Streak += event.Times

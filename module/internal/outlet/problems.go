@@ -62,9 +62,11 @@ func (w *problemWatch) step(ctx context.Context) error {
 		case len(s.reports) == 0 && !s.told:
 			delete(w.known, about)
 		case len(s.reports) == 0 && w.hasEnded(about, s):
-			alerts, ended = append(alerts, w.alertOfEnd(about, now)), append(ended, about)
+			alerts = append(alerts, w.alertOfEnd(about, now))
+			ended = append(ended, about)
 		case len(s.reports) > 0 && !s.told && w.isDue(about, s, now):
-			alerts, begun = append(alerts, w.alertOf(about, s, now)), append(begun, about)
+			alerts = append(alerts, w.alertOf(about, s, now))
+			begun = append(begun, about)
 		}
 	}
 	if len(alerts) == 0 {
@@ -99,7 +101,8 @@ func (w *problemWatch) look(now time.Time) {
 			w.known[about] = &sighting{first: time.Now(), firstAt: now}
 		}
 		s := w.known[about]
-		s.reports, s.last = append(s.reports, p), time.Now()
+		s.reports = append(s.reports, p)
+		s.last = time.Now()
 	}
 }
 
@@ -134,7 +137,8 @@ func (w *problemWatch) hasEnded(about subject, s *sighting) bool {
 func (w *problemWatch) alertOf(about subject, s *sighting, now time.Time) job.Alert {
 	alert := job.Alert{Kind: job.AlertProblem, Executor: about.executor, Job: about.job, Count: 1, FirstAt: s.firstAt, LastAt: now}
 	if about.summary == engine.NoDatabase {
-		alert.Kind, alert.Title = job.AlertDatabase, "Node "+w.engine.Name+" "+engine.NoDatabase
+		alert.Kind = job.AlertDatabase
+		alert.Title = "Node " + w.engine.Name + " " + engine.NoDatabase
 		alert.Text = strings.TrimSpace("It fires nothing until it can. " + s.reports[0].Cause)
 		return alert
 	}
@@ -142,7 +146,8 @@ func (w *problemWatch) alertOf(about subject, s *sighting, now time.Time) job.Al
 	for _, p := range s.reports {
 		lines = append(lines, "Node "+p.Node+": "+p.Cause)
 	}
-	alert.Title, alert.Text = about.owner()+" has a problem: "+about.summary, work.Clip(strings.Join(lines, "\n"), 2<<10)
+	alert.Title = about.owner() + " has a problem: " + about.summary
+	alert.Text = work.Clip(strings.Join(lines, "\n"), 2<<10)
 	if w.publicURL != "" {
 		alert.URL = w.publicURL + "/"
 	}

@@ -100,6 +100,8 @@ func withoutNames(a job.Alert) job.Alert {
 	} else if a.Executor != "" {
 		a.Title = strings.Replace(a.Title, "Executor "+a.Executor, "An executor", 1)
 	}
-	a.Executor, a.Job, a.URL = "", "", ""
+	a.Executor = ""
+	a.Job = ""
+	a.URL = ""
 	return a
 }

@@ -157,7 +157,8 @@ func (s *sink) add(events []job.Event) {
 		}
 		switch {
 		case s.bytes+sizeOf(e) <= room:
-			s.queue, s.bytes = append(s.queue, *e), s.bytes+sizeOf(e)
+			s.queue = append(s.queue, *e)
+			s.bytes += sizeOf(e)
 		case e.Kind == job.EventLog:
 			lost += max(1, strings.Count(e.Text, "\n"))
 		default:
@@ -182,16 +183,19 @@ func (s *sink) take() (events []job.Event, more bool) {
 	for size := 0; len(s.queue) > 0 && len(events) < eventsPerWrite && size < bytesPerWrite; {
 		first := &s.queue[0]
 		e, rest := *first, ""
-		if s.bytes -= sizeOf(first); e.Kind == job.EventLog {
+		s.bytes -= sizeOf(first)
+		if e.Kind == job.EventLog {
 			e.Text, rest, _ = strings.Cut(e.Text, "\n")
 			e.Text = work.Clip(strings.TrimSuffix(e.Text, "\r"), job.MaxResultBytes)
 		}
-		if first.Text = rest; rest == "" {
+		first.Text = rest
+		if rest == "" {
 			s.queue = s.queue[1:]
 		} else {
 			s.bytes += sizeOf(first)
 		}
-		if size += sizeOf(&e); e.Kind != job.EventLog || e.Text != "" {
+		size += sizeOf(&e)
+		if e.Kind != job.EventLog || e.Text != "" {
 			events = append(events, e)
 		}
 	}
@@ -245,7 +249,8 @@ func (s *sink) health() job.PluginInfo {
 func (s *sink) reportLosses(quiet time.Duration) {
 	if dropped := s.dropped.Load(); dropped > s.reported && time.Since(s.reportedAt) >= quiet {
 		s.log.WithError(s.lastLoss.Load().cause).Warnf("the sink has lost %d events", dropped-s.reported)
-		s.reported, s.reportedAt = dropped, time.Now()
+		s.reported = dropped
+		s.reportedAt = time.Now()
 	}
 }
 

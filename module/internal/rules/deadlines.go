@@ -106,7 +106,6 @@ func (b *batch) checkWaiting(j *heldJob) {
 		j.DeadlineAt = b.Now
 		return
 	}
-	b.checkedRows += j.was.QueuedRuns + j.was.ReadyRuns
 	var more bool
 	if !b.complete(func() { more = b.loadWaiting(j) }) {
 		return
@@ -137,8 +136,10 @@ func (b *batch) checkWaiting(j *heldJob) {
 // loadWaiting loads the runs that checkWaiting may end, and the one that has the next deadline. more says that it has left some out.
 func (b *batch) loadWaiting(j *heldJob) (more bool) {
 	b.loadUnstarted(j)
+	b.checkedRows += j.was.ReadyRuns
 	if j.Halt != 0 || j.NoInstanceSince != 0 {
 		b.loadQueuedDueTimes(j)
+		b.checkedRows += j.was.QueuedDueTimes
 		more = j.was.QueuedDueTimes > RowsPerBatch
 	}
 	if j.plan.StartWithin == 0 || j.was.QueuedRuns == 0 {
@@ -147,6 +148,7 @@ func (b *batch) loadWaiting(j *heldJob) (more bool) {
 	overdue, answered := b.ask(CountDue{j.JobID, Queued, b.Now - j.plan.StartWithin.Milliseconds() - 1, RowsPerBatch})
 	if answered {
 		b.loadFirst(j, Queued, j.was.QueuedRuns, overdue.Number+1)
+		b.checkedRows += overdue.Number
 	}
 	return more || overdue.Number == RowsPerBatch
 }

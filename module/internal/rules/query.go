@@ -68,7 +68,8 @@ type (
 	// CountOpen counts an executor's open attempts. Nobody else may start one until the batch ends.
 	CountOpen struct{ ExecutorID int64 }
 
-	// LastRewoundRun is the latest due time in a range that a job had fired before the clock went back, or zero.
+	// LastRewoundRun is the latest due time in a range that a job had fired before the clock went back.
+	// If there is none, it is zero or some time before the range.
 	LastRewoundRun struct{ JobID, From, To int64 }
 )
 
@@ -194,6 +195,7 @@ func (b *batch) loadFirst(j *heldJob, phase Phase, stored, n int64) (answered bo
 }
 
 // toLoad adds to n the rows that the batch has already, since it may have moved them on.
+// It adds them twice, so that a batch which takes rows one by one asks only a few times.
 func (j *heldJob) toLoad(phase Phase, stored, n int64) int64 {
 	var known int64
 	for _, r := range j.runs {
@@ -204,5 +206,5 @@ func (j *heldJob) toLoad(phase Phase, stored, n int64) int64 {
 	if n == 0 || known >= stored {
 		return 0
 	}
-	return min(stored, n+known)
+	return min(stored, n+2*known)
 }

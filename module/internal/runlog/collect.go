@@ -65,7 +65,8 @@ func (b *backlog) take(n int) (sources []source) {
 	defer b.mu.Unlock()
 	for i, line := range b.lines {
 		some := min(len(line), n-len(sources))
-		sources, b.lines[i] = append(sources, line[:some]...), line[some:]
+		sources = append(sources, line[:some]...)
+		b.lines[i] = line[some:]
 	}
 	return sources
 }
@@ -122,7 +123,8 @@ func (l *Logs) pull(ctx context.Context, sources []source, patience time.Duratio
 	}
 	ids, byAddress := make([]int64, len(sources)), map[string][]source{}
 	for i, s := range sources {
-		ids[i], byAddress[s.address] = s.attemptID, append(byAddress[s.address], s)
+		ids[i] = s.attemptID
+		byAddress[s.address] = append(byAddress[s.address], s)
 	}
 	ends, err := store.Get(ctx, l.engine.Store, func(c *store.Conn) (map[int64]store.LogEnd, error) { return c.LogEnds(ids) })
 	if err != nil {
@@ -156,7 +158,8 @@ func (l *Logs) pullFrom(ctx context.Context, sources []source, ends map[int64]st
 		some, answered := l.pullOne(ctx, s, &end)
 		stretches = append(stretches, some...)
 		// One that has given nothing in all that time is given up on, or a reader would wait for ever.
-		if size += end.Extent - ends[s.attemptID].Extent; size > job.MaxLogBytes || size > 0 && ctx.Err() != nil {
+		size += end.Extent - ends[s.attemptID].Extent
+		if size > job.MaxLogBytes || size > 0 && ctx.Err() != nil {
 			break
 		}
 		exhausted[s.attemptID] = answered
@@ -179,7 +182,9 @@ func (l *Logs) pullOne(ctx context.Context, s source, end *store.LogEnd) (stretc
 				n--
 			}
 			row := store.Log{AttemptID: s.attemptID, Start: end.Extent, NextLine: end.NextLine, Content: text[:n]}
-			stretches, end.Extent, text = append(stretches, stretch{row, s.executorID}), end.Extent+int64(n), text[n:]
+			stretches = append(stretches, stretch{row, s.executorID})
+			end.Extent += int64(n)
+			text = text[n:]
 		}
 	}
 	return stretches, true

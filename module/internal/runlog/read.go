@@ -86,7 +86,8 @@ func (l *Logs) catchUp(ctx context.Context, executorID int64, attempts []Attempt
 	ended := map[int64]bool{}
 	for _, a := range attempts {
 		if a.Via.KeepsLogs() && !marks[a.ID].pulled {
-			sources, ended[a.ID] = append(sources, sourceOf(executorID, a.Attempt)), !a.Open
+			sources = append(sources, sourceOf(executorID, a.Attempt))
+			ended[a.ID] = !a.Open
 		}
 	}
 	exhausted, err := l.pull(ctx, sources, readPatience)
@@ -140,7 +141,8 @@ func parseToken(token string) (map[int64]mark, error) {
 	marks := map[int64]mark{}
 	for rest := strings.NewReader(string(raw)); err == nil && rest.Len() > 0; {
 		var id, packed int64
-		if id, err = binary.ReadVarint(rest); err == nil {
+		id, err = binary.ReadVarint(rest)
+		if err == nil {
 			packed, err = binary.ReadVarint(rest)
 		}
 		marks[id] = mark{offset: max(0, packed/2), pulled: packed%2 == 1}

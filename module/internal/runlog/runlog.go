@@ -77,19 +77,20 @@ func (l *Logs) store(ctx context.Context, stretches []stretch) error {
 	}
 	var lines []job.Event
 	err := l.engine.Tx(ctx, func(c *store.Conn) error {
-		homes, err := c.FindAttempts(ids)
+		attempts, err := c.FindAttempts(ids)
 		if err != nil {
 			return err
 		}
 		rows, now := make([]store.Log, 0, len(stretches)), l.engine.Now()
 		for _, s := range stretches {
-			if s.StoredAt = now; homes[s.AttemptID].ExecutorID == s.executorID {
+			s.StoredAt = now
+			if attempts[s.AttemptID].ExecutorID == s.executorID {
 				rows = append(rows, s.Log)
 			}
 		}
 		stored, err := c.AppendLogs(rows)
 		if err == nil && l.sinks.Any() {
-			lines, err = eventsOf(c, stored, homes)
+			lines, err = eventsOf(c, stored, attempts)
 		}
 		return err
 	})
@@ -104,10 +105,10 @@ func (l *Logs) store(ctx context.Context, stretches []stretch) error {
 }
 
 // eventsOf returns an event for each stretch.
-func eventsOf(c *store.Conn, stretches []*store.Log, homes map[int64]store.AttemptRef) (events []job.Event, err error) {
+func eventsOf(c *store.Conn, stretches []*store.Log, attempts map[int64]store.AttemptRef) (events []job.Event, err error) {
 	jobIDs := make([]int64, len(stretches))
 	for i, s := range stretches {
-		jobIDs[i] = homes[s.AttemptID].JobID
+		jobIDs[i] = attempts[s.AttemptID].JobID
 	}
 	jobs, err := c.JobNames(jobIDs)
 	refs := map[int64]job.Ref{}
@@ -115,7 +116,7 @@ func eventsOf(c *store.Conn, stretches []*store.Log, homes map[int64]store.Attem
 		refs[row.ID] = job.Ref{Executor: row.ExecutorName, Job: row.Name}
 	}
 	for _, s := range stretches {
-		home := homes[s.AttemptID]
+		home := attempts[s.AttemptID]
 		ref := refs[home.JobID]
 		events = append(events, job.Event{
 			Kind: job.EventLog, Executor: ref.Executor, Job: ref.Job, Run: cmp.Or(home.ParentID, home.RunID), Attempt: s.AttemptID, Text: s.Content,

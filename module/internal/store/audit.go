@@ -15,7 +15,8 @@ func (c *Conn) AddAudit(entries []*rules.Audit) error {
 	const perMilli = 1_000_000
 	c.auditMu.Lock()
 	for _, entry := range entries {
-		if c.auditID++; c.auditID/perMilli != entry.DoneAt {
+		c.auditID++
+		if c.auditID/perMilli != entry.DoneAt {
 			c.auditID = entry.DoneAt*perMilli + rand.Int64N(perMilli/2)
 		}
 		entry.ID = c.auditID

@@ -167,7 +167,8 @@ func (s *Store) Lease(ctx context.Context, fn func(*Conn) error) (err error) {
 	s.leaseMu.Lock()
 	defer s.leaseMu.Unlock()
 	if s.leaseConn == nil {
-		if s.leaseConn, err = s.connect(ctx); err != nil {
+		s.leaseConn, err = s.connect(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -42,7 +42,8 @@ func (c *Conn) SaveExecutor(e *Executor) (err error) {
 	if e.ID != 0 {
 		return c.db.Select("*").Updates(e).Error
 	}
-	if e.ID, err = c.TakeIDs(otherIDs, 1); err != nil {
+	e.ID, err = c.TakeIDs(otherIDs, 1)
+	if err != nil {
 		return err
 	}
 	return c.db.Create(e).Error

@@ -28,9 +28,11 @@ func shelfOf(state job.State) int64 {
 
 // setIndexColumns sets the columns that exist only for the indexes.
 func setIndexColumns(r *rules.Run) {
-	r.LiveJob, r.Shelf = r.JobID, shelfOf(r.State)
+	r.LiveJob = r.JobID
+	r.Shelf = shelfOf(r.State)
 	if r.Phase == rules.Done {
-		r.LiveJob, r.DueAt = 0, 0
+		r.LiveJob = 0
+		r.DueAt = 0
 	}
 	if r.ParentID != 0 {
 		r.Shelf = shardShelf
@@ -170,7 +172,8 @@ func (c *Conn) idsWithin(within Within) (executorIDs []int64, jobIDs map[int64][
 			single = append(single, scope)
 		}
 	}
-	if executorIDs, err = allNamed[int64](c, "SELECT id FROM ~executors WHERE name_key IN ?", executors); err != nil || len(single) == 0 {
+	executorIDs, err = allNamed[int64](c, "SELECT id FROM ~executors WHERE name_key IN ?", executors)
+	if err != nil || len(single) == 0 {
 		return executorIDs, nil, err
 	}
 	named := single.condition("name_key")

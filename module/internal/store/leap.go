@@ -54,9 +54,9 @@ func (c *Conn) FreeDueTimes(jobIDs []int64, now int64) error {
 	return c.doIn("UPDATE ~runs SET slot = id WHERE parent_id = 0 AND scheduled_at > ? AND slot < 0 AND {job_id}", jobIDs, now)
 }
 
-// LastFreedDueTime returns the latest due time in a range whose run FreeDueTimes has freed, or zero.
-func (c *Conn) LastFreedDueTime(jobID, from, to int64) (int64, error) {
-	return one[int64](c, "SELECT MAX(scheduled_at) FROM ~runs"+c.using("runs_due")+
-		" WHERE job_id = ? AND parent_id = 0 AND scheduled_at BETWEEN ? AND ? AND cause = ? AND slot = id AND dues = 0",
-		jobID, from, to, string(job.CauseSchedule))
+// LastFreedDueTimes returns, by job, the latest due time in a range whose run FreeDueTimes has freed.
+func (c *Conn) LastFreedDueTimes(jobIDs []int64, from, to int64) (map[int64]int64, error) {
+	return numbersByID(allIn[numberOfID](c, "SELECT job_id AS id, MAX(scheduled_at) AS number FROM ~runs"+c.using("runs_due")+
+		" WHERE parent_id = 0 AND scheduled_at BETWEEN ? AND ? AND cause = ? AND slot = id AND dues = 0 AND {job_id} GROUP BY job_id",
+		jobIDs, from, to, string(job.CauseSchedule)))
 }

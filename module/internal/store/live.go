@@ -40,7 +40,8 @@ func (c *Conn) FirstIDs(phase rules.Phase, heads map[int64]Head) ([]int64, error
 		switch {
 		case head.N == 0:
 		case head.Of <= head.N+short:
-			shortOnes, left[jobID] = append(shortOnes, jobID), head.N
+			shortOnes = append(shortOnes, jobID)
+			left[jobID] = head.N
 		default:
 			long[jobID] = head.N
 		}
@@ -52,7 +53,8 @@ func (c *Conn) FirstIDs(phase rules.Phase, heads map[int64]Head) ([]int64, error
 	}
 	ids, err := c.firstOfLong(phase, long)
 	for _, p := range places {
-		if left[p.LiveJob]--; left[p.LiveJob] >= 0 {
+		left[p.LiveJob]--
+		if left[p.LiveJob] >= 0 {
 			ids = append(ids, p.ID)
 		}
 	}
@@ -86,14 +88,8 @@ func (c *Conn) CountDue(jobID int64, phase rules.Phase, by, limit int64) (int64,
 
 // NextTimers returns, by job, the earliest timer after now.
 func (c *Conn) NextTimers(jobIDs []int64, now int64) (map[int64]int64, error) {
-	type timer struct{ LiveJob, DueAt int64 }
-	rows, err := allEach[timer](c, "SELECT live_job, MIN(due_at) AS due_at FROM "+c.live(rules.TimedPhases&rules.ActivePhases)+
-		" AND due_at > ? AND {live_job} GROUP BY live_job", jobIDs, now)
-	timers := make(map[int64]int64, len(rows))
-	for _, row := range rows {
-		timers[row.LiveJob] = row.DueAt
-	}
-	return timers, err
+	return numbersByID(allEach[numberOfID](c, "SELECT live_job AS id, MIN(due_at) AS number FROM "+c.live(rules.TimedPhases&rules.ActivePhases)+
+		" AND due_at > ? AND {live_job} GROUP BY live_job", jobIDs, now))
 }
 
 // OpenAttempts returns every open attempt in the cluster.
@@ -104,13 +100,7 @@ func (c *Conn) OpenAttempts() ([]rules.OpenAttempt, error) {
 
 // WaitingRuns counts, by executor, the runs that wait for a place or an instance.
 func (c *Conn) WaitingRuns() (map[int64]int64, error) {
-	type count struct{ ExecutorID, Runs int64 }
-	rows, err := all[count](c, "SELECT executor_id, COUNT(*) AS runs FROM "+c.liveRuns(rules.WaitingPhases)+" AND parent_id = 0 GROUP BY executor_id")
-	counts := make(map[int64]int64, len(rows))
-	for _, row := range rows {
-		counts[row.ExecutorID] = row.Runs
-	}
-	return counts, err
+	return numbersByID(all[numberOfID](c, "SELECT executor_id AS id, COUNT(*) AS number FROM "+c.liveRuns(rules.WaitingPhases)+" AND parent_id = 0 GROUP BY executor_id"))
 }
 
 // AttemptRef is the row that an attempt belongs to.

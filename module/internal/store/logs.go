@@ -97,7 +97,8 @@ func (c *Conn) AppendLogs(stretches []Log) ([]*Log, error) {
 		}
 		l.Size = int64(len(l.Content))
 		ends[l.AttemptID] = LogEnd{Extent: l.Start + l.Size}
-		rows, added = append(rows, &l), added+l.Space()
+		rows = append(rows, &l)
+		added += l.Space()
 	}
 	if len(rows) == 0 {
 		return nil, nil

@@ -24,7 +24,8 @@ func (c *Conn) Nodes() ([]Node, error) { return all[Node](c, "SELECT * FROM ~nod
 
 // AddNode stores a node under a new id.
 func (c *Conn) AddNode(n *Node) (err error) {
-	if n.ID, err = c.TakeIDs(otherIDs, 1); err != nil {
+	n.ID, err = c.TakeIDs(otherIDs, 1)
+	if err != nil {
 		return err
 	}
 	return c.db.Create(n).Error

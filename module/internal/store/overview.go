@@ -19,7 +19,8 @@ func (w Within) narrow(where *condition, column string) {
 func (c *Conn) FailingGates(within Within, limit int) (gates []*rules.JobState, total int64, err error) {
 	where := condition{text: "failed_at > 0"}
 	within.narrow(&where, "job_id")
-	if gates, err = all[*rules.JobState](c, "SELECT * FROM ~gates WHERE "+where.text+" ORDER BY failed_at DESC LIMIT ?", append(where.args, limit)...); len(gates) < limit {
+	gates, err = all[*rules.JobState](c, "SELECT * FROM ~gates WHERE "+where.text+" ORDER BY failed_at DESC LIMIT ?", append(where.args, limit)...)
+	if len(gates) < limit {
 		return gates, int64(len(gates)), err
 	}
 	total, err = one[int64](c, "SELECT COUNT(*) FROM ~gates WHERE "+where.text, where.args...)

@@ -59,11 +59,13 @@ func (c *Conn) PurgeRuns(runs []Aged) error {
 	}
 	for jobID, parents := range sharded {
 		some, err := allEach[int64](c, "SELECT id FROM ~runs WHERE job_id = ? AND {parent_id}", parents, jobID)
-		if shards = append(shards, some...); err != nil {
+		shards = append(shards, some...)
+		if err != nil {
 			return err
 		}
 	}
-	rowIDs, retried = append(rowIDs, shards...), append(retried, shards...)
+	rowIDs = append(rowIDs, shards...)
+	retried = append(retried, shards...)
 	laterAttempts, err := allIn[int64](c, "SELECT next_id FROM ~attempts WHERE {run_id}", retried)
 	if err != nil {
 		return err
@@ -103,7 +105,8 @@ func (c *Conn) PurgeExpired(now int64) (more bool, err error) {
 		if len(expiries) > 0 {
 			err = c.do("DELETE FROM "+table+" WHERE expires_at <= ?", expiries[len(expiries)-1])
 		}
-		if more = more || len(expiries) == limit; err != nil {
+		more = more || len(expiries) == limit
+		if err != nil {
 			return false, err
 		}
 	}

@@ -27,7 +27,8 @@ func all[T any](c *Conn, query string, args ...any) (values []T, err error) {
 		err = fmt.Errorf("none of the columns %q belongs to a %s", names, row.Type())
 	}
 	for ; err == nil && rows.Next(); values = append(values, value) {
-		if err = rows.Scan(targets...); byPointer {
+		err = rows.Scan(targets...)
+		if byPointer {
 			own := reflect.New(row.Type())
 			own.Elem().Set(row)
 			value, _ = reflect.TypeAssert[T](own)
@@ -49,6 +50,17 @@ func one[T any](c *Conn, query string, args ...any) (row T, err error) {
 		row = rows[0]
 	}
 	return row, err
+}
+
+// numberOfID is a row of a query that finds one number for each id.
+type numberOfID struct{ ID, Number int64 }
+
+func numbersByID(rows []numberOfID, err error) (map[int64]int64, error) {
+	numbers := make(map[int64]int64, len(rows))
+	for _, row := range rows {
+		numbers[row.ID] = row.Number
+	}
+	return numbers, err
 }
 
 // targetsIn returns where each column goes.

@@ -21,7 +21,8 @@ func (c *Conn) AddScripts(scripts []*Script, keep int) error {
 			continue
 		}
 		var oldest int64
-		if oldest, err = one[int64](c, "SELECT version FROM ~scripts WHERE job_id = ? ORDER BY version DESC LIMIT 1 OFFSET ?", s.JobID, keep); oldest != 0 {
+		oldest, err = one[int64](c, "SELECT version FROM ~scripts WHERE job_id = ? ORDER BY version DESC LIMIT 1 OFFSET ?", s.JobID, keep)
+		if oldest != 0 {
 			err = c.do("DELETE FROM ~scripts WHERE job_id = ? AND version <= ?", s.JobID, oldest)
 		}
 	}

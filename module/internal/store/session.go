@@ -43,7 +43,8 @@ func (s *sessions) current() (passed *sync.Map, refusal error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if time.Now().After(s.expires) {
-		s.passed, s.expires = new(sync.Map), time.Now().Add(checkedFor)
+		s.passed = new(sync.Map)
+		s.expires = time.Now().Add(checkedFor)
 	}
 	if time.Since(s.refusedAt) < restFor {
 		return nil, s.refusal
@@ -61,7 +62,8 @@ func (s *sessions) doubt() {
 func (s *sessions) refuse(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.refusal, s.refusedAt = err, time.Now()
+	s.refusal = err
+	s.refusedAt = time.Now()
 }
 
 // connect takes a fit connection from the pool. It closes the unfit ones that it meets, until the pool dials anew.

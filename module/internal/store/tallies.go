@@ -32,8 +32,12 @@ func (c *Conn) Tallies(executorIDs []int64, span, from int64) ([]Tally, error) {
 
 // Add counts another tally in.
 func (t *Tally) Add(other Tally) {
-	t.Succeeded, t.Failed, t.Dropped = t.Succeeded+other.Succeeded, t.Failed+other.Failed, t.Dropped+other.Dropped
-	t.Started, t.LateSum, t.LateMax = t.Started+other.Started, t.LateSum+other.LateSum, max(t.LateMax, other.LateMax)
+	t.Succeeded += other.Succeeded
+	t.Failed += other.Failed
+	t.Dropped += other.Dropped
+	t.Started += other.Started
+	t.LateSum += other.LateSum
+	t.LateMax = max(t.LateMax, other.LateMax)
 }
 
 func each[From, To any](list []From, of func(From) To) []To {

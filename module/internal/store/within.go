@@ -61,10 +61,12 @@ func (w Within) condition(jobColumn string) condition {
 	var parts []string
 	var args []any
 	if len(executors) > 0 {
-		parts, args = append(parts, "executor_key IN ?"), append(args, executors)
+		parts = append(parts, "executor_key IN ?")
+		args = append(args, executors)
 	}
 	for _, executor := range slices.Sorted(maps.Keys(jobs)) {
-		parts, args = append(parts, "executor_key = ? AND "+jobColumn+" IN ?"), append(args, executor, jobs[executor])
+		parts = append(parts, "executor_key = ? AND "+jobColumn+" IN ?")
+		args = append(args, executor, jobs[executor])
 	}
 	return condition{anyOf(parts), args}
 }
@@ -88,6 +90,7 @@ type condition struct {
 
 func (c *condition) and(applies bool, text string, args ...any) {
 	if applies {
-		c.text, c.args = c.text+" AND "+text, slices.Concat(c.args, args)
+		c.text = c.text + " AND " + text
+		c.args = slices.Concat(c.args, args)
 	}
 }

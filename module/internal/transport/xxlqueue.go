@@ -226,7 +226,9 @@ func trigger(a *Assignment) xxljob.Trigger {
 		ShardIndex:     a.Shard, ShardTotal: a.Shards,
 	}
 	if a.Script != nil {
-		t.GlueType, t.GlueSource, t.GlueUpdated = xxljob.GlueType(a.Script.Language), a.Script.Source, a.ScriptAt
+		t.GlueType = xxljob.GlueType(a.Script.Language)
+		t.GlueSource = a.Script.Source
+		t.GlueUpdated = a.ScriptAt
 	}
 	return t
 }
