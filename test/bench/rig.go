@@ -34,7 +34,9 @@ type rig struct {
 	token        string
 	db           *gorm.DB
 	schedulers   []*module.Scheduler
-	urls         []string
+	// pools and urls are the schedulers' own.
+	pools []*gorm.DB
+	urls  []string
 	// behave is what a handler does beside being counted. It may say which part of its run it is.
 	behave func(f *firing, run *job.Run) error
 	// purged says that retention may remove runs before they are counted.
@@ -120,7 +122,9 @@ func (r *rig) startNode(ctx context.Context) error {
 	server := httptest.NewServer(node)
 	r.atEnd(server.Close)
 	r.atEnd(func() { _ = node.Stop(ctx) })
-	r.schedulers, r.urls = append(r.schedulers, node), append(r.urls, server.URL)
+	r.schedulers = append(r.schedulers, node)
+	r.pools = append(r.pools, db)
+	r.urls = append(r.urls, server.URL)
 	return node.Start(ctx)
 }
 

@@ -26,6 +26,7 @@ func works() map[string]work {
 		"shards":    pattern{parts: 8, vary: shard}.run,
 		"workflows": pattern{parts: 4, vary: flow}.run,
 		"queue":     calls{each: 1000}.run, "queue-rpc": calls{each: 1000, remote: true}.run, "trigger": calls{each: 1, remote: true}.run,
+		"tx": calls{each: 1, inTx: true}.run, "paced-tx": calls{each: 1, inTx: true, paced: true}.run,
 	}
 }
 

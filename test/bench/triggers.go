@@ -9,6 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"gorm.io/gorm"
+
+	"github.com/belfryhq/belfry/module"
 	"github.com/belfryhq/belfry/module/client"
 	"github.com/belfryhq/belfry/module/job"
 	"github.com/belfryhq/belfry/rbac"
@@ -24,12 +27,19 @@ type calls struct {
 	each int
 	// remote callers use HTTP and a token, and so make an audit entry for each run.
 	remote bool
+	// inTx callers use TriggerTx, each time in a transaction of their own.
+	inTx bool
+	// paced is one caller, and the size is its triggers a second.
+	paced bool
 }
 
 func (c calls) run(ctx context.Context, r *rig, define define) (outcome, error) {
 	callers, jobs := 2, r.size
 	if c.each == 1 {
 		callers, jobs = r.size, 1
+	}
+	if c.paced {
+		callers = 1
 	}
 	r.purged = true
 	x := job.Executor{Name: r.name}
@@ -52,7 +62,8 @@ func (c calls) run(ctx context.Context, r *rig, define define) (outcome, error) 
 	next := func() (triggers []job.Trigger) {
 		mu.Lock()
 		defer mu.Unlock()
-		if len(due)-r.count() >= backlog {
+		early := c.paced && time.Since(first) < time.Duration(len(due))*time.Second/time.Duration(r.size)
+		if early || len(due)-r.count() >= backlog {
 			return nil
 		}
 		now, ref := time.Now().UnixMicro(), job.Ref{Executor: r.name, Job: x.Jobs[len(due)/c.each%jobs].Name}
@@ -79,6 +90,10 @@ func (c calls) run(ctx context.Context, r *rig, define define) (outcome, error) 
 func (c calls) connect(ctx context.Context, r *rig, callers int) (apis []job.API, err error) {
 	_, token, err := r.schedulers[0].CreateToken(ctx, job.TokenRequest{Name: r.name, Role: rbac.Caller})
 	for n := 0; n < callers && err == nil; n++ {
+		if c.inTx {
+			apis = append(apis, txCaller{r.schedulers[n%r.nodes], r.pools[n%r.nodes]})
+			continue
+		}
 		if !c.remote {
 			apis = append(apis, r.schedulers[n%r.nodes])
 			continue
@@ -90,6 +105,20 @@ func (c calls) connect(ctx context.Context, r *rig, callers int) (apis []job.API
 		}
 	}
 	return apis, err
+}
+
+// txCaller triggers in the host's transaction.
+type txCaller struct {
+	*module.Scheduler
+	db *gorm.DB
+}
+
+func (c txCaller) Trigger(ctx context.Context, t job.Trigger) (run job.RunInfo, err error) {
+	err = c.db.WithContext(ctx).Transaction(func(tx *gorm.DB) error {
+		run.ID, err = c.TriggerTx(tx, t)
+		return err
+	})
+	return run, err
 }
 
 func call(ctx context.Context, api job.API, until time.Time, next func() []job.Trigger) (err error) {

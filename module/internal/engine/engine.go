@@ -69,6 +69,7 @@ type Engine struct {
 	outbox     outbox
 	transports map[rules.Via]transport.Transport
 	alarm      alarm
+	awaited    awaitedCommits
 	nudger     nudger
 	trouble    trouble
 	tallies    tallies
@@ -114,6 +115,7 @@ func New(cfg Config) *Engine {
 	e.transports = e.newTransports()
 	e.outbox.filled = newSignal()
 	e.nudger.filled = newSignal()
+	e.awaited.sooner = newSignal()
 	e.alarm.rung = newSignal()
 	e.trouble.failing = map[stepKey]*failure{}
 	e.trouble.reported = map[string]*standing{}

@@ -30,7 +30,11 @@ func (e *Engine) PostTrigger(c *store.Conn, jobID int64, t *Trigger) (int64, err
 	if earlier != 0 { // this is read after the message that makes that run
 		return earlier, c.Post(&rules.Message{ID: id, JobID: jobID, PostedAt: max(now, postedAt+1), Kind: rules.StartMessage, Repeats: earlier})
 	}
-	return id, c.Post(new(t.Message(id, now)))
+	err = c.Post(new(t.Message(id, now)))
+	if err == nil {
+		e.awaited.add(id)
+	}
+	return id, err
 }
 
 // visibleRun judges a key by what the host's transaction can see, without a lock. It returns the
@@ -68,6 +72,9 @@ func (e *Engine) readInbox(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-e.mail:
+		case <-e.awaited.sooner:
+			continue // there is no commit yet
+		case <-e.awaited.nextLook():
 		}
 		e.try(ctx, "read the inbox", e.receiveAll)
 	}
@@ -107,5 +114,6 @@ func (b *Batch) receive(jobIDs []int64, then rules.Advance) (taken int, _ error)
 	hasFault := func(id int64) bool { return b.locked[id] != nil && b.locked[id].Plan.Fault != nil }
 	messages, err := b.TakeMessages(slices.DeleteFunc(slices.Clone(jobIDs), hasFault), messagesPerBatch)
 	b.addEvents(rules.Receive(messages), then)
+	b.OnCommit(func() { b.engine.awaited.remove(messages) })
 	return len(messages), err
 }

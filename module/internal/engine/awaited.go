@@ -1,0 +1,69 @@
+package engine
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/belfryhq/belfry/module/internal/rules"
+)
+
+// Nobody tells the node when the host commits a trigger. So it looks into the inbox often just after the call, and less
+// often as time passes, since the transaction may have been rolled back. The pulse finds whatever this misses.
+const (
+	firstLookAfter = 2 * time.Millisecond
+	// A later look waits for this part of the time since the call.
+	lookShare = 20
+	// mostAwaited is enough, since each look finds the older triggers too.
+	mostAwaited = 64
+)
+
+// awaitedCommits has the latest triggers that this node has posted in the host's transactions, and not seen arrive.
+type awaitedCommits struct {
+	// sooner has a signal when the next look must come sooner than planned.
+	sooner signal
+
+	mu     sync.Mutex
+	posted []posting
+}
+
+type posting struct {
+	messageID int64
+	at        time.Time
+}
+
+func (a *awaitedCommits) add(messageID int64) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.interval() > firstLookAfter {
+		a.sooner.raise()
+	}
+	a.posted = append(a.posted, posting{messageID, time.Now()})
+	a.posted = a.posted[max(0, len(a.posted)-mostAwaited):]
+}
+
+func (a *awaitedCommits) remove(arrived []*rules.Message) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.posted = slices.DeleteFunc(a.posted, func(p posting) bool {
+		return slices.ContainsFunc(arrived, func(m *rules.Message) bool { return m.ID == p.messageID })
+	})
+}
+
+func (a *awaitedCommits) interval() time.Duration {
+	if len(a.posted) == 0 {
+		return pulseEvery
+	}
+	return max(firstLookAfter, time.Since(a.posted[len(a.posted)-1].at)/lookShare)
+}
+
+// nextLook returns nil if the pulse is soon enough.
+func (a *awaitedCommits) nextLook() <-chan time.Time {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	interval := a.interval()
+	if interval >= pulseEvery {
+		return nil
+	}
+	return time.After(interval)
+}
