@@ -1,10 +1,6 @@
 package rules
 
-import (
-	"fmt"
-	"slices"
-	"strings"
-)
+import "slices"
 
 // Phase is where a run, a shard or a step stands. Users see only its [job.State], which is coarser.
 type Phase int64
@@ -145,23 +141,4 @@ func (p Phase) String() string { return phaseTable[p].name }
 
 func (p Phase) leadsTo(to Phase) bool {
 	return p == to || slices.ContainsFunc(phaseTable[p].next, func(t transition) bool { return t.to == to })
-}
-
-// Diagram returns the phases as Markdown: a Mermaid diagram, and a table of their meanings.
-func Diagram() string {
-	var arrows, meanings strings.Builder
-	order := []Phase{unborn}
-	for n := 0; n < len(order); n++ {
-		from := order[n]
-		for _, t := range phaseTable[from].next {
-			fmt.Fprintf(&arrows, "    %s --> %s: %s\n", from, t.to, t.when)
-			if !slices.Contains(order, t.to) {
-				order = append(order, t.to)
-			}
-		}
-	}
-	for _, p := range order[1:] {
-		fmt.Fprintf(&meanings, "| `%s` | %s |\n", p, phaseTable[p].meaning)
-	}
-	return "```mermaid\nstateDiagram-v2\n" + arrows.String() + "```\n\n| Phase | Meaning |\n|---|---|\n" + meanings.String()
 }
