@@ -102,9 +102,13 @@ func (w *world) restore(*args) func() error {
 }
 
 func (w *world) setClockBack(a *args) func() error {
-	by := a.duration(a.next())
+	by, followed := a.duration(a.next()).Milliseconds(), a.flag("followed")
 	return func() error {
 		w.showTime = true
-		return w.SetClockBack(by.Milliseconds())
+		if followed {
+			w.Now -= by
+			return nil
+		}
+		return w.SetClockBack(by)
 	}
 }

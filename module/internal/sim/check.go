@@ -9,9 +9,9 @@ import (
 )
 
 // checkJobs returns the first invariant that a committed batch has broken. It reads no history but the batch's own rows.
-func (s *Store) checkJobs(out *rules.Output) error {
+func (s *Store) checkJobs(out *rules.Output, now int64) error {
 	for _, j := range out.Jobs {
-		err := errors.Join(s.checkCounts(j.Now), s.checkTimers(j))
+		err := errors.Join(s.checkCounts(j.Now), s.checkTimers(j, now))
 		for _, r := range j.Runs {
 			if r.Differs() && !j.Differs() {
 				err = errors.Join(err, fmt.Errorf("run %d has changed, and the job's version has not", r.Now.ID))
@@ -43,13 +43,14 @@ func (s *Store) checkCounts(j *rules.JobState) error {
 	return nil
 }
 
-func (s *Store) checkTimers(j rules.JobChange) error {
+func (s *Store) checkTimers(j rules.JobChange, now int64) error {
 	earliest := rules.Never
 	for _, phase := range rules.TimedPhases.List() {
 		for _, e := range first(s.live[jobPhase{j.Now.JobID, phase}], 1) {
 			earliest = min(earliest, e.order)
 		}
 	}
+	earliest = max(earliest, now) // a timer that has run out is served at once, however long ago that was
 	switch {
 	case j.Now.TimerAt > earliest:
 		return fmt.Errorf("its TimerAt is %d ms after its earliest timer", j.Now.TimerAt-earliest)

@@ -87,7 +87,7 @@ func (n *Node) transact(retry bool, prepare func(b *batch)) (out *rules.Output, 
 		if err := n.Store.Commit(out); err != nil {
 			return err
 		}
-		return n.Store.checkJobs(out)
+		return n.Store.checkJobs(out, n.Now)
 	})
 	if err != nil {
 		return nil, err

@@ -104,7 +104,7 @@ func TestEachBrokenInvariantIsFound(t *testing.T) {
 		out := change(nil, rules.Run{ID: 1, Phase: rules.Running, State: job.Running, DueAt: 100})
 		spoil(out.Jobs[0].Now, out.Jobs[0].Runs[0].Now)
 		commit(t, s, out)
-		if err := s.checkJobs(out); err == nil || !strings.Contains(err.Error(), want) {
+		if err := s.checkJobs(out, 0); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}
