@@ -46,15 +46,25 @@ func findServer() (client.Config, error) {
 	}
 	urls, file := os.Getenv(urlVariable), &envFile{}
 	if urls == "" || token == "" {
-		if file, err = readEnvFile(envFileName); err != nil {
+		file, err = readEnvFile(envFileName)
+		if err != nil {
 			return client.Config{}, fmt.Errorf("%w; set %s and %s instead", err, urlVariable, tokenVariable)
 		}
 	}
-	home := cmp.Or(file.get(urlVariable), defaultURL)
-	config := client.Config{URLs: strings.Split(cmp.Or(urls, home), ","), Token: token}
-	elsewhere := func(target string) bool { return endpoint(target) != endpoint(home) }
-	if token == "" && !slices.ContainsFunc(config.URLs, elsewhere) {
-		config.Token = cmp.Or(file.get(tokenVariable), file.get(adminTokenVariable))
+	fileURL, err := file.get(urlVariable)
+	if err != nil {
+		return client.Config{}, err
+	}
+	fileURL = cmp.Or(fileURL, defaultURL)
+	config := client.Config{URLs: strings.Split(cmp.Or(urls, fileURL), ","), Token: token}
+	elsewhere := func(target string) bool { return endpoint(target) != endpoint(fileURL) }
+	if slices.ContainsFunc(config.URLs, elsewhere) {
+		return config, nil
+	}
+	for _, name := range []string{tokenVariable, adminTokenVariable} {
+		if err := file.fill(&config.Token, name); err != nil {
+			return client.Config{}, err
+		}
 	}
 	return config, nil
 }

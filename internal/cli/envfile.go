@@ -2,9 +2,11 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -25,7 +27,8 @@ func readEnvFile(path string) (*envFile, error) {
 		return nil, err
 	}
 	f := &envFile{path: path}
-	for line := range strings.Lines(textOf(data)) {
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(textOf(data))
+	for line := range strings.Lines(text) {
 		f.lines = append(f.lines, strings.TrimSpace(line))
 	}
 	return f, nil
@@ -38,13 +41,38 @@ func (f *envFile) index(name string) int {
 	})
 }
 
-func (f *envFile) get(name string) string {
+var (
+	quotedValue   = regexp.MustCompile(`^("[^"]*"|'[^']*')(?:\s+#.*)?$`)
+	inlineComment = regexp.MustCompile(`\s#`)
+)
+
+// get returns a value without its quotes and its comment, or nothing if the file lacks it.
+func (f *envFile) get(name string) (string, error) {
 	i := f.index(name)
 	if i < 0 {
-		return ""
+		return "", nil
 	}
 	_, value, _ := strings.Cut(f.lines[i], "=")
-	return strings.Trim(value, ` "'`)
+	quoted := quotedValue.FindStringSubmatch(strings.TrimSpace(value))
+	switch {
+	case quoted != nil:
+		value = quoted[1]
+	case name == urlVariable: // a node's URL never holds a #
+		value, _, _ = strings.Cut(value, "#")
+		value = strings.TrimSpace(value)
+	case inlineComment.MatchString(value):
+		// A wrong guess would change the key to every stored secret.
+		return "", fmt.Errorf("%s:%d: the # after %s may begin a comment or be part of the value; put quotes around the value, or the comment on a line of its own", f.path, i+1, name)
+	}
+	return strings.Trim(value, ` "'`), nil
+}
+
+// fill sets a value that is still empty, so that a line which is not needed causes no error.
+func (f *envFile) fill(value *string, name string) (err error) {
+	if *value == "" {
+		*value, err = f.get(name)
+	}
+	return err
 }
 
 func (f *envFile) set(name, value string) {

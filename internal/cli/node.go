@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -119,7 +118,10 @@ func keepEnvFile(path, url string, cfg *module.Config) error {
 		name  string
 		value *string
 	}{{adminTokenVariable, &cfg.AdminToken}, {secretKeyVariable, &cfg.SecretKey}} {
-		if *secret.value = cmp.Or(*secret.value, file.get(secret.name)); *secret.value == "" {
+		if err := file.fill(secret.value, secret.name); err != nil {
+			return err
+		}
+		if *secret.value == "" {
 			*secret.value = rand.Text() + rand.Text()
 			file.set(secret.name, *secret.value)
 			cfg.Logger.WithField("file", path).Info("generated " + secret.name)

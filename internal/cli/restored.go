@@ -32,7 +32,9 @@ func (c restoredCommand) Run(ctx context.Context, s Streams) error {
 		if err != nil {
 			return err
 		}
-		cfg.SecretKey = cmp.Or(cfg.SecretKey, kept.get(secretKeyVariable))
+		if err := kept.fill(&cfg.SecretKey, secretKeyVariable); err != nil {
+			return err
+		}
 	}
 	db, pool, err := c.open()
 	if err != nil {
