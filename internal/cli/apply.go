@@ -99,10 +99,5 @@ func (c applyCommand) print(s Streams, change job.Change) error {
 	if len(diff) == 0 && verb == "update" {
 		diff = []string{"  (only a secret or the source differs)"}
 	}
-	for _, line := range append([]string{"would " + verb + " " + change.Kind + " " + change.Name}, diff...) {
-		if err := s.linef("%s", line); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.lines(append([]string{"would " + verb + " " + change.Kind + " " + change.Name}, diff...)...)
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	"github.com/belfryhq/belfry/module/job"
@@ -55,36 +54,23 @@ func (c nodesCommand) Run(ctx context.Context, api job.API, s Streams) error {
 	if err != nil || c.JSON {
 		return err
 	}
-	return errors.Join(c.listProblems(s, nodes), c.listPlugins(s, nodes))
+	return errors.Join(
+		section(s, nodes, "NODE SINCE JOB PROBLEM CAUSE", problemRows),
+		section(s, nodes, "NODE PLUGIN KIND RESTARTS DROPPED HEALTH", pluginRows),
+	)
 }
 
-func (c nodesCommand) listProblems(s Streams, nodes []job.NodeInfo) error {
-	if !slices.ContainsFunc(nodes, func(n job.NodeInfo) bool { return len(n.Problems) > 0 }) {
-		return nil
+func problemRows(n job.NodeInfo) (rows [][]string) {
+	for _, p := range n.Problems {
+		ref := job.Ref{Executor: p.Executor, Job: p.Job}
+		rows = append(rows, []string{number(n.ID), clock(p.Since), choose(p.Job == "", "", ref.String()), p.Summary, p.Cause})
 	}
-	if err := s.linef(""); err != nil {
-		return err
-	}
-	return list(s, c.jsonFlag, nodes, "NODE SINCE JOB PROBLEM CAUSE", func(n job.NodeInfo) (rows [][]string) {
-		for _, p := range n.Problems {
-			ref := job.Ref{Executor: p.Executor, Job: p.Job}
-			rows = append(rows, []string{number(n.ID), clock(p.Since), choose(p.Job == "", "", ref.String()), p.Summary, p.Cause})
-		}
-		return rows
-	})
+	return rows
 }
 
-func (c nodesCommand) listPlugins(s Streams, nodes []job.NodeInfo) error {
-	if !slices.ContainsFunc(nodes, func(n job.NodeInfo) bool { return len(n.Plugins) > 0 }) {
-		return nil
+func pluginRows(n job.NodeInfo) (rows [][]string) {
+	for _, p := range n.Plugins {
+		rows = append(rows, []string{number(n.ID), p.Name, string(p.Kind), number(p.Restarts), number(p.Dropped), choose(p.Problem == "", "ok", "failing: "+p.Problem)})
 	}
-	if err := s.linef(""); err != nil {
-		return err
-	}
-	return list(s, c.jsonFlag, nodes, "NODE PLUGIN KIND RESTARTS DROPPED HEALTH", func(n job.NodeInfo) (rows [][]string) {
-		for _, p := range n.Plugins {
-			rows = append(rows, []string{number(n.ID), p.Name, string(p.Kind), number(p.Restarts), number(p.Dropped), choose(p.Problem == "", "ok", "failing: "+p.Problem)})
-		}
-		return rows
-	})
+	return rows
 }

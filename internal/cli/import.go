@@ -156,6 +156,9 @@ func (c importXXLJobCommand) print(s Streams, report job.ImportReport) error {
 		states[j.State]++
 		return [][]string{{number(j.ID), j.Executor, j.Name, spaced(j.Outcome), spaced(j.State), brief(j.Description)}}
 	})
+	if err != nil {
+		return err
+	}
 	var lines []string
 	for _, note := range report.Notes {
 		lines = append(lines, "", choose(note.Warning, "warning: ", "note: ")+note.Text)
@@ -174,12 +177,7 @@ func (c importXXLJobCommand) print(s Streams, report job.ImportReport) error {
 	if c.DryRun {
 		lines = append(lines, "this was a dry run, and changed nothing")
 	}
-	for _, line := range lines {
-		if err == nil {
-			err = s.linef("%s", line)
-		}
-	}
-	return err
+	return s.lines(lines...)
 }
 
 func spaced[S ~string](word S) string { return strings.ReplaceAll(string(word), "_", " ") }

@@ -27,16 +27,9 @@ func (c jobsCommand) Run(ctx context.Context, api job.API, s Streams) error {
 }
 
 func allJobs(ctx context.Context, api job.API, executor string) ([]job.Info, error) {
-	var all []job.Info
-	query := job.Query{Executor: executor, Page: job.Page{Size: largestPage}}
-	for {
-		page, next, err := api.ListJobs(ctx, query)
-		all = append(all, page...)
-		if err != nil || next == "" {
-			return all, err
-		}
-		query.Page.Token = next
-	}
+	return job.AllPages(func(page job.Page) ([]job.Info, string, error) {
+		return api.ListJobs(ctx, job.Query{Executor: executor, Page: page})
+	})
 }
 
 func jobState(j job.Info) string {

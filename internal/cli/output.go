@@ -27,11 +27,25 @@ func list[T any](s Streams, format jsonFlag, items []T, header string, rows func
 	if format.JSON {
 		return jsonLines(s.Out, items...)
 	}
+	return table(s.Out, tableRows(items, header, rows))
+}
+
+// section prints a further table after an empty line, or nothing if the items give no rows.
+func section[T any](s Streams, items []T, header string, rows func(T) [][]string) error {
+	all := tableRows(items, header, rows)
+	if len(all) == 1 {
+		return nil
+	}
+	fmt.Fprintln(s.Out) // if this fails, so does the table
+	return table(s.Out, all)
+}
+
+func tableRows[T any](items []T, header string, rows func(T) [][]string) [][]string {
 	all := [][]string{strings.Fields(header)}
 	for _, item := range items {
 		all = append(all, rows(item)...)
 	}
-	return table(s.Out, all)
+	return all
 }
 
 func jsonLines[T any](w io.Writer, items ...T) error {
@@ -71,20 +85,18 @@ func table(w io.Writer, rows [][]string) error {
 	for _, row := range rows {
 		for i, cell := range row {
 			row[i] = cmp.Or(printable(cell, ""), "-")
-			widths[i] = max(widths[i], columns(row[i]))
+			widths[i] = max(widths[i], displayWidth.StringWidth(row[i]))
 		}
 	}
 	out := bufio.NewWriter(w)
 	for _, row := range rows {
-		line := ""
-		for i, cell := range row[:len(row)-1] {
-			line += cell + strings.Repeat(" ", widths[i]-columns(cell)+2)
+		last := len(row) - 1
+		for i, cell := range row[:last] {
+			out.WriteString(displayWidth.FillRight(cell, widths[i]+2))
 		}
-		if _, err := out.WriteString(line + row[len(row)-1] + "\n"); err != nil {
-			return err
-		}
+		out.WriteString(row[last] + "\n")
 	}
-	return out.Flush()
+	return out.Flush() // it also returns the error of any write
 }
 
 // facts prints names with their values, leaving out the empty ones.
@@ -92,8 +104,8 @@ func facts(w io.Writer, rows [][]string) error {
 	return table(w, slices.DeleteFunc(rows, func(fact []string) bool { return fact[1] == "" }))
 }
 
-// columns does not go by the locale: most terminals show "…" and its like in one column, also in a Chinese one.
-var columns = (&runewidth.Condition{StrictEmojiNeutral: true}).StringWidth
+// displayWidth does not go by the locale: most terminals show "…" and its like in one column, also in a Chinese one.
+var displayWidth = &runewidth.Condition{StrictEmojiNeutral: true}
 
 // printable spells out the characters that a terminal would act on, other than those in keep.
 func printable(text, keep string) string {

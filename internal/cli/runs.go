@@ -82,17 +82,16 @@ func (c runCommand) Run(ctx context.Context, api job.API, s Streams) error {
 		{"Progress", describeProgress(run.Progress)},
 		{"Result", wholeResult(run)},
 	})
-	if err == nil && len(run.Steps) > 0 {
-		fmt.Fprintln(s.Out)
-		err = list(s, c.jsonFlag, run.Steps, "STEP JOB AFTER STATE RUN RESULT", func(step job.StepInfo) [][]string {
-			return [][]string{{step.Name, step.Job, brief(commas(step.After)), string(step.State), choose(step.RunID == 0, "", number(step.RunID)), brief(step.Result)}}
-		})
-	}
-	if err != nil || len(run.Attempts) == 0 {
+	if err != nil {
 		return err
 	}
-	fmt.Fprintln(s.Out)
-	return list(s, c.jsonFlag, run.Attempts, "SHARD ATTEMPT STATE INSTANCE STARTED TOOK RESULT", func(a job.AttemptInfo) [][]string {
+	err = section(s, run.Steps, "STEP JOB AFTER STATE RUN RESULT", func(step job.StepInfo) [][]string {
+		return [][]string{{step.Name, step.Job, brief(commas(step.After)), string(step.State), choose(step.RunID == 0, "", number(step.RunID)), brief(step.Result)}}
+	})
+	if err != nil {
+		return err
+	}
+	return section(s, run.Attempts, "SHARD ATTEMPT STATE INSTANCE STARTED TOOK RESULT", func(a job.AttemptInfo) [][]string {
 		result := brief(a.Result)
 		if a.LateResult != "" {
 			result += " (late result: " + brief(a.LateResult) + ")"

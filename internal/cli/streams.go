@@ -23,8 +23,17 @@ func (s Streams) notef(format string, args ...any) {
 
 // linef prints one line of a result.
 func (s Streams) linef(format string, args ...any) error {
-	_, err := fmt.Fprintln(s.Out, printable(fmt.Sprintf(format, args...), ""))
-	return err
+	return s.lines(fmt.Sprintf(format, args...))
+}
+
+// lines prints lines of a result.
+func (s Streams) lines(lines ...string) error {
+	for _, line := range lines {
+		if _, err := fmt.Fprintln(s.Out, printable(line, "")); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s Streams) logger() *logrus.Logger {
