@@ -3,7 +3,6 @@ package rbac
 import (
 	"context"
 	"fmt"
-	"iter"
 	"sync"
 
 	"github.com/casbin/casbin/v2"
@@ -82,17 +81,6 @@ func (access) Compile(policy job.Policy) (job.Authorizer, error) {
 	return a, nil
 }
 
-// subjectsOf returns those of a user's subjects that have any binding.
-func (a *authorizer) subjectsOf(user job.User) iter.Seq[job.Subject] {
-	return func(yield func(job.Subject) bool) {
-		for subject := range user.Subjects() {
-			if a.bound[subject] != nil && !yield(subject) {
-				return
-			}
-		}
-	}
-}
-
 func (a *authorizer) decide(q question) (bool, error) {
 	if !a.bound[q.subject][q.scope] {
 		return false, nil
@@ -108,7 +96,7 @@ func (a *authorizer) decide(q question) (bool, error) {
 }
 
 func (a *authorizer) Allows(_ context.Context, user job.User, p job.Permission, scope job.Scope) (bool, error) {
-	for subject := range a.subjectsOf(user) {
+	for subject := range user.Subjects() {
 		for _, outer := range []job.Scope{{}, {Executor: scope.Executor}, scope} {
 			if allowed, err := a.decide(question{subject, outer, p}); allowed || err != nil {
 				return allowed, err
@@ -119,7 +107,7 @@ func (a *authorizer) Allows(_ context.Context, user job.User, p job.Permission, 
 }
 
 func (a *authorizer) Scopes(_ context.Context, user job.User, p job.Permission) (scopes []job.Scope, err error) {
-	for subject := range a.subjectsOf(user) {
+	for subject := range user.Subjects() {
 		for scope := range a.bound[subject] {
 			allowed, err := a.decide(question{subject, scope, p})
 			if err != nil {
