@@ -35,25 +35,16 @@ type interpreter struct {
 	extension string
 }
 
-func interpreterFor(language job.Language) (_ interpreter, known bool) {
-	switch language {
-	case job.Shell:
-		return interpreter{"bash", nil, ".sh"}, true
-	case job.Python:
-		return interpreter{"python3", []string{"-u"}, ".py"}, true
-	case job.PHP:
-		return interpreter{"php", nil, ".php"}, true
-	case job.NodeJS:
-		return interpreter{"node", nil, ".js"}, true
-	case job.PowerShell:
-		return interpreter{"pwsh", []string{"-NoProfile", "-NonInteractive", "-File"}, ".ps1"}, true
-	default:
-		return interpreter{}, false
-	}
+var interpreters = map[job.Language]interpreter{
+	job.Shell:      {"bash", nil, ".sh"},
+	job.Python:     {"python3", []string{"-u"}, ".py"},
+	job.PHP:        {"php", nil, ".php"},
+	job.NodeJS:     {"node", nil, ".js"},
+	job.PowerShell: {"pwsh", []string{"-NoProfile", "-NonInteractive", "-File"}, ".ps1"},
 }
 
 func runScript(ctx context.Context, script job.Script, run *job.Run, log *attempt) error {
-	in, _ := interpreterFor(script.Language)
+	in := interpreters[script.Language]
 	// A folder of its own, because interpreters import from beside the script.
 	dir, err := os.MkdirTemp("", "belfry-script-")
 	if err != nil {
@@ -70,7 +61,7 @@ func runScript(ctx context.Context, script job.Script, run *job.Run, log *attemp
 	}
 
 	out, complaints := &output{log: log}, &output{log: log}
-	cmd := exec.Command(in.program, append(in.flags, path, run.Params, strconv.Itoa(run.Shard), strconv.Itoa(run.Shards))...)
+	cmd := exec.Command(in.program, slices.Concat(in.flags, []string{path, run.Params, strconv.Itoa(run.Shard), strconv.Itoa(run.Shards)})...)
 	cmd.Env = scriptEnvironment(run)
 	// One pipe would keep the two streams in order, but a late warning would then pass for the result.
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = out, complaints, pipeGrace

@@ -80,7 +80,7 @@ func (c Config) Validate() error {
 		return job.Invalid("Capacity", "%d is negative; leave it zero for %d", c.Capacity, defaultCapacity)
 	}
 	for _, language := range c.Languages {
-		if _, known := interpreterFor(language); !known {
+		if _, known := interpreters[language]; !known {
 			return job.Invalid("Scripts", "%q scripts cannot run here; choose from shell, python, php, node and powershell", language)
 		}
 	}
