@@ -72,7 +72,7 @@ func (e itemError) blamesTheEvent() bool {
 // bulk reads every item's status, since the request's is 200 even if they all fail. It returns the reason for each event that can never be stored.
 func (s *Sink) bulk(ctx context.Context, body []byte, count int) (rejections []error, err error) {
 	brief := url.Values{"filter_path": {"items.*.status,items.*.error.type,items.*.error.reason,items.*.error.caused_by.reason,error"}}
-	raw, err := s.client.Do(ctx, outbound.Request{Path: "_bulk", Query: brief, Header: s.header("application/x-ndjson"), Body: body})
+	raw, err := s.client.Do(ctx, outbound.Request{Path: "_bulk", Query: brief, Header: http.Header{"Content-Type": {"application/x-ndjson"}}, Body: body})
 	if err != nil {
 		return nil, err
 	}

@@ -36,9 +36,8 @@ type Config struct {
 
 // Sink is a [job.Sink].
 type Sink struct {
-	client        *outbound.Client
-	authorization string
-	index         string
+	client *outbound.Client
+	index  string
 	// prepared has the indices that need no more creating.
 	prepared map[string]bool
 	// stream and finished number the events. An event keeps its number through retries, which makes them harmless.
@@ -63,7 +62,8 @@ func New(cfg Config) (*Sink, error) {
 		return nil, err
 	}
 	s := &Sink{index: cmp.Or(cfg.Index, "belfry-{date}"), prepared: map[string]bool{}, stream: rand.Text()[:16]}
-	name, credential := strings.ReplaceAll(s.index, "{date}", "0"), key
+	name := strings.ReplaceAll(s.index, "{date}", "0")
+	credential, authorization := key, ""
 	switch {
 	case name != strings.ToLower(name) || strings.ContainsAny(name, `\/*?"<>|,#:{}% `) || strings.ContainsAny(name[:1], "_-+.") || len(name) > 200:
 		return nil, job.Invalid("index", "%q is no index name; write it like belfry-{date}, in lower case", s.index)
@@ -74,14 +74,15 @@ func New(cfg Config) (*Sink, error) {
 	case cfg.Username != "" && password == "":
 		return nil, job.Invalid("password", "it is needed beside the username")
 	case key != "":
-		s.authorization = "ApiKey " + key
+		authorization = "ApiKey " + key
 	case password != "":
 		credential = base64.StdEncoding.EncodeToString([]byte(cfg.Username + ":" + password))
-		s.authorization = "Basic " + credential
+		authorization = "Basic " + credential
 	}
 	if s.client, err = outbound.NewClient(u, cfg.CAFile, password, credential); err != nil {
 		return nil, err
 	}
+	s.client.Authorization = authorization
 	return s, nil
 }
 
@@ -124,21 +125,13 @@ func (s *Sink) prepare(ctx context.Context, index string) error {
 	if s.prepared[index] {
 		return nil
 	}
-	_, err := s.client.Do(ctx, outbound.Request{Method: http.MethodPut, Path: index, Header: s.header("application/json"), Body: []byte(settings)})
+	_, err := s.client.Do(ctx, outbound.Request{Method: http.MethodPut, Path: index, Header: http.Header{"Content-Type": {"application/json"}}, Body: []byte(settings)})
 	// Any other refusal means that it exists, is a data stream, or is someone else's to create.
 	if status := outbound.Status(err); err != nil && (status/100 != 4 || status == http.StatusUnauthorized || status == http.StatusTooManyRequests) {
 		return err
 	}
 	s.prepared[index] = true
 	return nil
-}
-
-func (s *Sink) header(contentType string) http.Header {
-	header := http.Header{"Content-Type": {contentType}}
-	if s.authorization != "" {
-		header.Set("Authorization", s.authorization)
-	}
-	return header
 }
 
 // Close ends the idle connections.

@@ -6,7 +6,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
 	"strings"
@@ -18,10 +17,7 @@ import (
 
 // API is a gateway's admin API. It keeps no connection open, so it needs no
 // closing, and does not trip over one that a reload has ended.
-type API struct {
-	client *outbound.Client
-	token  string
-}
+type API struct{ client *outbound.Client }
 
 // NewAPI checks the keys "address" and "ca_file". The token, if any, is sent as a bearer token.
 func NewAPI(address, caFile, token string) (*API, error) {
@@ -33,15 +29,15 @@ func NewAPI(address, caFile, token string) (*API, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &API{client: client, token: token}, nil
+	if token != "" {
+		client.Authorization = "Bearer " + token
+	}
+	return &API{client}, nil
 }
 
 // Call sends body, unless it is nil, as JSON.
 func (a *API) Call(ctx context.Context, method, path string, header http.Header, body any) (reply outbound.Reply, err error) {
-	r := outbound.Request{Method: method, Path: path, Header: http.Header{}, Close: true}
-	if maps.Copy(r.Header, header); a.token != "" {
-		r.Header.Set("Authorization", "Bearer "+a.token)
-	}
+	r := outbound.Request{Method: method, Path: path, Header: header, Close: true}
 	if body != nil {
 		if r.Body, err = json.Marshal(body); err != nil {
 			return reply, err

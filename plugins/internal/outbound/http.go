@@ -26,6 +26,9 @@ var ErrNoReply = errors.New("no reply")
 
 // Client calls one URL, of which errors name only the host.
 type Client struct {
+	// Authorization, if set, is sent as that header.
+	Authorization string
+
 	url     *url.URL
 	http    *http.Client
 	secrets []string
@@ -110,6 +113,9 @@ func (c *Client) Do(ctx context.Context, r Request) (Reply, error) {
 	request.Close = r.Close
 	request.Header.Set("Content-Type", "application/json; charset=utf-8")
 	request.Header.Set("User-Agent", "Belfry")
+	if c.Authorization != "" {
+		request.Header.Set("Authorization", c.Authorization)
+	}
 	maps.Copy(request.Header, r.Header)
 	response, err := c.http.Do(request)
 	if err != nil {
