@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/job"
 	pb "github.com/belfryhq/belfry/plugins/internal/api/belfry/plugin/v1"
 	"github.com/belfryhq/belfry/plugins/internal/wire"
@@ -135,12 +136,7 @@ func (s *supervisor) watch(ctx context.Context, current *session) string {
 
 // restart pauses before each try. It returns nil if ctx ends first.
 func (s *supervisor) restart(ctx context.Context, pause backoff.BackOff) *session {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(pause.NextBackOff()):
-		}
+	for wait.Sleep(ctx, pause.NextBackOff()) == nil {
 		next, err := openSession(ctx, s.kind, s.cfg)
 		if err == nil {
 			s.mu.Lock()
@@ -154,6 +150,7 @@ func (s *supervisor) restart(ctx context.Context, pause backoff.BackOff) *sessio
 			s.cfg.Logger.WithError(err).Error("the plugin cannot be restarted")
 		}
 	}
+	return nil
 }
 
 // call returns the implementation's own error, or one of kind ErrUnavailable if there was no answer.

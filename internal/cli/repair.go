@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -90,10 +91,9 @@ func awaitBackfill(ctx context.Context, api job.API, s Streams, b job.BackfillIn
 			noted = line
 			s.notef("%s", line)
 		}
-		select {
-		case <-ctx.Done():
-			return b, ctx.Err()
-		case <-time.After(min(10*time.Millisecond+time.Since(began)/2, 500*time.Millisecond)):
+		pause := min(10*time.Millisecond+time.Since(began)/2, 500*time.Millisecond)
+		if err := wait.Sleep(ctx, pause); err != nil {
+			return b, err
 		}
 		if latest, err := api.GetBackfill(ctx, b.ID); err == nil {
 			b, answered = latest, time.Now()

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -36,12 +37,8 @@ func waitForEnd(ctx context.Context, api job.API, s Streams, id int64) (job.RunI
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	telling.Go(func() {
-		for told := ""; ; {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(2 * time.Second):
-			}
+		told := ""
+		for wait.Sleep(ctx, 2*time.Second) == nil {
 			// WaitRun reports a failure that lasts.
 			if run, err := api.GetRun(ctx, id); err == nil && run.State == job.Waiting && run.Reason != "" && run.Reason != told {
 				s.notef("run %d is waiting: %s", id, run.Reason)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -38,10 +39,8 @@ func (db *DB) AwaitSilence(ctx context.Context, in job.XXLImport, w Watch) error
 	}
 	w.Waiting(first.patience())
 	for began := time.Now(); ; {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(lookEvery):
+		if err := wait.Sleep(ctx, lookEvery); err != nil {
+			return err
 		}
 		now, err := db.signs(ctx, in)
 		switch watched := time.Since(began); {

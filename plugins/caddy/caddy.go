@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/job"
 	"github.com/belfryhq/belfry/plugins/internal/gateway"
 	"github.com/belfryhq/belfry/plugins/internal/outbound"
@@ -71,7 +72,7 @@ func (g *Gateway) Register(ctx context.Context, r job.Registration) error {
 		case outbound.Status(err) != http.StatusPreconditionFailed:
 			return err
 		}
-		if gateway.Wait(ctx, rand.N(200*time.Millisecond)) != nil {
+		if wait.Sleep(ctx, rand.N(200*time.Millisecond)) != nil {
 			return err
 		}
 	}

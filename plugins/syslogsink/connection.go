@@ -7,6 +7,8 @@ import (
 	"io"
 	"net"
 	"time"
+
+	"github.com/belfryhq/belfry/internal/wait"
 )
 
 const (
@@ -130,10 +132,8 @@ func (c *connection) confirm(ctx context.Context) error {
 }
 
 func (c *connection) pause(ctx context.Context, length time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(length):
-		return c.failure()
+	if err := wait.Sleep(ctx, length); err != nil {
+		return err
 	}
+	return c.failure()
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -73,7 +74,7 @@ func (s *session) attachLoop() {
 		default:
 			s.note(attaching, cmp.Or(err, job.ErrUnavailable))
 		}
-		sleep(s.ctx, pause.NextBackOff())
+		_ = wait.Sleep(s.ctx, pause.NextBackOff()) // the loop sees the end of the session
 	}
 }
 

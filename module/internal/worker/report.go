@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/work"
 )
 
@@ -74,7 +75,7 @@ func (s *session) deliver(report work.Report) bool {
 			s.pool.acknowledge(report)
 			return true
 		}
-		if !sleep(s.ctx, pause.NextBackOff()) {
+		if wait.Sleep(s.ctx, pause.NextBackOff()) != nil {
 			return false
 		}
 	}

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -25,16 +24,6 @@ func IsRefusal(err error) bool {
 // newBackoff spaces out retries from 50 ms to maxBackoff. Each wait is up to half shorter, so that instances do not come back together.
 func newBackoff() backoff.BackOff {
 	return &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond * 3 / 4, MaxInterval: maxBackoff * 3 / 4, Multiplier: 2, RandomizationFactor: 1.0 / 3}
-}
-
-// sleep reports false if ctx ended first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 // activity is a kind of call that a session keeps making.

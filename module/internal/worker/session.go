@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -76,7 +77,7 @@ func startSession(cfg Config, link work.Link, handlers *sync.Map, declared []job
 }
 
 func (s *session) beatLoop() {
-	for sleep(s.ctx, work.BeatEvery) {
+	for wait.Sleep(s.ctx, work.BeatEvery) == nil {
 		if s.joined.Load() {
 			ctx, cancel := context.WithTimeout(s.ctx, beatLimit)
 			s.note(beating, s.link.Beat(ctx, s.who))
@@ -164,7 +165,7 @@ func (s *session) farewell(ctx context.Context, call func(context.Context, work.
 	pause := newBackoff()
 	for {
 		err := call(ctx, s.who)
-		if err == nil || IsRefusal(err) || !sleep(ctx, pause.NextBackOff()) {
+		if err == nil || IsRefusal(err) || wait.Sleep(ctx, pause.NextBackOff()) != nil {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/job"
 	"github.com/belfryhq/belfry/plugins/internal/outbound"
 )
@@ -51,18 +52,8 @@ func (a *API) Call(ctx context.Context, method, path string, header http.Header,
 
 // Drain gives a gateway time to notice that the node is leaving.
 func Drain(ctx context.Context, d time.Duration) error {
-	if err := Wait(ctx, d); err != nil {
+	if err := wait.Sleep(ctx, d); err != nil {
 		return fmt.Errorf("the node is leaving, but could not wait %s for the gateway to notice; give Stop more than twice that: %w", d, err)
 	}
 	return nil
-}
-
-// Wait returns after d, or with the error of ctx.
-func Wait(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
