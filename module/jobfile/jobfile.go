@@ -4,7 +4,6 @@ package jobfile
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -110,6 +109,9 @@ func (f *File) Add(name string, data []byte) error {
 	return nil
 }
 
+// clearable has the keys that [job.Executor.Clear] may name.
+var clearable = []string{"description", "max_running", "addresses", "labels", "alerts"}
+
 // addTo adds an entry's settings and jobs to one of the manifest's executors.
 func (f *File) addTo(index int, e executor) (err error) {
 	target, path := &f.Manifest.Executors[index], fmt.Sprintf("executors[%d].", index)
@@ -133,17 +135,16 @@ func (f *File) addTo(index int, e executor) (err error) {
 		}
 		switch {
 		case value.IsZero():
+			// Apply would take it for a setting that is left out.
+			if slices.Contains(clearable, key) && e.Place.Has(key) {
+				target.Clear = append(target.Clear, key)
+			}
 		case held.IsZero():
 			held.Set(value)
 			f.places[path+key] = here
 		case !reflect.DeepEqual(held.Interface(), value.Interface()):
 			first := f.places[path+key]
 			return e.Place.Errorf(here.path, "differs from what %s:%d says of executor %q; set it in one place", first.File(), first.Line(first.path), e.Name)
-		}
-	}
-	for _, key := range []string{"description", "max_running", "addresses", "labels", "alerts"} {
-		if e.Place.Has(key) && isEmpty(e.Executor, key) {
-			target.Clear = append(target.Clear, key)
 		}
 	}
 	for _, d := range e.Jobs {
@@ -164,13 +165,6 @@ func (f *File) addTo(index int, e executor) (err error) {
 		target.Jobs = append(target.Jobs, d.Definition)
 	}
 	return nil
-}
-
-// isEmpty reports whether a setting is zero, which Apply would take for one that is left out.
-func isEmpty(x job.Executor, key string) bool {
-	var given map[string]json.RawMessage
-	text, _ := json.Marshal(x) // only text and numbers
-	return json.Unmarshal(text, &given) == nil && (given[key] == nil || string(given[key]) == "{}")
 }
 
 // refuseEmptyLists catches a [] that reads as "none" but would mean the same as no key.

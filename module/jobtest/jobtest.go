@@ -107,11 +107,10 @@ func (c *Clock) Runs(name string) (runs []job.RunInfo) {
 	if err == nil {
 		_, err = c.api.GetJob(ctx, ref) // or a misspelt name would pass for a job that has not run
 	}
-	q := job.RunQuery{Executor: ref.Executor, Job: ref.Job}
-	for more := true; more && err == nil; more = q.Page.Token != "" {
-		var page []job.RunInfo
-		page, q.Page.Token, err = c.api.ListRuns(ctx, q)
-		runs = append(runs, page...)
+	if err == nil {
+		runs, err = job.AllPages(func(page job.Page) ([]job.RunInfo, string, error) {
+			return c.api.ListRuns(ctx, job.RunQuery{Executor: ref.Executor, Job: ref.Job, Page: page})
+		})
 	}
 	if err != nil {
 		c.t.Fatalf("jobtest: %v", err)
