@@ -10,11 +10,12 @@ import (
 	"time"
 )
 
-// reader is one read-only transaction.
+// reader is one read-only transaction. After an error it runs no more queries, and [DB.view] returns that error.
 type reader struct {
 	ctx  context.Context
 	tx   *sql.Tx
 	zone *time.Location
+	err  error
 }
 
 // row gives values by column name, since the columns differ between versions, and teams add their own. Null reads as zero.
@@ -25,7 +26,13 @@ type row struct {
 	err error
 }
 
-func (r *reader) each(query string, use func(*row)) error {
+func (r *reader) each(query string, use func(*row)) {
+	if r.err == nil {
+		r.err = r.query(query, use)
+	}
+}
+
+func (r *reader) query(query string, use func(*row)) error {
 	rows, err := r.tx.QueryContext(r.ctx, query)
 	if err != nil {
 		return err

@@ -77,28 +77,23 @@ func (s signs) patience() time.Duration {
 }
 
 func (db *DB) signs(ctx context.Context, in job.XXLImport) (s signs, err error) {
-	err = db.view(ctx, func(r *reader) error {
+	err = db.view(ctx, func(r *reader) {
 		var writes strings.Builder
 		var now int64
-		err := r.each("SELECT (SELECT MAX(update_time) FROM xxl_job_registry) AS beat, (SELECT MAX(id) FROM xxl_job_log) AS fired, UNIX_TIMESTAMP() AS now", func(row *row) {
+		r.each("SELECT (SELECT MAX(update_time) FROM xxl_job_registry) AS beat, (SELECT MAX(id) FROM xxl_job_log) AS fired, UNIX_TIMESTAMP() AS now", func(row *row) {
 			fmt.Fprintln(&writes, row.text("beat"), row.text("fired"))
 			// xxl-job-admin's own clock is unknown, and one that is ahead of it would cut the watch short.
 			now = min(row.number("now")*1000, time.Now().UnixMilli())
 		})
-		if err == nil {
-			err = r.each("SELECT id, job_group, trigger_next_time FROM xxl_job_info WHERE trigger_status = 1 ORDER BY id", func(row *row) {
-				due := row.number("trigger_next_time")
-				fmt.Fprintln(&writes, row.text("id"), due)
-				if s.overdue = s.overdue || 0 < due && due <= now; Selected(in, row.number("job_group")) {
-					s.started = append(s.started, row.text("id"))
-				}
-			})
-		}
-		if err == nil {
-			err = r.each("SELECT * FROM xxl_job_group ORDER BY id", func(row *row) { fmt.Fprintln(&writes, row.textOr("", "update_time")) })
-		}
+		r.each("SELECT id, job_group, trigger_next_time FROM xxl_job_info WHERE trigger_status = 1 ORDER BY id", func(row *row) {
+			due := row.number("trigger_next_time")
+			fmt.Fprintln(&writes, row.text("id"), due)
+			if s.overdue = s.overdue || 0 < due && due <= now; Selected(in, row.number("job_group")) {
+				s.started = append(s.started, row.text("id"))
+			}
+		})
+		r.each("SELECT * FROM xxl_job_group ORDER BY id", func(row *row) { fmt.Fprintln(&writes, row.textOr("", "update_time")) })
 		s.writes = writes.String()
-		return err
 	})
 	return s, err
 }

@@ -44,18 +44,17 @@ func Open(url string, zone *time.Location) (*DB, error) {
 func (db *DB) Close() error { return db.pool.Close() }
 
 // view runs fn on one consistent picture of the database.
-func (db *DB) view(ctx context.Context, fn func(*reader) error) error {
+func (db *DB) view(ctx context.Context, fn func(*reader)) error {
 	tx, err := db.pool.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
+	r := &reader{ctx: ctx, tx: tx, zone: db.zone, err: err}
 	if err == nil {
 		defer func() { _ = tx.Rollback() }() // it has changed nothing
 		// A server may be set to overrule the character set that a client asks for on connecting, and would send ? for what its own lacks.
-		_, err = tx.ExecContext(ctx, "SET NAMES utf8mb4")
+		_, r.err = tx.ExecContext(ctx, "SET NAMES utf8mb4")
+		fn(r)
 	}
-	if err == nil {
-		err = fn(&reader{ctx: ctx, tx: tx, zone: db.zone})
-	}
-	if err != nil {
-		return fmt.Errorf("read xxl-job-admin's database: %w", err)
+	if r.err != nil {
+		return fmt.Errorf("read xxl-job-admin's database: %w", r.err)
 	}
 	return nil
 }
@@ -72,24 +71,18 @@ type Selection struct {
 // Read returns the rows, with what the selection says filled in.
 func (db *DB) Read(ctx context.Context, s Selection) (in job.XXLImport, err error) {
 	in = job.XXLImport{SkipUsers: s.SkipUsers, SkipScripts: s.SkipScripts}
-	err = db.view(ctx, func(r *reader) (err error) {
-		if in.Groups, err = r.groups(); err != nil {
-			return err
+	err = db.view(ctx, func(r *reader) {
+		in.Groups = r.groups()
+		if r.err != nil {
+			return
 		}
-		if in.Only, err = groupIDs(in.Groups, s.AppNames); err != nil {
-			return err
+		in.Only, r.err = groupIDs(in.Groups, s.AppNames)
+		in.Jobs = r.jobs(in, !s.SkipHistory)
+		r.lastFirings(in)
+		in.NextLogID = r.nextLogID()
+		if !s.SkipUsers {
+			in.Users = r.users()
 		}
-		if in.Jobs, err = r.jobs(in, !s.SkipHistory); err != nil {
-			return err
-		}
-		if err := r.lastFirings(in); err != nil {
-			return err
-		}
-		if in.NextLogID, err = r.nextLogID(); err != nil || s.SkipUsers {
-			return err
-		}
-		in.Users, err = r.users()
-		return err
 	})
 	return in, err
 }
@@ -115,19 +108,19 @@ func Selected(in job.XXLImport, groupID int64) bool {
 	return len(in.Only) == 0 || slices.Contains(in.Only, groupID)
 }
 
-func (r *reader) groups() (groups []job.XXLGroup, err error) {
-	err = r.each("SELECT * FROM xxl_job_group ORDER BY id", func(row *row) {
+func (r *reader) groups() (groups []job.XXLGroup) {
+	r.each("SELECT * FROM xxl_job_group ORDER BY id", func(row *row) {
 		groups = append(groups, job.XXLGroup{
 			ID: row.number("id"), AppName: row.text("app_name"), Title: row.text("title", "name"),
 			Manual: row.number("address_type") != 0, Addresses: row.text("address_list"), Token: row.textOr("", "access_token"),
 		})
 	})
-	return groups, err
+	return groups
 }
 
-func (r *reader) jobs(in job.XXLImport, withHistory bool) (jobs []job.XXLInfo, err error) {
+func (r *reader) jobs(in job.XXLImport, withHistory bool) (jobs []job.XXLInfo) {
 	withScript := map[int64]int{}
-	err = r.each("SELECT * FROM xxl_job_info ORDER BY id", func(row *row) {
+	r.each("SELECT * FROM xxl_job_info ORDER BY id", func(row *row) {
 		x := job.XXLInfo{ID: row.number("id"), GroupID: row.number("job_group"), Children: row.text("child_jobid"), Started: row.number("trigger_status") == 1}
 		if Selected(in, x.GroupID) {
 			fill(&x, row)
@@ -139,8 +132,8 @@ func (r *reader) jobs(in job.XXLImport, withHistory bool) (jobs []job.XXLInfo, e
 		}
 		jobs = append(jobs, x)
 	})
-	if err == nil && withHistory && len(withScript) > 0 {
-		err = r.each("SELECT * FROM xxl_job_logglue ORDER BY id", func(row *row) {
+	if withHistory && len(withScript) > 0 {
+		r.each("SELECT * FROM xxl_job_logglue ORDER BY id", func(row *row) {
 			if i, wanted := withScript[row.number("job_id")]; wanted {
 				jobs[i].GlueHistory = append(jobs[i].GlueHistory, job.XXLGlue{
 					Type: row.text("glue_type"), Source: row.text("glue_source"), SavedAt: row.time("add_time"), Remark: row.text("glue_remark"),
@@ -148,15 +141,13 @@ func (r *reader) jobs(in job.XXLImport, withHistory bool) (jobs []job.XXLInfo, e
 			}
 		})
 	}
-	if err != nil {
-		return nil, err
-	}
-	return jobs, r.each("SELECT job_id, COUNT(*) AS runs, MAX(trigger_time) AS latest FROM xxl_job_log "+
+	r.each("SELECT job_id, COUNT(*) AS runs, MAX(trigger_time) AS latest FROM xxl_job_log "+
 		"WHERE handle_code = 0 AND trigger_code IN (0, 200) OR "+awaitsRetry+" GROUP BY job_id", func(row *row) {
 		if x := find(jobs, row.number("job_id")); x != nil {
 			x.OpenRuns, x.OpenSince = int(row.number("runs")), row.time("latest")
 		}
 	})
+	return jobs
 }
 
 // awaitsRetry holds for a failed run until xxl-job-admin's next look at those, which sends its alarm and starts its retry.
@@ -167,11 +158,11 @@ const awaitsRetry = "handle_code <> 200 AND alarm_status IN (0, -1)"
 const otherCauses = "Manual|Api|API|Parent|retry|手动|手動|父任|重试|重試"
 
 // lastFirings reads the whole log, so it does so only once all the jobs have been stopped, as for a move.
-func (r *reader) lastFirings(in job.XXLImport) error {
+func (r *reader) lastFirings(in job.XXLImport) {
 	if slices.ContainsFunc(in.Jobs, func(x job.XXLInfo) bool { return x.Started && Selected(in, x.GroupID) }) {
-		return nil
+		return
 	}
-	return r.each("SELECT job_id, MAX(trigger_time) AS latest FROM xxl_job_log "+
+	r.each("SELECT job_id, MAX(trigger_time) AS latest FROM xxl_job_log "+
 		"WHERE CONVERT(SUBSTRING_INDEX(COALESCE(trigger_msg, ''), '<br>', 1) USING utf8mb4) NOT REGEXP '"+otherCauses+"' GROUP BY job_id", func(row *row) {
 		x, latest := find(in.Jobs, row.number("job_id")), row.time("latest")
 		if x != nil && Selected(in, x.GroupID) && !latest.IsZero() {
@@ -203,25 +194,23 @@ func fill(x *job.XXLInfo, row *row) {
 	}
 }
 
-func (r *reader) users() (users []job.XXLUser, err error) {
-	err = r.each("SELECT username, password, role, permission FROM xxl_job_user ORDER BY id", func(row *row) {
+func (r *reader) users() (users []job.XXLUser) {
+	r.each("SELECT username, password, role, permission FROM xxl_job_user ORDER BY id", func(row *row) {
 		users = append(users, job.XXLUser{Name: row.text("username"), PasswordHash: row.text("password"), Admin: row.number("role") == 1, Groups: row.text("permission")})
 	})
-	return users, err
+	return users
 }
 
 var autoIncrement = regexp.MustCompile(`(?m)^\).* AUTO_INCREMENT=(\d+)`)
 
 // nextLogID also counts the runs that have been cleared. information_schema would say it too, but MySQL keeps that answer for a day.
-func (r *reader) nextLogID() (next int64, err error) {
-	if err := r.each("SELECT MAX(id) AS id FROM xxl_job_log", func(row *row) { next = row.number("id") + 1 }); err != nil {
-		return 0, err
-	}
-	err = r.each("SHOW CREATE TABLE xxl_job_log", func(row *row) {
+func (r *reader) nextLogID() (next int64) {
+	r.each("SELECT MAX(id) AS id FROM xxl_job_log", func(row *row) { next = row.number("id") + 1 })
+	r.each("SHOW CREATE TABLE xxl_job_log", func(row *row) {
 		if found := autoIncrement.FindStringSubmatch(row.textOr("", "create table")); found != nil {
 			counter, _ := strconv.ParseInt(found[1], 10, 64)
 			next = max(next, counter)
 		}
 	})
-	return next, err
+	return next
 }
