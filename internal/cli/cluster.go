@@ -11,11 +11,7 @@ import (
 type executorsCommand struct{ jsonFlag }
 
 func (c executorsCommand) Run(ctx context.Context, api job.API, s Streams) error {
-	executors, err := api.ListExecutors(ctx)
-	if err != nil {
-		return err
-	}
-	return list(s, c.jsonFlag, executors, "EXECUTOR TOKEN INSTANCE STATE KIND ADDRESS RUNNING LABELS", func(e job.ExecutorInfo) (rows [][]string) {
+	return listAll(ctx, s, c.jsonFlag, api.ListExecutors, "EXECUTOR TOKEN INSTANCE STATE KIND ADDRESS RUNNING LABELS", func(e job.ExecutorInfo) (rows [][]string) {
 		name, token := e.Executor.Name, choose(e.Rotating, "rotating", choose(e.HasToken, "set", "none"))
 		if len(e.Instances)+len(e.AbsentDrains) == 0 {
 			return [][]string{{name, token, "", "", "", "", "", ""}}

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -28,6 +29,15 @@ func list[T any](s Streams, format jsonFlag, items []T, header string, rows func
 		return jsonLines(s.Out, items...)
 	}
 	return table(s.Out, tableRows(items, header, rows))
+}
+
+// listAll is [list] for items that one call fetches.
+func listAll[T any](ctx context.Context, s Streams, format jsonFlag, fetch func(context.Context) ([]T, error), header string, rows func(T) [][]string) error {
+	items, err := fetch(ctx)
+	if err != nil {
+		return err
+	}
+	return list(s, format, items, header, rows)
 }
 
 // section prints a further table after an empty line, or nothing if the items give no rows.
@@ -92,9 +102,9 @@ func table(w io.Writer, rows [][]string) error {
 	for _, row := range rows {
 		last := len(row) - 1
 		for i, cell := range row[:last] {
-			out.WriteString(displayWidth.FillRight(cell, widths[i]+2))
+			fmt.Fprint(out, displayWidth.FillRight(cell, widths[i]+2))
 		}
-		out.WriteString(row[last] + "\n")
+		fmt.Fprintln(out, row[last])
 	}
 	return out.Flush() // it also returns the error of any write
 }

@@ -19,11 +19,7 @@ type roleCommand struct {
 type listRolesCommand struct{ jsonFlag }
 
 func (c listRolesCommand) Run(ctx context.Context, api job.API, s Streams) error {
-	roles, err := api.ListRoles(ctx)
-	if err != nil {
-		return err
-	}
-	return list(s, c.jsonFlag, roles, "ROLE SOURCE PERMISSIONS DESCRIPTION", func(r job.Role) [][]string {
+	return listAll(ctx, s, c.jsonFlag, api.ListRoles, "ROLE SOURCE PERMISSIONS DESCRIPTION", func(r job.Role) [][]string {
 		return [][]string{{r.Name, choose(r.Fixed, "fixed", "stored"), commas(r.Permissions), brief(r.Description)}}
 	})
 }
@@ -91,11 +87,7 @@ func (c revokeRoleCommand) Run(ctx context.Context, api job.API, s Streams) erro
 type bindingsCommand struct{ jsonFlag }
 
 func (c bindingsCommand) Run(ctx context.Context, api job.API, s Streams) error {
-	bindings, err := api.ListBindings(ctx)
-	if err != nil {
-		return err
-	}
-	return list(s, c.jsonFlag, bindings, "SUBJECT ROLE SOURCE SCOPE", func(b job.Binding) [][]string {
+	return listAll(ctx, s, c.jsonFlag, api.ListBindings, "SUBJECT ROLE SOURCE SCOPE", func(b job.Binding) [][]string {
 		return [][]string{{string(b.Subject), b.Role, choose(b.Fixed, "fixed", "stored"), b.Scope.String()}}
 	})
 }

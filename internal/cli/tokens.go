@@ -54,11 +54,7 @@ func (c createTokenCommand) Run(ctx context.Context, api job.API, s Streams) err
 type listTokensCommand struct{ jsonFlag }
 
 func (c listTokensCommand) Run(ctx context.Context, api job.API, s Streams) error {
-	tokens, err := api.ListTokens(ctx)
-	if err != nil {
-		return err
-	}
-	return list(s, c.jsonFlag, tokens, "TOKEN CREATOR CREATED EXPIRES STATE ROLES", func(t job.TokenInfo) [][]string {
+	return listAll(ctx, s, c.jsonFlag, api.ListTokens, "TOKEN CREATOR CREATED EXPIRES STATE ROLES", func(t job.TokenInfo) [][]string {
 		roles := describeRoles(t.Bindings) + choose(t.Reason == "", "", " ("+t.Reason+")")
 		return [][]string{{t.Name, string(t.CreatedBy), clock(t.CreatedAt), clock(t.ExpiresAt), string(t.State), roles}}
 	})

@@ -61,11 +61,7 @@ func (c deleteUserCommand) Run(ctx context.Context, api job.API, s Streams) erro
 type listUsersCommand struct{ jsonFlag }
 
 func (c listUsersCommand) Run(ctx context.Context, api job.API, s Streams) error {
-	accounts, err := api.ListAccounts(ctx)
-	if err != nil {
-		return err
-	}
-	return list(s, c.jsonFlag, accounts, "ACCOUNT CREATED", func(a job.AccountInfo) [][]string {
+	return listAll(ctx, s, c.jsonFlag, api.ListAccounts, "ACCOUNT CREATED", func(a job.AccountInfo) [][]string {
 		return [][]string{{a.Name, clock(a.CreatedAt)}}
 	})
 }
@@ -78,11 +74,7 @@ type loginsCommand struct {
 type listLoginsCommand struct{ jsonFlag }
 
 func (c listLoginsCommand) Run(ctx context.Context, api job.API, s Streams) error {
-	logins, err := api.ListLogins(ctx)
-	if err != nil {
-		return err
-	}
-	return list(s, c.jsonFlag, logins, "SUBJECT NAME ADDRESS CREATED EXPIRES", func(l job.LoginInfo) [][]string {
+	return listAll(ctx, s, c.jsonFlag, api.ListLogins, "SUBJECT NAME ADDRESS CREATED EXPIRES", func(l job.LoginInfo) [][]string {
 		return [][]string{{string(l.User.Subject()), brief(l.User.Name), l.Address, clock(l.CreatedAt), clock(l.ExpiresAt)}}
 	})
 }
