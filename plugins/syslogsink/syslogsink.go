@@ -188,11 +188,12 @@ func (s *Sink) send(ctx context.Context, events []job.Event) error {
 
 func (s *Sink) dial(ctx context.Context) (net.Conn, error) {
 	var dialer net.Dialer
-	switch s.network {
-	case TLS:
+	if s.network == TLS {
 		return (&tls.Dialer{Config: s.tls}).DialContext(ctx, "tcp", s.address)
-	case Unix:
-		if conn, err := dialer.DialContext(ctx, "unixgram", s.address); err == nil {
+	}
+	if s.network == Unix {
+		conn, err := dialer.DialContext(ctx, "unixgram", s.address)
+		if err == nil {
 			return conn, nil
 		}
 	}
