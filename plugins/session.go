@@ -83,7 +83,8 @@ func (s *session) connect() error {
 		StartTimeout:     2 * startLimit,
 		Logger:           hclog.NewNullLogger(),
 		RunnerFunc: func(_ hclog.Logger, template *exec.Cmd, dir string) (runner.Runner, error) {
-			socketDir, s.process.cmd.Env = dir, append(s.process.cmd.Env, template.Env...)
+			socketDir = dir
+			s.process.cmd.Env = append(s.process.cmd.Env, template.Env...)
 			return s.process, nil
 		},
 		GRPCDialOptions: []grpc.DialOption{

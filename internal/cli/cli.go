@@ -86,7 +86,8 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 		return exitOK
 	}
 	command.BindTo(ctx, (*context.Context)(nil))
-	switch err = command.Run(); {
+	err = command.Run()
+	switch {
 	case err == nil:
 		return exitOK
 	case errors.Is(err, context.Canceled):

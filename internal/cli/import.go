@@ -112,7 +112,8 @@ func (c importXXLJobCommand) read(ctx context.Context, api job.API, s Streams) (
 	defer db.Close()
 	skips := func(what string) bool { return slices.Contains(c.Skip, what) }
 	selection := xxldb.Selection{AppNames: c.Executor, SkipUsers: skips("users"), SkipScripts: skips("scripts"), SkipHistory: skips("script-history")}
-	if in, err = db.Read(ctx, selection); err != nil || !c.Resume || c.NoWatch {
+	in, err = db.Read(ctx, selection)
+	if err != nil || !c.Resume || c.NoWatch {
 		return in, err
 	}
 	err = db.AwaitSilence(ctx, in, xxldb.Watch{

@@ -100,7 +100,8 @@ func (f dbFlag) envFilePath() string {
 }
 
 func readSecrets(cfg *module.Config) (err error) {
-	if cfg.AdminToken, err = readSecret(adminTokenVariable); err == nil {
+	cfg.AdminToken, err = readSecret(adminTokenVariable)
+	if err == nil {
 		cfg.SecretKey, err = readSecret(secretKeyVariable)
 	}
 	return err

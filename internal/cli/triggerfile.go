@@ -71,7 +71,8 @@ func (c triggerCommand) readTriggers(ctx context.Context, s Streams) (triggers [
 		if err != nil {
 			return nil, nil, fmt.Errorf("%s: %w", place, err)
 		}
-		triggers, places = append(triggers, t), append(places, place)
+		triggers = append(triggers, t)
+		places = append(places, place)
 	}
 	if len(triggers) == 0 {
 		s.notef("%s holds no trigger", name)

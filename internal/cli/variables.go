@@ -36,7 +36,8 @@ func readSecret(variable string) (string, error) {
 	if err != nil { // the path is not quoted, as it may be the secret itself
 		return "", fmt.Errorf("%s names no file that can be read: %w", twin, errors.Unwrap(err))
 	}
-	switch value = strings.TrimSpace(textOf(data)); {
+	value = strings.TrimSpace(textOf(data))
+	switch {
 	case value == "":
 		return "", fmt.Errorf("%s: %s is empty", twin, path)
 	case strings.ContainsFunc(value, unicode.IsControl):

@@ -60,7 +60,8 @@ func awaitRuns(ctx context.Context, api job.API, s Streams, ids []int64) error {
 		if err != nil {
 			return err
 		}
-		if s.notef("%s", summarize(run)); run.State != job.Succeeded {
+		s.notef("%s", summarize(run))
+		if run.State != job.Succeeded {
 			failed++
 		}
 	}

@@ -51,7 +51,8 @@ func (r *reader) query(query string, use func(*row)) error {
 		if err := rows.Scan(targets...); err != nil {
 			return err
 		}
-		if use(current); current.err != nil {
+		use(current)
+		if current.err != nil {
 			return fmt.Errorf("%s: %w", query, current.err)
 		}
 	}

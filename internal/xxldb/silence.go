@@ -88,7 +88,8 @@ func (db *DB) signs(ctx context.Context, in job.XXLImport) (s signs, err error) 
 		r.each("SELECT id, job_group, trigger_next_time FROM xxl_job_info WHERE trigger_status = 1 ORDER BY id", func(row *row) {
 			due := row.number("trigger_next_time")
 			fmt.Fprintln(&writes, row.text("id"), due)
-			if s.overdue = s.overdue || 0 < due && due <= now; Selected(in, row.number("job_group")) {
+			s.overdue = s.overdue || 0 < due && due <= now
+			if Selected(in, row.number("job_group")) {
 				s.started = append(s.started, row.text("id"))
 			}
 		})

@@ -91,8 +91,10 @@ func groupIDs(groups []job.XXLGroup, appNames []string) (ids []int64, _ error) {
 	for _, name := range appNames {
 		found, known := false, make([]string, len(groups))
 		for i, g := range groups {
-			if known[i] = g.AppName; strings.EqualFold(strings.TrimSpace(g.AppName), strings.TrimSpace(name)) {
-				ids, found = append(ids, g.ID), true
+			known[i] = g.AppName
+			if strings.EqualFold(strings.TrimSpace(g.AppName), strings.TrimSpace(name)) {
+				ids = append(ids, g.ID)
+				found = true
 			}
 		}
 		if !found {

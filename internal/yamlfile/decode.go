@@ -125,7 +125,8 @@ func (d *decoder) decodeScalar(n *yaml.Node, v reflect.Value) error {
 }
 
 func (d *decoder) countItems(n *yaml.Node, more int) error {
-	if d.items += more; d.items > job.MaxRequestItems {
+	d.items += more
+	if d.items > job.MaxRequestItems {
 		return d.errorf(n, "the file's lists have over %d items together; split it", job.MaxRequestItems)
 	}
 	return nil
@@ -233,7 +234,8 @@ func (d *decoder) appendEntries(all []entry, taken map[string]bool, n *yaml.Node
 }
 
 func mergeSources(n *yaml.Node) []*yaml.Node {
-	if n = resolve(n); n.Kind == yaml.SequenceNode {
+	n = resolve(n)
+	if n.Kind == yaml.SequenceNode {
 		return n.Content
 	}
 	return []*yaml.Node{n}

@@ -41,7 +41,9 @@ func (d *decoder) appendJSON(out []byte, n *yaml.Node) ([]byte, error) {
 		}
 		out = append(out, '{')
 		for _, e := range entries {
-			if out, err = d.appendJSON(append(appendString(out, e.key.Value), ':'), e.value); err != nil {
+			out = append(appendString(out, e.key.Value), ':')
+			out, err = d.appendJSON(out, e.value)
+			if err != nil {
 				return nil, err
 			}
 			out = append(out, ',')

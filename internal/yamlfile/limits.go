@@ -54,7 +54,8 @@ func (m *aliasMeter) measure(n *yaml.Node) (int, error) {
 		if !complete {
 			return 0, errorAt(m.file, n.Line, job.Invalid("", "the alias *%s must stand after the end of its anchor's value", n.Value))
 		}
-		if m.added += size; m.added > job.MaxRequestBytes {
+		m.added += size
+		if m.added > job.MaxRequestBytes {
 			return 0, errorAt(m.file, n.Line, job.Invalid("", "aliases expand the file past %d MiB", job.MaxRequestBytes>>20))
 		}
 		return size, nil

@@ -81,7 +81,8 @@ func (f *File) Add(name string, data []byte) error {
 	if len(documents) == 0 {
 		return job.Errorf(job.ErrInvalid, "%s: the file is empty", name)
 	}
-	if f.names = append(f.names, name); f.places == nil {
+	f.names = append(f.names, name)
+	if f.places == nil {
 		f.places, f.earlier = map[string]place{}, map[string]int{}
 	}
 	for _, doc := range documents {

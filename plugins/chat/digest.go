@@ -75,7 +75,8 @@ func defuse(text string) string {
 func (d digest) plain() string {
 	lines := []string{d.heading}
 	for _, e := range d.entries {
-		if lines = append(lines, e.text); e.url != "" {
+		lines = append(lines, e.text)
+		if e.url != "" {
 			lines = append(lines, e.url)
 		}
 	}

@@ -30,9 +30,11 @@ func (c authConfig) authenticators(external []job.Authenticator, log logrus.Fiel
 		if name != "" && taken[name] {
 			return nil, entry.Place.Errorf("name", "an earlier provider is also named %q; give each a name of its own", name)
 		}
-		all, taken[name] = append(all, provider), true
+		all = append(all, provider)
+		taken[name] = true
 	}
-	if all = append(all, external...); c.Proxy == nil {
+	all = append(all, external...)
+	if c.Proxy == nil {
 		return all, nil
 	}
 	cfg := c.Proxy.Config

@@ -48,7 +48,8 @@ func newServer(cfg Config) (s server, err error) {
 		return s, job.Invalid("password", "it is needed beside the username")
 	}
 	s.address = net.JoinHostPort(s.host, strconv.Itoa(cmp.Or(cfg.Port, usualPort)))
-	if s.tls, err = outbound.TLS(cfg.CAFile); err == nil {
+	s.tls, err = outbound.TLS(cfg.CAFile)
+	if err == nil {
 		s.tls.ServerName = s.host
 	}
 	return s, err
@@ -78,7 +79,8 @@ func (s server) dial(ctx context.Context) (*session, error) {
 	if s.mode == ImplicitTLS {
 		conn = tls.Client(raw, s.tls)
 	}
-	if open.client, err = gomail.NewClient(s.host, s.options(conn)...); err == nil {
+	open.client, err = gomail.NewClient(s.host, s.options(conn)...)
+	if err == nil {
 		open.smtp, err = open.client.DialToSMTPClientWithContext(ctx)
 	}
 	if err != nil {

@@ -52,7 +52,8 @@ func New(cfg Config) (*Sink, error) {
 		return nil, job.Invalid("keep", "it must be 0 or more")
 	}
 	var err error
-	if s.path, err = filepath.Abs(cfg.Path); err == nil {
+	s.path, err = filepath.Abs(cfg.Path)
+	if err == nil {
 		_, err = s.open()
 	}
 	if err != nil {
@@ -75,7 +76,8 @@ func (s *Sink) Write(_ context.Context, events []job.Event) error {
 	}
 	size, err := s.open()
 	if err == nil && size > 0 && size+int64(s.lines.Len()) > s.maxSize {
-		if err = s.rotate(); err == nil {
+		err = s.rotate()
+		if err == nil {
 			size, err = s.open()
 		}
 	}
@@ -108,7 +110,8 @@ func (s *Sink) open() (size int64, err error) {
 	if s.file, err = os.OpenFile(s.path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
 		return 0, err
 	}
-	if s.opened, err = s.file.Stat(); err == nil {
+	s.opened, err = s.file.Stat()
+	if err == nil {
 		size, err = endLine(s.file, s.opened.Size())
 	}
 	if err != nil {
@@ -172,7 +175,8 @@ func (s *Sink) numbered(n int) string {
 
 func (s *Sink) release() error {
 	file := s.file
-	if s.file = nil; file == nil {
+	s.file = nil
+	if file == nil {
 		return nil
 	}
 	return file.Close()

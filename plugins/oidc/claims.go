@@ -33,7 +33,8 @@ func (c claims) list(path string) (values []string, found bool) {
 	for dot := strings.LastIndexByte(path, '.'); dot > 0; dot = strings.LastIndexByte(path[:dot], '.') {
 		var inner claims
 		if json.Unmarshal(c[path[:dot]], &inner) == nil {
-			if values, found = inner.list(path[dot+1:]); found {
+			values, found = inner.list(path[dot+1:])
+			if found {
 				return values, true
 			}
 		}

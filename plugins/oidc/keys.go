@@ -30,14 +30,16 @@ func (k *keySet) VerifySignature(ctx context.Context, raw string) ([]byte, error
 		return nil, err
 	}
 	var known, latest *publication
-	if known, k.unavailable = k.published.get(ctx); k.unavailable != nil {
+	known, k.unavailable = k.published.get(ctx)
+	if k.unavailable != nil {
 		return nil, k.unavailable
 	}
 	payload, err := verifySignature(token, known.keys)
 	if err == nil {
 		return payload, nil
 	}
-	if latest, k.unavailable = k.published.refresh(ctx, k.pause); k.unavailable != nil {
+	latest, k.unavailable = k.published.refresh(ctx, k.pause)
+	if k.unavailable != nil {
 		return nil, k.unavailable
 	}
 	if latest == known {

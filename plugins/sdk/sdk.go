@@ -86,7 +86,8 @@ func exitWithHost(lifeline io.Reader) {
 func decode[Settings any](text string) (settings Settings, err error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&settings); err == nil {
+	err = decoder.Decode(&settings)
+	if err == nil {
 		return settings, nil
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {

@@ -59,7 +59,8 @@ func newEndpoint(cfg Config) (*endpoint, error) {
 	}
 	key := []byte(secret)
 	if encoded, ok := strings.CutPrefix(secret, "whsec_"); ok {
-		if key, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=")); err != nil || len(key) == 0 {
+		key, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
+		if err != nil || len(key) == 0 {
 			return nil, job.Invalid("secret", "what follows whsec_ must be base64")
 		}
 	}

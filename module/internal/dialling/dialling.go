@@ -32,7 +32,8 @@ func URLs(texts []string) (urls []string, _ error) {
 
 // Token returns that of a Config without outer spaces, or what is wrong with it.
 func Token(text string) (string, error) {
-	if text = strings.TrimSpace(text); strings.ContainsFunc(text, unicode.IsControl) {
+	text = strings.TrimSpace(text)
+	if strings.ContainsFunc(text, unicode.IsControl) {
 		return "", job.Invalid("Token", "it holds a line break or another control character")
 	}
 	return text, nil

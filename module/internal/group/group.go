@@ -147,7 +147,8 @@ func (q *Queue[T]) take() (requests []*request[T], items []T) {
 		r := q.waiting[0]
 		q.waiting[0], q.waiting = nil, q.waiting[1:]
 		if r.ctx.Err() == nil { // a caller that has given up should not be surprised later
-			requests, items = append(requests, r), append(items, r.items...)
+			requests = append(requests, r)
+			items = append(items, r.items...)
 		}
 	}
 	return requests, items

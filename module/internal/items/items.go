@@ -46,7 +46,8 @@ func countJSON(data []byte) (count int) {
 				count++
 			}
 		}
-		switch previous = c; c {
+		previous = c
+		switch c {
 		case '[':
 			free = append(free, 0)
 		case '{':

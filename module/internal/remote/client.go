@@ -67,7 +67,8 @@ func (c *client) eachNode(ctx context.Context, try func(n node, last bool) (done
 	first, count := c.current.Load().at, len(c.nodes)
 	for i := range count {
 		at, done := (first+i)%count, false
-		if done, err = try(c.nodes[at], i == count-1); err == nil || worker.IsRefusal(err) || ctx.Err() != nil {
+		done, err = try(c.nodes[at], i == count-1)
+		if err == nil || worker.IsRefusal(err) || ctx.Err() != nil {
 			return err
 		}
 		if was := c.current.Load(); was.at == at && c.current.CompareAndSwap(was, choose((at+1)%count)) {

@@ -58,7 +58,8 @@ func ordersToProto(v work.Orders) []*belfryv1.AttachResponse {
 	messages, size := []*belfryv1.AttachResponse{{Stop: v.Stop}}, 0
 	for _, task := range v.Start {
 		if size >= ordersBytes {
-			messages, size = append(messages, &belfryv1.AttachResponse{}), 0
+			messages = append(messages, &belfryv1.AttachResponse{})
+			size = 0
 		}
 		m, last := taskToProto(task), messages[len(messages)-1]
 		last.Start = append(last.Start, m)

@@ -105,7 +105,8 @@ func (s *session) nextOffer(starting bool) (offer work.Offer, proposed bool) {
 	defer s.mu.Unlock()
 	s.reattach = nil
 	declared := s.declared
-	if proposed = !starting && len(s.proposals) > 0; proposed {
+	proposed = !starting && len(s.proposals) > 0
+	if proposed {
 		declared = append(slices.Clip(declared), s.proposals[0].Declaration)
 	}
 

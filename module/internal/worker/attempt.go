@@ -63,7 +63,8 @@ type attempt struct {
 
 func (a *attempt) start() {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	if a.stage, a.cancel = running, cancel; a.task.Timeout > 0 {
+	a.stage, a.cancel = running, cancel
+	if a.task.Timeout > 0 {
 		a.vacateIn(a.task.Timeout + vacateAfter)
 	}
 	go a.execute(ctx, cancel)

@@ -88,7 +88,8 @@ func (l *runLog) next(limit int) (offset int64, text string) {
 	}
 	offset, text = int64(l.offset), string(l.unsent[:n])
 	l.offset += n
-	if l.unsent = l.unsent[n:]; len(l.unsent) == 0 {
+	l.unsent = l.unsent[n:]
+	if len(l.unsent) == 0 {
 		l.unsent = nil
 	}
 	return offset, text

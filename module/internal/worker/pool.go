@@ -58,7 +58,8 @@ func (p *pool) take(orders work.Orders) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, task := range orders.Start {
-		if a := p.admit(task); a != nil {
+		a := p.admit(task)
+		if a != nil {
 			p.waiting = append(p.waiting, a)
 		} else if p.attempts[task.AttemptID] == nil {
 			p.disown(task)
@@ -127,7 +128,8 @@ func (p *pool) finish(a *attempt, r work.Result) {
 	if a.stage == running {
 		p.end(a, r)
 	}
-	if p.running--; a.vacated {
+	p.running--
+	if a.vacated {
 		p.vacated--
 	}
 	p.dispatch()

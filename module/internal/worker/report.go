@@ -93,7 +93,8 @@ func (p *pool) collect(sweep bool) (r work.Report, unswept bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if sweep {
-		p.ended, p.heldBack = append(p.ended, p.heldBack...), nil
+		p.ended = append(p.ended, p.heldBack...)
+		p.heldBack = nil
 	}
 	b := batch{Report: work.Report{Results: make([]work.Result, 0, min(len(p.ended), resultShare/entryBytes))}}
 	p.ended = slices.DeleteFunc(p.ended, func(a *attempt) bool { return b.addLog(a) && b.addResult(a) })

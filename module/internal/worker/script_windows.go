@@ -23,7 +23,8 @@ func startTied(cmd *exec.Cmd, _ string) (untie func(), err error) {
 	}
 	// A group of its own keeps the console's Ctrl-C from the script, so that a drain can let it finish.
 	cmd.SysProcAttr = &windows.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
-	if err = setLimits(object, windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE); err == nil {
+	err = setLimits(object, windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE)
+	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {

@@ -133,7 +133,8 @@ func CheckZone(jobs []job.XXLInfo, zone *time.Location) error {
 func meetsClockChange(expr *cron.Expr, now time.Time) bool {
 	for t := now; ; {
 		_, before := t.Zone()
-		if _, t = t.ZoneBounds(); t.IsZero() || t.After(now.AddDate(1, 0, 0)) {
+		_, t = t.ZoneBounds()
+		if t.IsZero() || t.After(now.AddDate(1, 0, 0)) {
 			return false
 		}
 		_, after := t.Zone()

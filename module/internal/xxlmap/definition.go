@@ -88,7 +88,8 @@ func Script(glueType, source string) *job.Script {
 
 func (m *mapping) schedule(zone string) {
 	schedules, remarks := Schedules(m.x.ScheduleType, m.x.ScheduleConf, zone)
-	m.Schedules, m.Remarks, m.Late = schedules, append(m.Remarks, remarks...), job.LateSkip
+	m.Schedules, m.Late = schedules, job.LateSkip
+	m.Remarks = append(m.Remarks, remarks...)
 	switch m.x.Misfire {
 	case fireOnce:
 		m.Late = job.LateOnce
@@ -131,7 +132,8 @@ func (m *mapping) placement() {
 		m.Routing = job.RouteFirst
 		m.add(Broken, "The routing strategy is missing or not known, so XXL-JOB could not send the job anywhere.", "%.60q", m.x.Route)
 	}
-	if m.Overlap = blocks[m.x.Block]; m.Overlap == "" {
+	m.Overlap = blocks[m.x.Block]
+	if m.Overlap == "" {
 		m.Overlap = job.OverlapQueue
 		m.add(Lossy, "The blocking strategy is missing or not known, and counts as SERIAL_EXECUTION.", "%.60q", m.x.Block)
 	}

@@ -28,7 +28,8 @@ func Executors(groups []job.XXLGroup, jobs []job.XXLInfo) (all []*Executor) {
 	byKey, byGroup := map[string]*Executor{}, map[int64]*Executor{}
 	taken := func(name string) bool { return byKey[canonical.Key(name)] != nil }
 	add := func(x *Executor) *Executor {
-		all, byKey[canonical.Key(x.Name)] = append(all, x), x
+		all = append(all, x)
+		byKey[canonical.Key(x.Name)] = x
 		return x
 	}
 	// Instances register under the app name, so the groups that rely on that get it first.
@@ -74,7 +75,8 @@ func executorOf(g job.XXLGroup) *Executor {
 
 func (x *Executor) join(g job.XXLGroup) {
 	first := x.Groups[0]
-	if x.Groups = append(x.Groups, g); g.Manual || strings.TrimSpace(g.AppName) == strings.TrimSpace(first.AppName) {
+	x.Groups = append(x.Groups, g)
+	if g.Manual || strings.TrimSpace(g.AppName) == strings.TrimSpace(first.AppName) {
 		x.add(Differs, "Groups with one app name had the same instances, and are now one executor.", "groups %d and %d", first.ID, g.ID)
 		return
 	}
@@ -96,7 +98,8 @@ func Addresses(g job.XXLGroup) (addresses []string, remarks Remarks) {
 		case seen[identity]:
 			remarks.add(Differs, "An address that is listed twice is one instance.", "%s", address)
 		default:
-			addresses, seen[identity] = append(addresses, address), true
+			addresses = append(addresses, address)
+			seen[identity] = true
 		}
 	}
 	if len(addresses) == 0 {

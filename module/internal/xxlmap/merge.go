@@ -20,7 +20,9 @@ var aspects = []func(to, from *job.Definition){
 	func(to, from *job.Definition) { to.Schedules = from.Schedules },
 	func(to, from *job.Definition) { to.Late = from.Late },
 	func(to, from *job.Definition) {
-		if to.Routing, to.Shards.PerInstance, to.Shards.Allocation = from.Routing, false, ""; from.Shards.PerInstance {
+		to.Routing = from.Routing
+		to.Shards.PerInstance, to.Shards.Allocation = false, ""
+		if from.Shards.PerInstance {
 			to.Shards = from.Shards
 		}
 	},

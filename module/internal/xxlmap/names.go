@@ -24,7 +24,8 @@ func Name(d job.Definition) string {
 // Numbered returns a name with an id at its end, once more for as long as that is taken too.
 func Numbered(name string, id int64, taken func(string) bool) string {
 	for {
-		if name += "-" + strconv.FormatInt(id, 10); !taken(name) {
+		name += "-" + strconv.FormatInt(id, 10)
+		if !taken(name) {
 			return name
 		}
 	}

@@ -44,7 +44,8 @@ func (a *API) Call(ctx context.Context, method, path string, header http.Header,
 			return reply, err
 		}
 	}
-	if reply, err = a.client.Do(ctx, r); reply.Cut {
+	reply, err = a.client.Do(ctx, r)
+	if reply.Cut {
 		return outbound.Reply{}, fmt.Errorf("the reply to %s is too large", path)
 	}
 	return reply, err

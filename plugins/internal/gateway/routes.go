@@ -80,7 +80,8 @@ const slashes = `(/|%2f)+`
 func pattern(path string) string {
 	segments := strings.Split(strings.TrimSuffix(path, "/"), "/")
 	for i, segment := range segments {
-		if segments[i] = regexp.QuoteMeta(segment); strings.HasPrefix(segment, "{") {
+		segments[i] = regexp.QuoteMeta(segment)
+		if strings.HasPrefix(segment, "{") {
 			segments[i] = `[^/]+`
 		}
 	}

@@ -20,7 +20,8 @@ func Secret(key, value, variable string) (string, error) {
 	if value != "" {
 		return "", job.Invalid(key+"_env", "give %s or %s_env, not both", key, key)
 	}
-	if value = strings.TrimSpace(os.Getenv(variable)); value == "" {
+	value = strings.TrimSpace(os.Getenv(variable))
+	if value == "" {
 		return "", job.Invalid(key+"_env", "the environment variable %q is unset or empty", variable)
 	}
 	return value, nil
