@@ -20,8 +20,8 @@ type output struct {
 
 	line []byte
 	// crashing is set from the first line of a Go program's crash, which then stays its last words.
-	crashing  bool
-	lastWords string
+	crashing    bool
+	lastMessage string
 }
 
 func (o *output) Write(data []byte) (int, error) {
@@ -42,7 +42,7 @@ func (o *output) flush() {
 	}
 	level, message, fields := parse(line)
 	if !o.crashing && level <= logrus.InfoLevel {
-		o.lastWords = fmt.Sprintf("%.200s", message)
+		o.lastMessage = fmt.Sprintf("%.200s", message)
 		o.crashing = strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ")
 	}
 	if o.crashing {

@@ -20,9 +20,9 @@ type process struct {
 	kill           context.CancelFunc
 	stdout, stderr *output
 	// handshake yields the one line of the standard output that go-plugin needs.
-	handshake   *io.PipeReader
-	handshakeTo *io.PipeWriter
-	greeted     bool
+	handshake     *io.PipeReader
+	handshakeTo   *io.PipeWriter
+	handshakeSeen bool
 	// exited is closed once the process has ended and all its output is logged.
 	exited chan struct{}
 }
@@ -45,10 +45,10 @@ func newProcess(cfg Config) *process {
 
 // takeHandshake picks go-plugin's line from whatever else a plugin prints as it starts.
 func (p *process) takeHandshake(line string) bool {
-	if p.greeted || !strings.HasPrefix(line, "1|") || strings.Count(line, "|") < 3 {
+	if p.handshakeSeen || !strings.HasPrefix(line, "1|") || strings.Count(line, "|") < 3 {
 		return false
 	}
-	p.greeted = true
+	p.handshakeSeen = true
 	_, _ = io.WriteString(p.handshakeTo, line+"\n")
 	return true
 }
@@ -79,11 +79,11 @@ func (p *process) Start(context.Context) error {
 	return <-started
 }
 
-// epitaph says how the process ended, once it has.
-func (p *process) epitaph() string {
+// exitDescription says how the process ended, once it has.
+func (p *process) exitDescription() string {
 	text := p.cmd.ProcessState.String()
-	if p.stderr.lastWords != "" {
-		text += "; it last wrote: " + p.stderr.lastWords
+	if p.stderr.lastMessage != "" {
+		text += "; it last wrote: " + p.stderr.lastMessage
 	}
 	return text
 }

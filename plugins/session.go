@@ -64,10 +64,10 @@ func openSession(ctx context.Context, kind job.PluginKind, cfg Config) (*session
 		return nil, err
 	case ctx.Err() != nil:
 		return nil, job.Invalid("path", "%s did not start as a plugin within %s", cfg.Path, startLimit)
-	case !s.process.greeted:
-		return nil, job.Invalid("path", "%s ended without serving as a plugin (%s)", cfg.Path, s.process.epitaph())
+	case !s.process.handshakeSeen:
+		return nil, job.Invalid("path", "%s ended without serving as a plugin (%s)", cfg.Path, s.process.exitDescription())
 	}
-	return nil, job.Invalid("path", "%s did not start: %s (%s)", cfg.Path, status.Convert(err).Message(), s.process.epitaph())
+	return nil, job.Invalid("path", "%s did not start: %s (%s)", cfg.Path, status.Convert(err).Message(), s.process.exitDescription())
 }
 
 func (s *session) connect() error {

@@ -24,6 +24,6 @@ func (c auditCommand) Run(ctx context.Context, api job.API, s Streams) error {
 		return api.ListAudit(ctx, job.AuditQuery{Scope: c.scope(), Actor: job.Subject(c.Actor), Page: page})
 	}
 	return listPages(s, c.pageFlags, fetch, "TIME ACTOR NAME ADDRESS ACTION TARGET SCOPE", func(e job.AuditEntry) [][]string {
-		return [][]string{{clock(e.At), string(e.Actor), brief(e.ActorName), e.Address, e.Action, e.Target, e.Scope.String()}}
+		return [][]string{{formatTime(e.At), string(e.Actor), truncate(e.ActorName), e.Address, e.Action, e.Target, e.Scope.String()}}
 	})
 }

@@ -45,7 +45,7 @@ func (c nodesCommand) Run(ctx context.Context, api job.API, s Streams) error {
 		return err
 	}
 	err = list(s, c.jsonFlag, nodes, "NODE NAME ROLE STARTED UNREACHABLE", func(n job.NodeInfo) [][]string {
-		return [][]string{{number(n.ID), n.Name, choose(n.APIOnly, "api-only", "scheduler"), clock(n.StartedAt), strings.Join(n.Unreachable, ",")}}
+		return [][]string{{number(n.ID), n.Name, choose(n.APIOnly, "api-only", "scheduler"), formatTime(n.StartedAt), strings.Join(n.Unreachable, ",")}}
 	})
 	if err != nil || c.JSON {
 		return err
@@ -59,7 +59,7 @@ func (c nodesCommand) Run(ctx context.Context, api job.API, s Streams) error {
 func problemRows(n job.NodeInfo) (rows [][]string) {
 	for _, p := range n.Problems {
 		ref := job.Ref{Executor: p.Executor, Job: p.Job}
-		rows = append(rows, []string{number(n.ID), clock(p.Since), choose(p.Job == "", "", ref.String()), p.Summary, p.Cause})
+		rows = append(rows, []string{number(n.ID), formatTime(p.Since), choose(p.Job == "", "", ref.String()), p.Summary, p.Cause})
 	}
 	return rows
 }

@@ -155,7 +155,7 @@ func (c importXXLJobCommand) print(s Streams, report job.ImportReport) error {
 	err := list(s, jsonFlag{}, report.Jobs, "ID EXECUTOR JOB IMPORT STATE DESCRIPTION", func(j job.ImportedJob) [][]string {
 		outcomes[j.Outcome]++
 		states[j.State]++
-		return [][]string{{number(j.ID), j.Executor, j.Name, spaced(j.Outcome), spaced(j.State), brief(j.Description)}}
+		return [][]string{{number(j.ID), j.Executor, j.Name, spaced(j.Outcome), spaced(j.State), truncate(j.Description)}}
 	})
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ func (c jobsCommand) Run(ctx context.Context, api job.API, s Streams) error {
 	}
 	return list(s, c.jsonFlag, jobs, "JOB STATE KIND NEXT RUNNING WAITING SOURCE SCHEDULES", func(j job.Info) [][]string {
 		return [][]string{{
-			j.Executor + "/" + j.Definition.Name, jobState(j), jobKind(j.Definition), clock(j.NextAt),
+			j.Executor + "/" + j.Definition.Name, jobState(j), jobKind(j.Definition), formatTime(j.NextAt),
 			number(j.Running), number(j.Waiting), string(j.Source), describeSchedules(j.Definition),
 		}}
 	})
@@ -37,7 +37,7 @@ func jobState(j job.Info) string {
 	case j.Retired:
 		return "retired"
 	case j.Paused && j.PauseReason != "":
-		return "paused: " + brief(j.PauseReason)
+		return "paused: " + truncate(j.PauseReason)
 	}
 	return choose(j.Paused, "paused", "active")
 }
@@ -71,7 +71,7 @@ func describeSchedules(d job.Definition) string {
 			all = append(all, fmt.Sprintf("%s%s (%s)", s.Cron, s.At, s.Zone))
 		}
 	}
-	return brief(strings.Join(all, "; "))
+	return truncate(strings.Join(all, "; "))
 }
 
 type pauseCommand struct{ jobArgument }
@@ -106,7 +106,7 @@ func (c scriptsCommand) Run(ctx context.Context, api job.API, s Streams) error {
 	}
 	if c.Show == 0 {
 		return list(s, jsonFlag{c.JSON}, versions, "VERSION SAVED LANGUAGE SOURCE", func(v job.ScriptVersion) [][]string {
-			return [][]string{{number(v.Version), clock(v.SavedAt), string(v.Script.Language), brief(v.Script.Source)}}
+			return [][]string{{number(v.Version), formatTime(v.SavedAt), string(v.Script.Language), truncate(v.Script.Source)}}
 		})
 	}
 	for _, v := range versions {

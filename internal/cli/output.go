@@ -109,8 +109,8 @@ func table(w io.Writer, rows [][]string) error {
 	return out.Flush() // it also returns the error of any write
 }
 
-// facts prints names with their values, leaving out the empty ones.
-func facts(w io.Writer, rows [][]string) error {
+// keyValueTable prints names with their values, leaving out the empty ones.
+func keyValueTable(w io.Writer, rows [][]string) error {
 	return table(w, slices.DeleteFunc(rows, func(fact []string) bool { return fact[1] == "" }))
 }
 
@@ -130,8 +130,8 @@ func printable(text, keep string) string {
 	return out.String()
 }
 
-// brief shortens text to fit in a table.
-func brief(text string) string {
+// truncate shortens text to fit in a table.
+func truncate(text string) string {
 	const most = 60
 	runes := []rune(strings.Join(strings.Fields(text), " "))
 	if len(runes) > most {
@@ -140,14 +140,14 @@ func brief(text string) string {
 	return string(runes)
 }
 
-func clock(t time.Time) string {
+func formatTime(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
 	return t.Local().Format(time.RFC3339)
 }
 
-func took(start, end time.Time) string {
+func elapsed(start, end time.Time) string {
 	if start.IsZero() || end.IsZero() {
 		return ""
 	}

@@ -18,7 +18,7 @@ func (s Streams) password(ctx context.Context) (string, error) {
 	if file, ok := s.In.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		return s.askPassword(ctx, int(file.Fd()))
 	}
-	return abandonable(ctx, func() (string, error) {
+	return readUnlessDone(ctx, func() (string, error) {
 		lines := bufio.NewScanner(transform.NewReader(s.In, unicode.BOMOverride(transform.Nop)))
 		if !lines.Scan() && lines.Err() != nil {
 			return "", fmt.Errorf("reading the password: %w", lines.Err())
@@ -38,7 +38,7 @@ func (s Streams) askPassword(ctx context.Context, terminal int) (string, error) 
 	var typed [2]string
 	for i, prompt := range []string{"Password: ", "Once more: "} {
 		fmt.Fprint(s.Err, prompt)
-		line, err := abandonable(ctx, func() ([]byte, error) { return term.ReadPassword(terminal) })
+		line, err := readUnlessDone(ctx, func() ([]byte, error) { return term.ReadPassword(terminal) })
 		fmt.Fprintln(s.Err)
 		if err != nil {
 			// An abandoned read leaves the echo off.

@@ -124,7 +124,7 @@ func (c listBackfillsCommand) Run(ctx context.Context, api job.API, s Streams) e
 		return err
 	}
 	return list(s, c.jsonFlag, all, "BACKFILL STATE FIRST LAST PARALLEL ACTOR PROGRESS", func(b job.BackfillInfo) [][]string {
-		return [][]string{{number(b.ID), string(b.State), clock(b.First), clock(b.Last), number(b.Parallel), string(b.Actor), describeProgress(b.Progress)}}
+		return [][]string{{number(b.ID), string(b.State), formatTime(b.First), formatTime(b.Last), number(b.Parallel), string(b.Actor), describeProgress(b.Progress)}}
 	})
 }
 

@@ -20,7 +20,7 @@ type listRolesCommand struct{ jsonFlag }
 
 func (c listRolesCommand) Run(ctx context.Context, api job.API, s Streams) error {
 	return listAll(ctx, s, c.jsonFlag, api.ListRoles, "ROLE SOURCE PERMISSIONS DESCRIPTION", func(r job.Role) [][]string {
-		return [][]string{{r.Name, choose(r.Fixed, "fixed", "stored"), commas(r.Permissions), brief(r.Description)}}
+		return [][]string{{r.Name, choose(r.Fixed, "fixed", "stored"), commas(r.Permissions), truncate(r.Description)}}
 	})
 }
 

@@ -44,7 +44,7 @@ func (c runsCommand) Run(ctx context.Context, api job.API, s Streams) error {
 	return listPages(s, c.pageFlags, fetch, "RUN JOB STATE CAUSE SCHEDULED TOOK RESULT", func(r job.RunInfo) [][]string {
 		return [][]string{{
 			number(r.ID), r.Executor + "/" + r.Job, string(r.State), string(r.Cause),
-			clock(r.ScheduledAt), took(r.StartedAt, r.EndedAt), brief(outcome(r)),
+			formatTime(r.ScheduledAt), elapsed(r.StartedAt, r.EndedAt), truncate(outcome(r)),
 		}}
 	})
 }
@@ -66,7 +66,7 @@ func (c runCommand) Run(ctx context.Context, api job.API, s Streams) error {
 	if c.JSON {
 		return jsonLines(s.Out, run)
 	}
-	err = facts(s.Out, [][]string{
+	err = keyValueTable(s.Out, [][]string{
 		{"Run", number(run.ID)},
 		{"Job", run.Executor + "/" + run.Job},
 		{"State", string(run.State)},
@@ -75,9 +75,9 @@ func (c runCommand) Run(ctx context.Context, api job.API, s Streams) error {
 		{"Cause", string(run.Cause)},
 		{"Origin", choose(run.Origin == 0, "", choose(run.Cause == job.CauseBackfill, "backfill ", "run ")+number(run.Origin))},
 		{"Actor", string(run.Actor)},
-		{"Scheduled", clock(run.ScheduledAt)},
-		{"Started", clock(run.StartedAt)},
-		{"Ended", clock(run.EndedAt)},
+		{"Scheduled", formatTime(run.ScheduledAt)},
+		{"Started", formatTime(run.StartedAt)},
+		{"Ended", formatTime(run.EndedAt)},
 		{"Params", run.Params},
 		{"Progress", describeProgress(run.Progress)},
 		{"Result", wholeResult(run)},
@@ -86,17 +86,17 @@ func (c runCommand) Run(ctx context.Context, api job.API, s Streams) error {
 		return err
 	}
 	err = section(s, run.Steps, "STEP JOB AFTER STATE RUN RESULT", func(step job.StepInfo) [][]string {
-		return [][]string{{step.Name, step.Job, brief(commas(step.After)), string(step.State), choose(step.RunID == 0, "", number(step.RunID)), brief(step.Result)}}
+		return [][]string{{step.Name, step.Job, truncate(commas(step.After)), string(step.State), choose(step.RunID == 0, "", number(step.RunID)), truncate(step.Result)}}
 	})
 	if err != nil {
 		return err
 	}
 	return section(s, run.Attempts, "SHARD ATTEMPT STATE INSTANCE STARTED TOOK RESULT", func(a job.AttemptInfo) [][]string {
-		result := brief(a.Result)
+		result := truncate(a.Result)
 		if a.LateResult != "" {
-			result += " (late result: " + brief(a.LateResult) + ")"
+			result += " (late result: " + truncate(a.LateResult) + ")"
 		}
-		return [][]string{{number(a.Shard), number(a.Number), string(a.State), a.Instance, clock(a.StartedAt), took(a.StartedAt, a.EndedAt), result}}
+		return [][]string{{number(a.Shard), number(a.Number), string(a.State), a.Instance, formatTime(a.StartedAt), elapsed(a.StartedAt, a.EndedAt), result}}
 	})
 }
 

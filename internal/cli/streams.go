@@ -62,8 +62,8 @@ func (s Streams) text(text string) error {
 	return err
 }
 
-// abandonable gives up on a read when ctx ends, since one from a terminal cannot be cancelled.
-func abandonable[T any](ctx context.Context, read func() (T, error)) (T, error) {
+// readUnlessDone gives up on a read when ctx ends, since one from a terminal cannot be cancelled.
+func readUnlessDone[T any](ctx context.Context, read func() (T, error)) (T, error) {
 	var result, none T
 	done := make(chan error, 1)
 	go func() {
@@ -91,5 +91,5 @@ func readFile(ctx context.Context, path string, in io.Reader) ([]byte, error) {
 		defer file.Close()
 		in = file
 	}
-	return abandonable(ctx, func() ([]byte, error) { return yamlfile.ReadAll(in) })
+	return readUnlessDone(ctx, func() ([]byte, error) { return yamlfile.ReadAll(in) })
 }

@@ -47,7 +47,7 @@ func (c createTokenCommand) Run(ctx context.Context, api job.API, s Streams) err
 	if err != nil {
 		return err
 	}
-	s.notef("token %s expires at %s, and is shown only this once", info.Name, clock(info.ExpiresAt))
+	s.notef("token %s expires at %s, and is shown only this once", info.Name, formatTime(info.ExpiresAt))
 	return s.linef("%s", secret)
 }
 
@@ -56,7 +56,7 @@ type listTokensCommand struct{ jsonFlag }
 func (c listTokensCommand) Run(ctx context.Context, api job.API, s Streams) error {
 	return listAll(ctx, s, c.jsonFlag, api.ListTokens, "TOKEN CREATOR CREATED EXPIRES STATE ROLES", func(t job.TokenInfo) [][]string {
 		roles := describeRoles(t.Bindings) + choose(t.Reason == "", "", " ("+t.Reason+")")
-		return [][]string{{t.Name, string(t.CreatedBy), clock(t.CreatedAt), clock(t.ExpiresAt), string(t.State), roles}}
+		return [][]string{{t.Name, string(t.CreatedBy), formatTime(t.CreatedAt), formatTime(t.ExpiresAt), string(t.State), roles}}
 	})
 }
 

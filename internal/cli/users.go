@@ -62,7 +62,7 @@ type listUsersCommand struct{ jsonFlag }
 
 func (c listUsersCommand) Run(ctx context.Context, api job.API, s Streams) error {
 	return listAll(ctx, s, c.jsonFlag, api.ListAccounts, "ACCOUNT CREATED", func(a job.AccountInfo) [][]string {
-		return [][]string{{a.Name, clock(a.CreatedAt)}}
+		return [][]string{{a.Name, formatTime(a.CreatedAt)}}
 	})
 }
 
@@ -75,7 +75,7 @@ type listLoginsCommand struct{ jsonFlag }
 
 func (c listLoginsCommand) Run(ctx context.Context, api job.API, s Streams) error {
 	return listAll(ctx, s, c.jsonFlag, api.ListLogins, "SUBJECT NAME ADDRESS CREATED EXPIRES", func(l job.LoginInfo) [][]string {
-		return [][]string{{string(l.User.Subject()), brief(l.User.Name), l.Address, clock(l.CreatedAt), clock(l.ExpiresAt)}}
+		return [][]string{{string(l.User.Subject()), truncate(l.User.Name), l.Address, formatTime(l.CreatedAt), formatTime(l.ExpiresAt)}}
 	})
 }
 
@@ -112,7 +112,7 @@ func (c whoamiCommand) Run(ctx context.Context, api job.API, s Streams) error {
 	if roles == "" {
 		roles = choose(user.Kind == job.KindSystem, "needs none, and may do everything", "none")
 	}
-	return facts(s.Out, [][]string{
+	return keyValueTable(s.Out, [][]string{
 		{"Subject", string(user.Subject())},
 		{"Name", user.Name},
 		{"Groups", commas(user.Groups)},

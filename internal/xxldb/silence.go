@@ -33,16 +33,16 @@ type Watch struct {
 // AwaitSilence returns once xxl-job-admin can no longer fire the jobs of an import: either all
 // of them are stopped there, or it has shown no sign of life up to this moment.
 func (db *DB) AwaitSilence(ctx context.Context, in job.XXLImport, w Watch) error {
-	first, err := db.signs(ctx, in)
+	first, err := db.activity(ctx, in)
 	if err != nil {
 		return err
 	}
-	w.Waiting(first.patience())
+	w.Waiting(first.watchTime())
 	for began := time.Now(); ; {
 		if err := wait.Sleep(ctx, lookEvery); err != nil {
 			return err
 		}
-		now, err := db.signs(ctx, in)
+		now, err := db.activity(ctx, in)
 		switch watched := time.Since(began); {
 		case err != nil:
 			return err
@@ -50,7 +50,7 @@ func (db *DB) AwaitSilence(ctx context.Context, in job.XXLImport, w Watch) error
 			return fmt.Errorf("%w, and would fire these jobs too: %.500s; stop it, or stop those jobs there", ErrAlive, strings.Join(now.started, ", "))
 		case watched >= heartbeat:
 			return nil
-		case watched >= now.patience():
+		case watched >= now.watchTime():
 			if ready, err := w.Ready(heartbeat - watched); ready || err != nil {
 				return err
 			}
@@ -58,8 +58,8 @@ func (db *DB) AwaitSilence(ctx context.Context, in job.XXLImport, w Watch) error
 	}
 }
 
-// signs compare no datetime with a clock, so they hold whatever the zones are.
-type signs struct {
+// activity compares no datetime with a clock, so it holds whatever the zones are.
+type activity struct {
 	// writes changes whenever xxl-job-admin fires a job, hears from an executor or rewrites a group.
 	writes string
 	// started has the ids of the import's jobs that are.
@@ -68,15 +68,15 @@ type signs struct {
 	overdue bool
 }
 
-// patience is short if a job is overdue, as an xxl-job-admin at work would have got to it by then.
-func (s signs) patience() time.Duration {
+// watchTime is short if a job is overdue, as an xxl-job-admin at work would have got to it by then.
+func (s activity) watchTime() time.Duration {
 	if len(s.started) == 0 || s.overdue {
 		return readAhead
 	}
 	return heartbeat
 }
 
-func (db *DB) signs(ctx context.Context, in job.XXLImport) (s signs, err error) {
+func (db *DB) activity(ctx context.Context, in job.XXLImport) (s activity, err error) {
 	err = db.view(ctx, func(r *reader) {
 		var writes strings.Builder
 		var now int64

@@ -24,7 +24,7 @@ func (c authConfig) authenticators(external []job.Authenticator, log logrus.Fiel
 	for _, entry := range c.OIDC {
 		provider, err := oidc.New(entry.Config)
 		if err != nil {
-			return nil, below(entry.Place, err)
+			return nil, locateError(entry.Place, err)
 		}
 		name, _ := provider.Describe()
 		if name != "" && taken[name] {
@@ -40,7 +40,7 @@ func (c authConfig) authenticators(external []job.Authenticator, log logrus.Fiel
 	cfg := c.Proxy.Config
 	cfg.From, cfg.Logger = prefixes(c.Proxy.From), log
 	proxy, err := proxyauth.New(cfg)
-	return append(all, proxy), below(c.Proxy.Place, err)
+	return append(all, proxy), locateError(c.Proxy.Place, err)
 }
 
 type oidcConfig struct {

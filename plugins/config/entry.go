@@ -83,7 +83,7 @@ func openAll[P any, E entryOf[P]](o *opener, list []E, hosts map[string]P) (map[
 		}
 		plugin, err := all[kind]()
 		if err != nil {
-			return nil, below(e.Place, job.Within(kind, asInvalid(err)))
+			return nil, locateError(e.Place, job.Within(kind, asInvalid(err)))
 		}
 		if closer, ok := any(plugin).(io.Closer); ok {
 			o.closers = append(o.closers, closer)

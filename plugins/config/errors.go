@@ -10,8 +10,8 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// below words a plugin's error about one of its keys as one about the file. It returns other errors, and nil, as they are.
-func below(at yamlfile.Place, err error) error {
+// locateError words a plugin's error about one of its keys as one about the file. It returns other errors, and nil, as they are.
+func locateError(at yamlfile.Place, err error) error {
 	if fault, ok := errors.AsType[*job.Error](err); ok {
 		return at.Errorf(fault.Field, "%s", fault.Message)
 	}

@@ -22,5 +22,5 @@ func (c xxlJobConfig) fill(cfg *module.XXLJobConfig) (err error) {
 	if c.TokenEnv != "" {
 		cfg.Token, err = outbound.Secret("token", "", c.TokenEnv)
 	}
-	return below(c.Place, err)
+	return locateError(c.Place, err)
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// replyRoom is kept free before a call's deadline, to report who has the mail.
-const replyRoom = 2 * time.Second
+// replyMargin is kept free before a call's deadline, to report who has the mail.
+const replyMargin = 2 * time.Second
 
 // TLSMode says how the connection is encrypted.
 type TLSMode string
@@ -92,18 +92,18 @@ func New(cfg Config) (*Channel, error) {
 // Send mails each recipient a message of their own, and returns [job.PartlySent] with those who are to be tried again.
 // One whom the server rejects is passed over, unless no configured recipient has the mail. A test fails at any refusal.
 func (c *Channel) Send(ctx context.Context, alerts []job.Alert) error {
-	letters := address(c.to, alerts)
-	if len(letters) == 0 {
+	envelopes := groupByRecipient(c.to, alerts)
+	if len(envelopes) == 0 {
 		return nil
 	}
-	err := c.post(ctx, letters)
+	err := c.post(ctx, envelopes)
 	if err != nil {
 		return fmt.Errorf("%w: %w", job.ErrUnavailable, err)
 	}
-	reached := slices.ContainsFunc(letters, func(l *letter) bool { return l.configured && l.failure == nil })
+	reached := slices.ContainsFunc(envelopes, func(l *envelope) bool { return l.configured && l.failure == nil })
 	var left []job.Unsent
 	var failures []error
-	for _, l := range letters {
+	for _, l := range envelopes {
 		switch {
 		case l.failure == nil:
 		case errors.Is(l.failure, errRejected) && (reached || !l.configured) && alerts[0].Kind != job.AlertTest:
@@ -119,27 +119,27 @@ func (c *Channel) Send(ctx context.Context, alerts []job.Alert) error {
 		return nil
 	}
 	cause := errors.Join(failures...)
-	if len(failures) == len(letters) && !errors.Is(cause, job.ErrUnavailable) { // the alerts may be at fault, and nobody has them
+	if len(failures) == len(envelopes) && !errors.Is(cause, job.ErrUnavailable) { // the alerts may be at fault, and nobody has them
 		return cause
 	}
 	return &job.PartlySent{Left: left, Cause: cause}
 }
 
-// post notes each letter's failure. Its own error says that the server could not be reached at all.
-func (c *Channel) post(ctx context.Context, letters []*letter) error {
+// post notes each envelope's failure. Its own error says that the server could not be reached at all.
+func (c *Channel) post(ctx context.Context, envelopes []*envelope) error {
 	deadline, limited := ctx.Deadline()
-	if limited && time.Until(deadline) > 2*replyRoom {
+	if limited && time.Until(deadline) > 2*replyMargin {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-replyRoom))
+		ctx, cancel = context.WithDeadline(ctx, deadline.Add(-replyMargin))
 		defer cancel()
 	}
 	open, err := c.server.dial(ctx)
 	if err != nil {
 		return err
 	}
-	for _, l := range letters {
+	for _, l := range envelopes {
 		if err == nil && open.broken {
-			open.hangUp()
+			open.closeConn()
 			open, err = c.server.dial(ctx)
 		}
 		failure := err
@@ -156,7 +156,7 @@ func (c *Channel) post(ctx context.Context, letters []*letter) error {
 	return nil
 }
 
-func (c *Channel) deliver(open *session, l *letter) error {
+func (c *Channel) deliver(open *session, l *envelope) error {
 	message, err := c.compose(l.to, l.alerts)
 	if err != nil {
 		return fmt.Errorf("%w: %w", errRejected, err)

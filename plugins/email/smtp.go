@@ -58,10 +58,10 @@ func newServer(cfg Config) (s server, err error) {
 // session is one connection to the server.
 type session struct {
 	server
-	ctx    context.Context
-	client *gomail.Client
-	smtp   *smtp.Client
-	hangUp func()
+	ctx       context.Context
+	client    *gomail.Client
+	smtp      *smtp.Client
+	closeConn func()
 	// broken is set after a failure that concerns more than one message.
 	broken bool
 }
@@ -74,7 +74,7 @@ func (s server) dial(ctx context.Context) (*session, error) {
 		return nil, err
 	}
 	stop := context.AfterFunc(ctx, func() { _ = raw.Close() })
-	open := &session{server: s, ctx: ctx, hangUp: func() { stop(); _ = raw.Close() }}
+	open := &session{server: s, ctx: ctx, closeConn: func() { stop(); _ = raw.Close() }}
 	conn := raw
 	if s.mode == ImplicitTLS {
 		conn = tls.Client(raw, s.tls)
@@ -84,7 +84,7 @@ func (s server) dial(ctx context.Context) (*session, error) {
 		open.smtp, err = open.client.DialToSMTPClientWithContext(ctx)
 	}
 	if err != nil {
-		open.hangUp()
+		open.closeConn()
 		return nil, open.failed(err)
 	}
 	return open, nil
@@ -144,5 +144,5 @@ func (s *session) failed(err error) error {
 
 func (s *session) close() {
 	_ = s.client.CloseWithSMTPClient(s.smtp) // what was accepted stays so
-	s.hangUp()
+	s.closeConn()
 }

@@ -55,7 +55,7 @@ func (s *Sink) Write(_ context.Context, events []job.Event) error {
 			fields["attempt"] = e.Attempt
 		}
 		level := s.level
-		if describe.Troubled(e) {
+		if describe.IsFailure(e) {
 			level = logrus.WarnLevel
 		}
 		s.log.WithFields(fields).WithTime(e.At).Log(level, describe.Message(e))

@@ -15,21 +15,21 @@ const (
 	fetchPause = 5 * time.Second
 )
 
-// cache keeps a provider's publication. The caller that finds it old fetches it, one at a time.
+// cache keeps a provider's metadata. The caller that finds it old fetches it, one at a time.
 type cache struct {
-	fetch func(context.Context) (*publication, error)
+	fetch func(context.Context) (*metadata, error)
 	now   func() time.Time
 
 	mu        sync.Mutex
-	latest    *publication
+	latest    *metadata
 	fetchedAt time.Time
 	triedAt   time.Time
 	failure   error         // of the last try
 	fetching  chan struct{} // nil, or closed when the fetch under way ends
 }
 
-// get returns a publication that is fresh, or failing that still usable.
-func (c *cache) get(ctx context.Context) (*publication, error) {
+// get returns metadata that is fresh, or failing that still usable.
+func (c *cache) get(ctx context.Context) (*metadata, error) {
 	c.mu.Lock()
 	known, fetchedAt, busy := c.latest, c.fetchedAt, c.fetching != nil
 	c.mu.Unlock()
@@ -45,8 +45,8 @@ func (c *cache) get(ctx context.Context) (*publication, error) {
 	return latest, err
 }
 
-// refresh fetches the publication, or returns the outcome of a try that ended within pause.
-func (c *cache) refresh(ctx context.Context, pause time.Duration) (*publication, error) {
+// refresh fetches the metadata, or returns the outcome of a try that ended within pause.
+func (c *cache) refresh(ctx context.Context, pause time.Duration) (*metadata, error) {
 	c.mu.Lock()
 	fetching := c.fetching
 	switch {

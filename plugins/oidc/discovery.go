@@ -21,8 +21,8 @@ const (
 	maxReplySize = 1 << 20
 )
 
-// publication is what a provider tells everyone: its discovery document and its keys.
-type publication struct {
+// metadata is what a provider tells everyone: its discovery document and its keys.
+type metadata struct {
 	gooidc.ProviderConfig
 	EndSessionURL string   `json:"end_session_endpoint"`
 	AuthMethods   []string `json:"token_endpoint_auth_methods_supported"`
@@ -33,9 +33,9 @@ type publication struct {
 	keys     []jose.JSONWebKey
 }
 
-func discover(ctx context.Context, client *http.Client, issuer string) (*publication, error) {
+func discover(ctx context.Context, client *http.Client, issuer string) (*metadata, error) {
 	provider, err := gooidc.NewProvider(gooidc.ClientContext(ctx, client), issuer)
-	pub := &publication{provider: provider}
+	pub := &metadata{provider: provider}
 	if err == nil {
 		err = provider.Claims(pub)
 	}

@@ -9,4 +9,4 @@ const (
 )
 
 // SetClock replaces the clock by which keys age. Tokens expire by the real one.
-func (p *Provider) SetClock(now func() time.Time) { p.published.now = now }
+func (p *Provider) SetClock(now func() time.Time) { p.metadataCache.now = now }

@@ -18,8 +18,8 @@ func algorithms[T ~string]() []T {
 // keySet verifies one token. It stands in for go-oidc's own, which keeps
 // withdrawn keys and fetches anew for every bad token.
 type keySet struct {
-	published *cache
-	pause     time.Duration
+	metadataCache *cache
+	pause         time.Duration
 	// unavailable is why the keys could not be had. go-oidc passes on only an error's text.
 	unavailable error
 }
@@ -29,8 +29,8 @@ func (k *keySet) VerifySignature(ctx context.Context, raw string) ([]byte, error
 	if err != nil {
 		return nil, err
 	}
-	var known, latest *publication
-	known, k.unavailable = k.published.get(ctx)
+	var known, latest *metadata
+	known, k.unavailable = k.metadataCache.get(ctx)
 	if k.unavailable != nil {
 		return nil, k.unavailable
 	}
@@ -38,7 +38,7 @@ func (k *keySet) VerifySignature(ctx context.Context, raw string) ([]byte, error
 	if err == nil {
 		return payload, nil
 	}
-	latest, k.unavailable = k.published.refresh(ctx, k.pause)
+	latest, k.unavailable = k.metadataCache.refresh(ctx, k.pause)
 	if k.unavailable != nil {
 		return nil, k.unavailable
 	}

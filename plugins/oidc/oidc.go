@@ -20,9 +20,9 @@ import (
 // Provider is a [job.Provider]. It calls the provider only on behalf of a
 // request, and has nothing to stop.
 type Provider struct {
-	cfg       Config
-	client    *http.Client
-	published *cache
+	cfg           Config
+	client        *http.Client
+	metadataCache *cache
 	// signingIn has an element for each sign-in that is waiting for the provider.
 	signingIn chan struct{}
 }
@@ -43,11 +43,11 @@ func New(cfg Config) (_ *Provider, err error) {
 		return nil, err
 	}
 	client := boundedClient(cfg.HTTPClient, trust)
-	fetch := func(ctx context.Context) (*publication, error) { return discover(ctx, client, cfg.Issuer) }
+	fetch := func(ctx context.Context) (*metadata, error) { return discover(ctx, client, cfg.Issuer) }
 	return &Provider{
 		cfg: cfg, client: client,
-		published: &cache{fetch: fetch, now: time.Now},
-		signingIn: make(chan struct{}, maxSigningIn),
+		metadataCache: &cache{fetch: fetch, now: time.Now},
+		signingIn:     make(chan struct{}, maxSigningIn),
 	}, nil
 }
 
@@ -83,7 +83,7 @@ func (p *Provider) Authenticate(r *http.Request) (job.User, error) {
 // verify checks a token's algorithm, signature, issuer, audience and expiry. If
 // no key fits, the keys are fetched again, unless that was tried within pause.
 func (p *Provider) verify(ctx context.Context, raw, audience string, pause time.Duration) (*gooidc.IDToken, claims, error) {
-	keys := &keySet{published: p.published, pause: pause}
+	keys := &keySet{metadataCache: p.metadataCache, pause: pause}
 	rules := &gooidc.Config{ClientID: audience, SupportedSigningAlgs: algorithms[string]()}
 	token, err := gooidc.NewVerifier(p.cfg.Issuer, keys, rules).Verify(ctx, raw)
 	var said claims

@@ -25,7 +25,7 @@ const (
 
 // BeginSignIn starts the authorization code flow. The memo holds the nonce and the PKCE verifier.
 func (p *Provider) BeginSignIn(ctx context.Context, callbackURL, state string) (redirectURL, memo string, err error) {
-	pub, err := p.published.get(ctx)
+	pub, err := p.metadataCache.get(ctx)
 	if err != nil {
 		return "", "", unavailable(err)
 	}
@@ -50,7 +50,7 @@ func (p *Provider) FinishSignIn(ctx context.Context, callbackURL string, query u
 		return job.User{}, "", unavailable(errors.New("too many sign-ins are waiting for it"))
 	}
 	ctx = gooidc.ClientContext(ctx, p.client)
-	pub, err := p.published.get(ctx)
+	pub, err := p.metadataCache.get(ctx)
 	if err != nil {
 		return job.User{}, "", unavailable(err)
 	}
@@ -86,7 +86,7 @@ func (p *Provider) FinishSignIn(ctx context.Context, callbackURL string, query u
 }
 
 // redeem checks the answer that the browser has brought, and trades its code for tokens.
-func (p *Provider) redeem(ctx context.Context, pub *publication, callbackURL string, answer url.Values, verifier string) (*oauth2.Token, error) {
+func (p *Provider) redeem(ctx context.Context, pub *metadata, callbackURL string, answer url.Values, verifier string) (*oauth2.Token, error) {
 	switch problem := answer.Get("error"); {
 	case (pub.NamesItself || answer.Has("iss")) && !slices.Equal(answer["iss"], []string{p.cfg.Issuer}):
 		return nil, refused("the answer does not name the issuer that was asked")
@@ -108,7 +108,7 @@ func (p *Provider) redeem(ctx context.Context, pub *publication, callbackURL str
 	return grant, nil
 }
 
-func userInfo(ctx context.Context, pub *publication, grant *oauth2.Token, subject string) (claims, error) {
+func userInfo(ctx context.Context, pub *metadata, grant *oauth2.Token, subject string) (claims, error) {
 	var said claims
 	info, err := pub.provider.UserInfo(ctx, oauth2.StaticTokenSource(grant))
 	if err == nil {
@@ -123,7 +123,7 @@ func userInfo(ctx context.Context, pub *publication, grant *oauth2.Token, subjec
 	return said, nil
 }
 
-func (p *Provider) flow(pub *publication, callbackURL string) *oauth2.Config {
+func (p *Provider) flow(pub *metadata, callbackURL string) *oauth2.Config {
 	// Left to guess the style, oauth2 would send a code twice and hide the first error.
 	style := oauth2.AuthStyleInHeader
 	onlyPost := slices.Contains(pub.AuthMethods, "client_secret_post") && !slices.Contains(pub.AuthMethods, "client_secret_basic")
@@ -140,7 +140,7 @@ func (p *Provider) flow(pub *publication, callbackURL string) *oauth2.Config {
 // returnURL must be registered there as a post-logout redirect URI. A
 // scheduler without a SecretKey keeps no hint, which some providers insist on.
 func (p *Provider) SignOutURL(ctx context.Context, hint, returnURL string) (string, error) {
-	pub, err := p.published.get(ctx)
+	pub, err := p.metadataCache.get(ctx)
 	if err != nil {
 		return "", unavailable(err)
 	}

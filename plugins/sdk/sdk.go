@@ -78,8 +78,8 @@ func serve[Settings, T any](kind job.PluginKind, build func(Settings) (T, error)
 }
 
 // exitWithHost waits on a pipe to which the host never writes, and which every system closes when the host ends.
-func exitWithHost(lifeline io.Reader) {
-	_, _ = io.Copy(io.Discard, lifeline)
+func exitWithHost(hostPipe io.Reader) {
+	_, _ = io.Copy(io.Discard, hostPipe)
 	os.Exit(1)
 }
 

@@ -21,8 +21,8 @@ import (
 	"github.com/belfryhq/belfry/plugins/internal/wire"
 )
 
-// overstay is how long a call may go on after its deadline before the plugin counts as hung.
-const overstay = 5 * time.Second
+// hungAfter is how long a call may go on after its deadline before the plugin counts as hung.
+const hungAfter = 5 * time.Second
 
 // server passes the host's calls to an implementation.
 type server[T any] struct {
@@ -30,13 +30,13 @@ type server[T any] struct {
 	kind  job.PluginKind
 	build func(settings string) (T, error)
 
-	// life is held by Start and Stop, and shared by the implementation's calls.
-	life           sync.RWMutex
+	// lifecycle is held by Start and Stop, and shared by the implementation's calls.
+	lifecycle      sync.RWMutex
 	implementation T
 	running        bool
-	// turn keeps a call that the host has given up on from overlapping, or overtaking, the next.
-	turn  sync.Mutex
-	stuck atomic.Pointer[string]
+	// serial keeps a call that the host has given up on from overlapping, or overtaking, the next.
+	serial sync.Mutex
+	stuck  atomic.Pointer[string]
 }
 
 // guard surrounds each of the service's calls.
@@ -46,7 +46,7 @@ func (s *server[T]) guard(ctx context.Context, request any, info *grpc.UnaryServ
 	}
 	method := path.Base(info.FullMethod)
 	if deadline, ok := ctx.Deadline(); ok {
-		defer time.AfterFunc(time.Until(deadline)+overstay, func() { s.stuck.CompareAndSwap(nil, &method) }).Stop()
+		defer time.AfterFunc(time.Until(deadline)+hungAfter, func() { s.stuck.CompareAndSwap(nil, &method) }).Stop()
 	}
 	defer func() {
 		if p := recover(); p != nil {
@@ -60,8 +60,8 @@ func (s *server[T]) guard(ctx context.Context, request any, info *grpc.UnaryServ
 
 // use calls the implementation as an Interface.
 func use[Interface, T any](s *server[T], call func(Interface) error) error {
-	s.life.RLock()
-	defer s.life.RUnlock()
+	s.lifecycle.RLock()
+	defer s.lifecycle.RUnlock()
 	if !s.running {
 		return job.Errorf(job.ErrUnavailable, "the plugin is closed")
 	}
@@ -72,11 +72,11 @@ func use[Interface, T any](s *server[T], call func(Interface) error) error {
 	return call(implementation)
 }
 
-// useInTurn is use for calls that must come one at a time.
-func useInTurn[Interface, T any](ctx context.Context, s *server[T], call func(Interface) error) error {
+// useSerially is use for calls that must come one at a time.
+func useSerially[Interface, T any](ctx context.Context, s *server[T], call func(Interface) error) error {
 	return use(s, func(implementation Interface) error {
-		s.turn.Lock()
-		defer s.turn.Unlock()
+		s.serial.Lock()
+		defer s.serial.Unlock()
 		if err := ctx.Err(); err != nil {
 			return err
 		}
@@ -88,8 +88,8 @@ func (s *server[T]) Start(_ context.Context, r *pb.StartRequest) (_ *pb.StartRes
 	if r.Kind != string(s.kind) {
 		return nil, job.Invalid("path", "the plugin is of kind %s, not %s", s.kind, r.Kind)
 	}
-	s.life.Lock()
-	defer s.life.Unlock()
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
 	if s.implementation, err = s.build(r.Settings); err != nil {
 		return nil, job.Within("settings", err)
 	}
@@ -109,8 +109,8 @@ func (s *server[T]) Ping(context.Context, *pb.PingRequest) (*pb.PingResponse, er
 }
 
 func (s *server[T]) Stop(context.Context, *pb.StopRequest) (_ *pb.StopResponse, err error) {
-	s.life.Lock()
-	defer s.life.Unlock()
+	s.lifecycle.Lock()
+	defer s.lifecycle.Unlock()
 	if closer, ok := any(s.implementation).(io.Closer); ok && s.running {
 		err = closer.Close()
 	}
@@ -161,19 +161,19 @@ func (s *server[T]) SignOutURL(ctx context.Context, r *pb.SignOutURLRequest) (*p
 }
 
 func (s *server[T]) Write(ctx context.Context, r *pb.WriteRequest) (*pb.WriteResponse, error) {
-	return &pb.WriteResponse{}, useInTurn(ctx, s, func(sink job.Sink) error {
+	return &pb.WriteResponse{}, useSerially(ctx, s, func(sink job.Sink) error {
 		return sink.Write(ctx, wire.Each(r.Events, wire.DecodeEvent))
 	})
 }
 
 func (s *server[T]) Register(ctx context.Context, r *pb.RegisterRequest) (*pb.RegisterResponse, error) {
-	return &pb.RegisterResponse{}, useInTurn(ctx, s, func(g job.Gateway) error {
+	return &pb.RegisterResponse{}, useSerially(ctx, s, func(g job.Gateway) error {
 		return g.Register(ctx, wire.DecodeRegistration(r.Registration))
 	})
 }
 
 func (s *server[T]) Withdraw(ctx context.Context, r *pb.WithdrawRequest) (*pb.WithdrawResponse, error) {
-	return &pb.WithdrawResponse{}, useInTurn(ctx, s, func(g job.Gateway) error {
+	return &pb.WithdrawResponse{}, useSerially(ctx, s, func(g job.Gateway) error {
 		return g.Withdraw(ctx, wire.DecodeRegistration(r.Registration))
 	})
 }

@@ -63,7 +63,7 @@ func isWord(text string, size int) bool {
 // append puts the event's message into b, which must be empty. Quoting leaves no control character in it.
 func (f format) append(b []byte, e job.Event) []byte {
 	severity := info
-	if describe.Troubled(e) {
+	if describe.IsFailure(e) {
 		severity = warning
 	} else if e.Kind == job.EventAudit {
 		severity = notice

@@ -22,8 +22,8 @@ const (
 	reserveBytes = job.MaxRequestBytes
 	// freeBytes are not counted, as the server's buffers for a connection are larger. So heartbeats never wait.
 	freeBytes = 4 << 10
-	// patience is half of the time that a client has to send its body.
-	patience = 30 * time.Second
+	// maxWait is half of the time that a client has to send its body.
+	maxWait = 30 * time.Second
 )
 
 // A body is small while this many of its size fit into what is left of its pool.
@@ -83,7 +83,7 @@ func errBusy() error {
 
 // Hold waits until a request's share is at least size bytes. It must not be called with a lock or a database connection held.
 func Hold(ctx context.Context, size int64) error {
-	return Of(ctx).claim(size, size*smallOthers).await(ctx, patience)
+	return Of(ctx).claim(size, size*smallOthers).await(ctx, maxWait)
 }
 
 func (s *Share) claim(size, needs int64) *claim { return &claim{share: s, size: size, needs: needs} }

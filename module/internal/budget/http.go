@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// multiplexedPatience is short because an HTTP/2 request that is not read holds up the others on its connection.
-const multiplexedPatience = 250 * time.Millisecond
+// maxWaitHTTP2 is short because an HTTP/2 request that is not read holds up the others on its connection.
+const maxWaitHTTP2 = 250 * time.Millisecond
 
 // Calls gives each of a handler's requests a share, which grows as its body is read.
 func (b *Budget) Calls(next http.Handler) http.Handler { return b.serve(next, &b.calls, smallRequests) }
@@ -23,9 +23,9 @@ func (b *Budget) serve(next http.Handler, small *int64, smallCount int64) http.H
 		share := &Share{budget: b, small: small}
 		defer share.release(true)
 		r = r.WithContext(context.WithValue(r.Context(), shareKey{}, share))
-		body := &counted{ReadCloser: r.Body, ctx: r.Context(), announced: r.ContentLength, smallCount: smallCount, patience: patience}
+		body := &counted{ReadCloser: r.Body, ctx: r.Context(), announced: r.ContentLength, smallCount: smallCount, maxWait: maxWait}
 		if r.ProtoMajor > 1 {
-			body.patience = multiplexedPatience
+			body.maxWait = maxWaitHTTP2
 		}
 		if r.Body != nil {
 			r.Body = body
@@ -36,7 +36,7 @@ func (b *Budget) serve(next http.Handler, small *int64, smallCount int64) http.H
 
 // Counted returns a reader that grows a request's share to what has been read, as from a compressed body.
 func Counted(ctx context.Context, r io.ReadCloser) io.ReadCloser {
-	return &counted{ReadCloser: r, ctx: ctx, smallCount: smallRequests, patience: patience}
+	return &counted{ReadCloser: r, ctx: ctx, smallCount: smallRequests, maxWait: maxWait}
 }
 
 type counted struct {
@@ -44,7 +44,7 @@ type counted struct {
 	ctx             context.Context
 	read, announced int64
 	smallCount      int64
-	patience        time.Duration
+	maxWait         time.Duration
 }
 
 func (c *counted) Read(p []byte) (int, error) {
@@ -52,7 +52,7 @@ func (c *counted) Read(p []byte) (int, error) {
 	step := min(int64(len(p)), max(freeBytes, c.read/8))
 	n, err := c.ReadCloser.Read(p[:step])
 	c.read += int64(n)
-	busy := Of(c.ctx).claim(c.read, min(max(c.read, c.announced), reserveBytes)*c.smallCount).await(c.ctx, c.patience)
+	busy := Of(c.ctx).claim(c.read, min(max(c.read, c.announced), reserveBytes)*c.smallCount).await(c.ctx, c.maxWait)
 	if busy != nil {
 		return 0, busy
 	}

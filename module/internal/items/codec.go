@@ -24,16 +24,18 @@ func Limits(sizeOf func(procedure string) int, json connect.Codec) connecthttp.O
 		limit := sizeOf(spec.Procedure)
 		return []connecthttp.Option{
 			connecthttp.WithReadMaxBytes(limit),
-			connecthttp.WithCompressors(leftPacked{connectgzip.New()}),
+			connecthttp.WithCompressors(deferredDecompression{connectgzip.New()}),
 			connecthttp.WithCodecs(codec{connectproto.NewBinaryCodec(), limit}, codec{json, limit}),
 		}
 	})
 }
 
-// leftPacked leaves decompression to the codec, since Connect does not tell a compressor whose request it works for.
-type leftPacked struct{ connect.Compressor }
+// deferredDecompression leaves decompression to the codec, since Connect does not tell a compressor whose request it works for.
+type deferredDecompression struct{ connect.Compressor }
 
-func (leftPacked) Decompress(src io.Reader) (io.ReadCloser, error) { return io.NopCloser(src), nil }
+func (deferredDecompression) Decompress(src io.Reader) (io.ReadCloser, error) {
+	return io.NopCloser(src), nil
+}
 
 // gzipMagic can begin neither JSON nor a protobuf message.
 const gzipMagic = "\x1f\x8b"
@@ -48,7 +50,7 @@ func (c codec) UnmarshalRead(ctx context.Context, src io.Reader, into any) error
 	if err != nil {
 		return err
 	}
-	var found census
+	var found messageCounts
 	if c.Name() == connect.CodecNameJSON {
 		found.items = countJSON(buffer.Bytes())
 	} else if message, ok := into.(proto.Message); ok {

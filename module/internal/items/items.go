@@ -65,15 +65,15 @@ func countJSON(data []byte) (count int) {
 	return count
 }
 
-// census is what a binary message holds.
-type census struct {
+// messageCounts is what a binary message holds.
+type messageCounts struct {
 	// items counts those of its lists and maps.
 	items int
 	// unknown is a message in it that has a field which this version lacks.
 	unknown protoreflect.MessageDescriptor
 }
 
-func (c *census) take(data []byte, message protoreflect.MessageDescriptor) {
+func (c *messageCounts) take(data []byte, message protoreflect.MessageDescriptor) {
 	for len(data) > 0 && c.items <= job.MaxRequestItems {
 		number, kind, size := protowire.ConsumeField(data)
 		if size < 0 {

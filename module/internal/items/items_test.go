@@ -85,7 +85,7 @@ func FuzzCountProto(f *testing.F) {
 }
 
 func countProto(data []byte, message protoreflect.MessageDescriptor) int {
-	var found census
+	var found messageCounts
 	found.take(data, message)
 	return found.items
 }

@@ -39,7 +39,7 @@ func Dial(urls []string, token string, httpClient http.Client) work.Link {
 		transport := connecthttp.NewTransport(caller, url, connecthttp.WithReadMaxBytes(job.MaxRequestBytes), connecthttp.WithCompressors())
 		c.nodes = append(c.nodes, belfryv1connect.NewInstanceServiceClient(connect.NewClient(transport)))
 	}
-	c.current.Store(choose(rand.IntN(len(urls))))
+	c.current.Store(prefer(rand.IntN(len(urls))))
 	return c
 }
 
@@ -47,19 +47,19 @@ type node = belfryv1connect.InstanceServiceClient
 
 type client struct {
 	nodes   []node
-	current atomic.Pointer[choice]
+	current atomic.Pointer[preferredNode]
 }
 
-// choice is the node that calls try first. Its context ends when one of them has failed there.
-type choice struct {
+// preferredNode is the node that calls try first. Its context ends when one of them has failed there.
+type preferredNode struct {
 	context.Context
 	at   int
 	drop context.CancelFunc
 }
 
-func choose(at int) *choice {
+func prefer(at int) *preferredNode {
 	ctx, drop := context.WithCancel(context.Background())
-	return &choice{ctx, at, drop}
+	return &preferredNode{ctx, at, drop}
 }
 
 // eachNode tries the nodes in turn, until one answers or try says that it is done.
@@ -71,7 +71,7 @@ func (c *client) eachNode(ctx context.Context, try func(n node, last bool) (done
 		if err == nil || worker.IsRefusal(err) || ctx.Err() != nil {
 			return err
 		}
-		if was := c.current.Load(); was.at == at && c.current.CompareAndSwap(was, choose((at+1)%count)) {
+		if was := c.current.Load(); was.at == at && c.current.CompareAndSwap(was, prefer((at+1)%count)) {
 			was.drop()
 		}
 		if done {

@@ -145,7 +145,7 @@ func dial(token string, nodes ...testNode) work.Link {
 		}}
 	}
 	link := Dial(urls, token, *nodes[0].Client())
-	link.(*client).current.Store(choose(0))
+	link.(*client).current.Store(prefer(0))
 	return link
 }
 

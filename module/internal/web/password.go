@@ -50,7 +50,7 @@ func (s *Site) signIn(w http.ResponseWriter, r *http.Request) {
 		s.show(w, r, p, err)
 		return
 	}
-	s.welcome(w, r, login, next)
+	s.completeSignIn(w, r, login, next)
 }
 
 func (s *Site) showSetUp(w http.ResponseWriter, r *http.Request) {
@@ -81,5 +81,5 @@ func (s *Site) setUp(w http.ResponseWriter, r *http.Request) {
 		s.show(w, r, job.SignInPage{SetUpToken: form.Get("token"), Name: form.Get("name")}, err)
 		return
 	}
-	s.welcome(w, r, login, s.Base+"/")
+	s.completeSignIn(w, r, login, s.Base+"/")
 }

@@ -13,8 +13,8 @@ import (
 // cookie named after the state. So the way back works on any node and for
 // several tabs at once, and only in the browser that set out.
 const (
-	tripCookie = "belfry_signin_"
-	tripLife   = 10 * time.Minute
+	stateCookie   = "belfry_signin_"
+	stateLifetime = 10 * time.Minute
 )
 
 // provider returns the one that a request names, with its path below the base.
@@ -26,7 +26,7 @@ func (s *Site) provider(w http.ResponseWriter, r *http.Request) (_ job.Provider,
 	return provider, "/signin/" + r.PathValue("provider") + "/callback"
 }
 
-func (s *Site) leaveForProvider(w http.ResponseWriter, r *http.Request) {
+func (s *Site) redirectToProvider(w http.ResponseWriter, r *http.Request) {
 	provider, callback := s.provider(w, r)
 	if provider == nil {
 		return
@@ -42,7 +42,7 @@ func (s *Site) leaveForProvider(w http.ResponseWriter, r *http.Request) {
 		s.show(w, r, s.signInPage(next), s.Access.HideFailure("sign-in provider", err))
 		return
 	}
-	s.setCookie(w, r, tripCookie+state, url.Values{"next": {next}, "memo": {memo}}.Encode(), callback, tripLife)
+	s.setCookie(w, r, stateCookie+state, url.Values{"next": {next}, "memo": {memo}}.Encode(), callback, stateLifetime)
 	redirect(w, r, there)
 }
 
@@ -52,25 +52,25 @@ func (s *Site) returnFromProvider(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	query := r.URL.Query()
-	cookie, err := r.Cookie(tripCookie + query.Get("state"))
+	cookie, err := r.Cookie(stateCookie + query.Get("state"))
 	if err != nil {
 		s.show(w, r, s.signInPage(s.Base+"/"), job.Errorf(job.ErrUnauthenticated,
 			"this sign-in was not begun in this browser, was begun at another address, or took over ten minutes; try again"))
 		return
 	}
 	s.setCookie(w, r, cookie.Name, "", callback, -time.Second)
-	trip, _ := url.ParseQuery(cookie.Value) // a damaged one fails with the provider
-	next, err := s.returnTo(trip.Get("next"))
+	saved, _ := url.ParseQuery(cookie.Value) // a damaged one fails with the provider
+	next, err := s.returnTo(saved.Get("next"))
 	if err != nil {
 		s.fail(w, r, err)
 		return
 	}
 	login, err := s.Access.SignInThrough(r.Context(), r.PathValue("provider"), s.Access.AddressOf(r), func() (job.User, string, error) {
-		return provider.FinishSignIn(r.Context(), s.PublicURL+callback, query, trip.Get("memo"))
+		return provider.FinishSignIn(r.Context(), s.PublicURL+callback, query, saved.Get("memo"))
 	})
 	if err != nil {
 		s.show(w, r, s.signInPage(next), err)
 		return
 	}
-	s.welcome(w, r, login, next)
+	s.completeSignIn(w, r, login, next)
 }

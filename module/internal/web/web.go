@@ -54,7 +54,7 @@ func (s *Site) Pages(console job.Console, site job.Site) job.Pages {
 		handle("POST /setup", s.setUp)
 	}
 	if len(access.Providers(s.Access.Auth)) > 0 {
-		handle("GET /signin/{provider}", s.leaveForProvider)
+		handle("GET /signin/{provider}", s.redirectToProvider)
 		handle("GET /signin/{provider}/callback", s.returnFromProvider)
 	}
 	return pages
@@ -138,7 +138,7 @@ func (s *Site) setCookie(w http.ResponseWriter, r *http.Request, name, value, un
 	})
 }
 
-func (s *Site) welcome(w http.ResponseWriter, r *http.Request, login access.Login, next string) {
+func (s *Site) completeSignIn(w http.ResponseWriter, r *http.Request, login access.Login, next string) {
 	s.setCookie(w, r, access.LoginCookie, login.Secret, "", login.Lifetime)
 	redirect(w, r, next)
 }

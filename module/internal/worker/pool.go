@@ -62,7 +62,7 @@ func (p *pool) take(orders work.Orders) {
 		if a != nil {
 			p.waiting = append(p.waiting, a)
 		} else if p.attempts[task.AttemptID] == nil {
-			p.disown(task)
+			p.reportLost(task)
 		}
 	}
 	for _, id := range orders.Stop {
@@ -70,7 +70,7 @@ func (p *pool) take(orders work.Orders) {
 		p.admit(work.Task{AttemptID: id})
 		switch a := p.attempts[id]; {
 		case a == nil:
-			p.disown(work.Task{AttemptID: id})
+			p.reportLost(work.Task{AttemptID: id})
 		case a.stage == waiting:
 			p.end(a, work.Result{State: job.Cancelled, Text: "cancelled before it started"})
 		case a.stage == running:
@@ -80,9 +80,9 @@ func (p *pool) take(orders work.Orders) {
 	p.dispatch()
 }
 
-// disown answers an order about an attempt whose result has been acknowledged. If the
+// reportLost answers an order about an attempt whose result has been acknowledged. If the
 // order was only late, the answer changes nothing. Otherwise the scheduler would wait for ever.
-func (p *pool) disown(task work.Task) {
+func (p *pool) reportLost(task work.Task) {
 	a := &attempt{pool: p, task: task}
 	p.attempts[task.AttemptID] = a
 	p.end(a, work.Result{State: job.Lost, Text: "the instance has run the attempt already, and the database has lost its result", NoRetry: true})

@@ -60,28 +60,28 @@ func runScript(ctx context.Context, script job.Script, run *job.Run, log *attemp
 		return fmt.Errorf("save the script: %w", err)
 	}
 
-	out, complaints := &output{log: log}, &output{log: log}
+	out, stderr := &output{log: log}, &output{log: log}
 	cmd := exec.Command(in.program, slices.Concat(in.flags, []string{path, run.Params, strconv.Itoa(run.Shard), strconv.Itoa(run.Shards)})...)
 	cmd.Env = scriptEnvironment(run)
 	// One pipe would keep the two streams in order, but a late warning would then pass for the result.
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = out, complaints, pipeGrace
-	untie, err := startTied(cmd, dir)
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = out, stderr, pipeGrace
+	release, err := startOwned(cmd, dir)
 	if err != nil {
 		return fmt.Errorf("start the %s script: %w", script.Language, err)
 	}
-	defer untie()
+	defer release()
 	err = waitFor(ctx, cmd)
 	if errors.Is(err, exec.ErrWaitDelay) {
 		out.abandon()
 		err = nil
 	}
-	log.writeLog(string(out.partial) + string(complaints.partial))
+	log.writeLog(string(out.partial) + string(stderr.partial))
 	if err == nil {
 		out.endLine()
 		run.SetResult(out.lastLine)
 		return nil
 	}
-	if tail := lastLines(strings.TrimSpace(string(out.tail)) + "\n" + string(complaints.tail)); tail != "" {
+	if tail := lastLines(strings.TrimSpace(string(out.tail)) + "\n" + string(stderr.tail)); tail != "" {
 		return fmt.Errorf("%w\n%s", err, tail)
 	}
 	return err

@@ -10,33 +10,33 @@ import (
 	"time"
 )
 
-// warden reads the id of a process group, and then waits for the end of its input, which comes
+// watchdog reads the id of a process group, and then waits for the end of its input, which comes
 // when this process dies, however that happens. A parent-death signal would miss the script's children.
-const warden = `trap '' HUP INT TERM; read -r group && { read -r _; kill -s KILL -- "-$group"; }; rm -rf -- "$1"`
+const watchdog = `trap '' HUP INT TERM; read -r group && { read -r _; kill -s KILL -- "-$group"; }; rm -rf -- "$1"`
 
-// startTied starts a script in a process group of its own. If this process dies before untie,
+// startOwned starts a script in a process group of its own. If this process dies before release,
 // the group is killed and dir removed, or the script could run beside its own retry.
-func startTied(cmd *exec.Cmd, dir string) (untie func(), err error) {
-	watch := exec.Command("/bin/sh", "-c", warden, "belfry-warden", dir)
+func startOwned(cmd *exec.Cmd, dir string) (release func(), err error) {
+	watch := exec.Command("/bin/sh", "-c", watchdog, "belfry-warden", dir)
 	// Neither gets the signals that are meant for this process's group.
 	watch.SysProcAttr, cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}, &syscall.SysProcAttr{Setpgid: true}
-	lifeline, err := watch.StdinPipe()
+	watchdogInput, err := watch.StdinPipe()
 	if err == nil {
 		err = watch.Start()
 	}
 	if err != nil {
 		return nil, err
 	}
-	untie = func() {
+	release = func() {
 		_ = watch.Process.Kill()
 		_ = watch.Wait()
 	}
 	if err := cmd.Start(); err != nil {
-		untie()
+		release()
 		return nil, err
 	}
-	_, _ = fmt.Fprintln(lifeline, cmd.Process.Pid) // it fails only if someone has killed the warden
-	return untie, nil
+	_, _ = fmt.Fprintln(watchdogInput, cmd.Process.Pid) // it fails only if someone has killed the watchdog
+	return release, nil
 }
 
 // endGroup asks the leader's group to end, and kills what is left after killGrace.

@@ -10,14 +10,14 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// startTied starts a script in a job object, whose processes Windows kills if this
-// one dies before untie. Otherwise the script could run beside its own retry.
-func startTied(cmd *exec.Cmd, _ string) (untie func(), err error) {
+// startOwned starts a script in a job object, whose processes Windows kills if this
+// one dies before release. Otherwise the script could run beside its own retry.
+func startOwned(cmd *exec.Cmd, _ string) (release func(), err error) {
 	object, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	untie = func() {
+	release = func() {
 		_ = setLimits(object, 0)
 		_ = windows.CloseHandle(object)
 	}
@@ -28,12 +28,12 @@ func startTied(cmd *exec.Cmd, _ string) (untie func(), err error) {
 		err = cmd.Start()
 	}
 	if err != nil {
-		untie()
+		release()
 		return nil, err
 	}
 	// It fails for a script that has ended already.
 	_ = cmd.Process.WithHandle(func(process uintptr) { _ = windows.AssignProcessToJobObject(object, windows.Handle(process)) })
-	return untie, nil
+	return release, nil
 }
 
 func setLimits(object windows.Handle, flags uint32) error {

@@ -17,8 +17,8 @@ const (
 	// cancelGrace is how long a stop waits for the handlers it has cancelled.
 	// It exceeds killGrace, so that no script outlives the stop.
 	cancelGrace = 2 * time.Second
-	// farewellLimit bounds each of Drain and Leave, with their retries.
-	farewellLimit = 3 * time.Second
+	// stopCallLimit bounds each of Drain and Leave, with their retries.
+	stopCallLimit = 3 * time.Second
 	// flushLimit is the least that a stop waits for its results to be acknowledged.
 	flushLimit = 5 * time.Second
 	// beatLimit and reportLimit keep a call that hangs from holding up the next.
@@ -115,7 +115,7 @@ func (s *session) finishWork(ctx context.Context) {
 	defer context.AfterFunc(ctx, s.pool.interrupt)()
 	if s.joined.Load() {
 		// Without a drain more attempts may be assigned, but Leave hands them on.
-		_ = s.farewell(ctx, s.link.Drain)
+		_ = s.callWhileStopping(ctx, s.link.Drain)
 	}
 	idle := s.pool.close()
 	select {
@@ -147,7 +147,7 @@ func (s *session) flushResults(ctx context.Context) bool {
 func (s *session) leave(ctx context.Context) {
 	switch {
 	case s.joined.Load():
-		if err := s.farewell(ctx, s.link.Leave); err != nil {
+		if err := s.callWhileStopping(ctx, s.link.Leave); err != nil {
 			s.cfg.Log.WithError(err).Warn("could not tell the scheduler that this instance has stopped; it will notice by itself")
 		}
 	case s.asked.Load():
@@ -158,9 +158,9 @@ func (s *session) leave(ctx context.Context) {
 	}
 }
 
-// farewell makes a call that is worth a short wait even after ctx has ended.
-func (s *session) farewell(ctx context.Context, call func(context.Context, work.Identity) error) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), farewellLimit)
+// callWhileStopping makes a call that is worth a short wait even after ctx has ended.
+func (s *session) callWhileStopping(ctx context.Context, call func(context.Context, work.Identity) error) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopCallLimit)
 	defer cancel()
 	pause := newBackoff()
 	for {

@@ -25,8 +25,8 @@ func Message(e job.Event) string {
 	return "run " + string(e.State) + ": " + e.Text
 }
 
-// Troubled reports whether the event is a run's bad end.
-func Troubled(e job.Event) bool {
+// IsFailure reports whether the event is a run's bad end.
+func IsFailure(e job.Event) bool {
 	return e.Kind == job.EventRun && (e.State == job.Failed || e.State == job.TimedOut || e.State == job.Lost || e.State == job.Missed)
 }
 

@@ -12,8 +12,8 @@ import (
 	"github.com/belfryhq/belfry/plugins/internal/describe"
 )
 
-// letter is one recipient's share of a batch.
-type letter struct {
+// envelope is one recipient's share of a batch.
+type envelope struct {
 	to string
 	// mailbox is the bare address in lower case, by which two spellings are one recipient.
 	mailbox    string
@@ -24,33 +24,33 @@ type letter struct {
 	failure error
 }
 
-// address shares out the alerts. The configured recipients come first.
-func address(configured []string, alerts []job.Alert) (letters []*letter) {
-	byMailbox := map[string]*letter{}
-	letterTo := func(to string) *letter {
+// groupByRecipient shares out the alerts. The configured recipients come first.
+func groupByRecipient(configured []string, alerts []job.Alert) (envelopes []*envelope) {
+	byMailbox := map[string]*envelope{}
+	envelopeTo := func(to string) *envelope {
 		mailbox := to
 		if parsed, err := mail.ParseAddress(to); err == nil {
 			mailbox = strings.ToLower(parsed.Address)
 		}
 		if byMailbox[mailbox] == nil {
-			byMailbox[mailbox] = &letter{to: to, mailbox: mailbox}
-			letters = append(letters, byMailbox[mailbox])
+			byMailbox[mailbox] = &envelope{to: to, mailbox: mailbox}
+			envelopes = append(envelopes, byMailbox[mailbox])
 		}
 		return byMailbox[mailbox]
 	}
 	for _, to := range configured {
-		letterTo(to).configured = true
+		envelopeTo(to).configured = true
 	}
 	for i, a := range alerts {
 		for _, to := range slices.Concat(configured, a.Emails) {
-			l := letterTo(to)
+			l := envelopeTo(to)
 			if (a.Recipient == "" || a.Recipient == l.mailbox) && !slices.Contains(l.indexes, i) {
 				l.alerts = append(l.alerts, a)
 				l.indexes = append(l.indexes, i)
 			}
 		}
 	}
-	return slices.DeleteFunc(letters, func(l *letter) bool { return len(l.alerts) == 0 })
+	return slices.DeleteFunc(envelopes, func(l *envelope) bool { return len(l.alerts) == 0 })
 }
 
 func (c *Channel) compose(to string, alerts []job.Alert) (*gomail.Msg, error) {
