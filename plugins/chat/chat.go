@@ -41,18 +41,10 @@ type Config struct {
 type Channel struct {
 	client  *outbound.Client
 	service service
+	secret  string
 }
 
 var _ job.Channel = (*Channel)(nil)
-
-// service is what differs between the formats.
-type service interface {
-	encode(d digest, now time.Time) (r outbound.Request, fits bool)
-	// accepted reads a reply of status 200, which is how most of them report errors too.
-	accepted(reply []byte) bool
-	// busy reports whether such a reply asks for fewer requests.
-	busy(reply []byte) bool
-}
 
 // New checks the configuration. It makes no call.
 func New(cfg Config) (*Channel, error) {
@@ -60,7 +52,7 @@ func New(cfg Config) (*Channel, error) {
 	if err != nil {
 		return nil, err
 	}
-	service, known := map[Format]service{Slack: slack{}, DingTalk: dingTalk{secret}, Feishu: feishu{secret}, WeCom: weCom{}}[cfg.Format]
+	service, known := services[cfg.Format]
 	if !known {
 		return nil, job.Invalid("format", "%q is none of slack, dingtalk, feishu and wecom", cfg.Format)
 	}
@@ -75,7 +67,7 @@ func New(cfg Config) (*Channel, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Channel{client: client, service: service}, nil
+	return &Channel{client: client, service: service, secret: secret}, nil
 }
 
 // Send posts one message, the fullest that the service accepts, since robots may post only
@@ -85,7 +77,7 @@ func (c *Channel) Send(ctx context.Context, alerts []job.Alert) error {
 		return nil
 	}
 	for d := range digests(defused(alerts)) {
-		r, fits := c.service.encode(d, time.Now())
+		r, fits := c.service.encode(d, c.secret, time.Now())
 		if !fits {
 			continue
 		}
@@ -104,12 +96,14 @@ func (c *Channel) Send(ctx context.Context, alerts []job.Alert) error {
 
 func (c *Channel) post(ctx context.Context, r outbound.Request) error {
 	reply, err := c.client.Do(ctx, r)
-	switch {
-	case err != nil:
+	if err != nil {
 		return outbound.MarkUnavailable(err)
-	case c.service.accepted(reply.Body):
+	}
+	code := c.service.code(reply.Body)
+	switch {
+	case code == c.service.accepted:
 		return nil
-	case c.service.busy(reply.Body):
+	case code == c.service.busy && code != "":
 		return fmt.Errorf("%w: %w", job.ErrUnavailable, c.client.Refusal(string(reply.Body)))
 	}
 	return c.client.Refusal(string(reply.Body))

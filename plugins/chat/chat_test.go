@@ -144,10 +144,10 @@ func formats() []Format { return []Format{Slack, DingTalk, Feishu, WeCom} }
 // The expected values are OpenSSL's, for the inputs of Feishu's own example.
 func TestSignatures(t *testing.T) {
 	now := time.Unix(1599360473, 0)
-	if r, _ := (feishu{"demo"}).encode(digest{}, now); !strings.Contains(string(r.Body), `"timestamp":"1599360473","sign":"l1N0gAcBjdwBvGm1xMjOF0XSyaLRpR7tuO5dHfhAYc8="`) {
+	if r, _ := encodeFeishu(digest{}, "demo", now); !strings.Contains(string(r.Body), `"timestamp":"1599360473","sign":"l1N0gAcBjdwBvGm1xMjOF0XSyaLRpR7tuO5dHfhAYc8="`) {
 		t.Errorf("Feishu: %s", r.Body)
 	}
-	if r, _ := (dingTalk{"demo"}).encode(digest{}, now); r.Query.Get("timestamp") != "1599360473000" || r.Query.Get("sign") != "eblRZvilBzXa6Ce18IeBM4pMy1rYNWKicaCg6VMwQe0=" {
+	if r, _ := encodeDingTalk(digest{}, "demo", now); r.Query.Get("timestamp") != "1599360473000" || r.Query.Get("sign") != "eblRZvilBzXa6Ce18IeBM4pMy1rYNWKicaCg6VMwQe0=" {
 		t.Errorf("DingTalk: %v", r.Query)
 	}
 }

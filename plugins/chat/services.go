@@ -14,7 +14,21 @@ import (
 	"github.com/belfryhq/belfry/plugins/internal/outbound"
 )
 
-type slack struct{}
+// service is what differs between the formats.
+type service struct {
+	encode func(d digest, secret string, now time.Time) (r outbound.Request, fits bool)
+	// code reads a reply of status 200, which is how most of them report errors too. What is no JSON has no code.
+	code func(reply []byte) string
+	// accepted is the code of success, and busy the one that asks for fewer requests. Slack asks with status 429.
+	accepted, busy string
+}
+
+var services = map[Format]service{
+	Slack:    {encode: encodeSlack, code: slackCode, accepted: "ok"},
+	DingTalk: {encode: encodeDingTalk, code: errcode, accepted: "0", busy: "410100"},
+	WeCom:    {encode: encodeWeCom, code: errcode, accepted: "0", busy: "45009"},
+	Feishu:   {encode: encodeFeishu, code: feishuCode, accepted: "0", busy: "11232"},
+}
 
 type slackMessage struct {
 	// Text is for notifications.
@@ -36,9 +50,9 @@ type slackText struct {
 	Emoji *bool  `json:"emoji,omitempty"` // only plain text may have it
 }
 
-// encode keeps to 50 blocks. An entry is always within a block's 3,000 characters. Slack
+// encodeSlack keeps to 50 blocks. An entry is always within a block's 3,000 characters. Slack
 // also refuses blocks of about 13,000 characters in all, though it does not document that.
-func (slack) encode(d digest, _ time.Time) (outbound.Request, bool) {
+func encodeSlack(d digest, _ string, _ time.Time) (outbound.Request, bool) {
 	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
 	plain := func(text string) slackBlock { return slackBlock{"section", slackText{"plain_text", text, new(false)}} }
 	title, _, _ := strings.Cut(d.entries[0].text, "\n")
@@ -58,10 +72,7 @@ func (slack) encode(d digest, _ time.Time) (outbound.Request, bool) {
 	return outbound.Request{Body: body}, len(m.Blocks) <= 50 && len(body) <= 12_000
 }
 
-func (slack) accepted(reply []byte) bool { return string(bytes.TrimSpace(reply)) == "ok" }
-
-// busy is false, as Slack says so with status 429.
-func (slack) busy([]byte) bool { return false }
+func slackCode(reply []byte) string { return string(bytes.TrimSpace(reply)) }
 
 // textMessage is the same for DingTalk and WeCom.
 type textMessage struct {
@@ -77,41 +88,25 @@ func textBody(content string) []byte {
 	return marshal(m)
 }
 
-// codes are those of a reply. Feishu has the first, and DingTalk and WeCom the second. One that is missing is empty.
-type codes struct{ Code, Errcode json.Number }
-
-func codesIn(reply []byte) (said codes) {
-	_ = json.Unmarshal(reply, &said) // what is no JSON has no code
-	return said
+func errcode(reply []byte) string {
+	var said struct{ Errcode json.Number }
+	_ = json.Unmarshal(reply, &said)
+	return said.Errcode.String()
 }
 
-type weCom struct{}
-
-func (weCom) encode(d digest, _ time.Time) (outbound.Request, bool) {
+func encodeWeCom(d digest, _ string, _ time.Time) (outbound.Request, bool) {
 	content := d.plain()
 	return outbound.Request{Body: textBody(content)}, len(content) <= 2048
 }
 
-func (weCom) accepted(reply []byte) bool { return codesIn(reply).Errcode == "0" }
-
-func (weCom) busy(reply []byte) bool { return codesIn(reply).Errcode == "45009" }
-
-type dingTalk struct{ secret string }
-
-func (s dingTalk) encode(d digest, now time.Time) (outbound.Request, bool) {
+func encodeDingTalk(d digest, secret string, now time.Time) (outbound.Request, bool) {
 	r := outbound.Request{Body: textBody(d.plain())}
-	if s.secret != "" {
+	if secret != "" {
 		timestamp := strconv.FormatInt(now.UnixMilli(), 10)
-		r.Query = url.Values{"timestamp": {timestamp}, "sign": {sign(s.secret, timestamp+"\n"+s.secret)}}
+		r.Query = url.Values{"timestamp": {timestamp}, "sign": {sign(secret, timestamp+"\n"+secret)}}
 	}
 	return r, len(r.Body) <= 20_000
 }
-
-func (dingTalk) accepted(reply []byte) bool { return codesIn(reply).Errcode == "0" }
-
-func (dingTalk) busy(reply []byte) bool { return codesIn(reply).Errcode == "410100" }
-
-type feishu struct{ secret string }
 
 type feishuMessage struct {
 	Timestamp string `json:"timestamp,omitempty"`
@@ -122,21 +117,23 @@ type feishuMessage struct {
 	} `json:"content"`
 }
 
-func (s feishu) encode(d digest, now time.Time) (outbound.Request, bool) {
+func encodeFeishu(d digest, secret string, now time.Time) (outbound.Request, bool) {
 	m := feishuMessage{Type: "text"}
 	m.Content.Text = d.plain()
-	if s.secret != "" {
+	if secret != "" {
 		// What DingTalk signs is the key here, and the text is empty.
 		m.Timestamp = strconv.FormatInt(now.Unix(), 10)
-		m.Sign = sign(m.Timestamp+"\n"+s.secret, "")
+		m.Sign = sign(m.Timestamp+"\n"+secret, "")
 	}
 	body := marshal(m)
 	return outbound.Request{Body: body}, len(body) <= 20_000
 }
 
-func (feishu) accepted(reply []byte) bool { return codesIn(reply).Code == "0" }
-
-func (feishu) busy(reply []byte) bool { return codesIn(reply).Code == "11232" }
+func feishuCode(reply []byte) string {
+	var said struct{ Code json.Number }
+	_ = json.Unmarshal(reply, &said)
+	return said.Code.String()
+}
 
 func sign(key, text string) string {
 	mac := hmac.New(sha256.New, []byte(key))
