@@ -47,6 +47,7 @@ func (b *batch) reset(r *run, redo Redo) {
 	}
 	r.askAgain(redo)
 	r.Result = ""
+	r.EligibleAt = 0
 	r.StartedAt = 0
 	r.EndedAt = 0
 	r.Retries = 0

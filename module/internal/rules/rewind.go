@@ -23,6 +23,7 @@ func (b *batch) rewindTimes(j *heldJob, by int64) {
 	}
 	times := []*int64{&j.SlowAt, &j.SucceededAt, &j.NoInstanceSince}
 	for _, r := range j.runs {
+		r.EligibleAt = r.eligibleAt() // the scheduled time stays
 		times = append(times, &r.EligibleAt, &r.StartedAt, &r.AttemptAt, &r.EndedAt, &r.RetryAt, &r.DueAt)
 	}
 	for _, at := range times {

@@ -129,7 +129,11 @@ func (t *turn) uses() map[int64]int64 {
 	}
 	uses := make(map[int64]int64, len(t.instances))
 	for _, i := range t.instances {
-		uses[i.ID] = max(0, stored[i.ID]-least)
+		n, known := stored[i.ID]
+		uses[i.ID] = max(0, n-least)
+		if known && t.plan.Routing == job.RouteLeastRecent { // one that is new, or was away, has rested longer
+			uses[i.ID]++
+		}
 	}
 	return uses
 }

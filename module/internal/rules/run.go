@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"github.com/belfryhq/belfry/module/job"
@@ -44,7 +45,7 @@ type Run struct {
 	// ParentID is the run of a shard or a step.
 	ParentID    int64
 	ScheduledAt int64
-	// EligibleAt is when a run could first have started, if that was after ScheduledAt.
+	// EligibleAt is when a run could first have started, or zero for its scheduled time.
 	EligibleAt int64
 	// Slot identifies the schedule of a scheduled run, and is the row's id
 	// otherwise. With the job and ScheduledAt it is a unique key.
@@ -138,7 +139,7 @@ func (r *Run) CurrentAttempt() Attempt {
 // isDueTime reports whether the row is a run that nobody but a schedule has asked for.
 func (r *Run) isDueTime() bool { return r.Cause == job.CauseSchedule && r.ParentID == 0 && r.Redo == 0 }
 
-func (r *Run) eligibleAt() int64 { return max(r.EligibleAt, r.ScheduledAt) }
+func (r *Run) eligibleAt() int64 { return cmp.Or(r.EligibleAt, r.ScheduledAt) }
 
 // setProgress keeps what is known if p says nothing.
 func (r *Run) setProgress(p job.Progress) {

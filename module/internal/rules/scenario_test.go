@@ -20,9 +20,6 @@ const (
 	effectMark = "  -> "
 )
 
-// skipped names the files that show what the rules should do and do not, each with the reason.
-var skipped = map[string]string{"known_bugs.txt": "the rules do not do this yet"}
-
 // scenario is the part of a file from one title to the next.
 type scenario struct {
 	file, title string
@@ -98,9 +95,6 @@ func TestScenarios(t *testing.T) {
 	for _, path := range scenarioFiles(t) {
 		name := filepath.Base(path)
 		t.Run(name, func(t *testing.T) {
-			if skipped[name] != "" {
-				t.Skip(skipped[name])
-			}
 			var lines []string
 			for _, s := range readScenarios(t, path) {
 				played, err := s.play()
@@ -124,9 +118,6 @@ func TestScenarios(t *testing.T) {
 func TestScenariosTakeEveryTransition(t *testing.T) {
 	untaken := rules.Transitions()
 	for _, path := range scenarioFiles(t) {
-		if skipped[filepath.Base(path)] != "" {
-			continue
-		}
 		for _, s := range readScenarios(t, path) {
 			untaken = withoutTaken(t, s, untaken)
 		}
