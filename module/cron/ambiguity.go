@@ -1,11 +1,12 @@
 package cron
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/belfryhq/belfry/module/job"
 )
 
 const (
@@ -46,7 +47,7 @@ func (e *Expr) weekdayAmbiguity() error {
 	spring := *e
 	spring.weekdays = weekdays{}
 	_ = spring.weekdays.parse(Spring.weekdayField(), text) // Spring has all of Quartz's numbers
-	return fmt.Errorf("%q is ambiguous: its days are %s in Quartz, and %s in Spring and robfig/cron; write %q or %q, or set the dialect to quartz or spring",
+	return job.Phrasef("%q is ambiguous: its days are %s in Quartz, and %s in Spring and robfig/cron; write %q or %q, or set the dialect to quartz or spring",
 		e.text, e.weekdays.inWords(), spring.weekdays.inWords(), e.WithWeekdayNames(), spring.WithWeekdayNames())
 }
 
@@ -57,7 +58,7 @@ func (e *Expr) crontabAmbiguity() error {
 	case err != nil:
 		return nil //nolint:nilerr // what Kubernetes refuses, such as a 7 for Sunday, is not from there
 	case other.weekdays != e.weekdays:
-		return fmt.Errorf("%q is ambiguous: its days are %s in Unix, and %s in Kubernetes; write %q or %q, or set the dialect to unix or kubernetes",
+		return job.Phrasef("%q is ambiguous: its days are %s in Unix, and %s in Kubernetes; write %q or %q, or set the dialect to unix or kubernetes",
 			e.text, e.weekdays.inWords(), other.weekdays.inWords(), e.WithWeekdayNames(), other.WithWeekdayNames())
 	case other.eitherDay == e.eitherDay || everyDate && e.weekdays == weekdays{days: wholeWeek}:
 		return nil
@@ -70,7 +71,7 @@ func (e *Expr) crontabAmbiguity() error {
 	if strings.Contains(words[2], "*") && e.monthDays == (monthDays{exact: dates{fromStart: e.monthDays.exact.fromStart}}) {
 		words[2] = spell(e.monthDays.exact.fromStart, strconv.Itoa, "-", ",")
 	}
-	return fmt.Errorf("%q is ambiguous: in dialect %s a day must match both the day of month and the day of week, and in dialect %s either of them; "+
+	return job.Phrasef("%q is ambiguous: in dialect %s a day must match both the day of month and the day of week, and in dialect %s either of them; "+
 		"set the dialect, or write %q for either", e.text, both.dialect, either.dialect, strings.Join(words, " "))
 }
 

@@ -1,10 +1,10 @@
 package cron
 
 import (
-	"errors"
-	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/belfryhq/belfry/module/job"
 )
 
 // Dialect names the scheduler that an expression was written for.
@@ -24,7 +24,7 @@ const (
 // Validate returns an error for an unknown dialect. The empty one is valid.
 func (d Dialect) Validate() error {
 	if !slices.Contains([]Dialect{"", Quartz, Spring, Unix, Kubernetes}, d) {
-		return fmt.Errorf("%.40q is not a dialect; choose quartz, spring, unix or kubernetes", string(d))
+		return job.Phrasef("%.40q is not a dialect; choose quartz, spring, unix or kubernetes", string(d))
 	}
 	return nil
 }
@@ -40,7 +40,7 @@ func (e *Expr) parseAs(d Dialect, words []string) error {
 		e.dialect = Quartz
 		return e.parseQuartzOrSpring(words)
 	case d == "":
-		return fmt.Errorf("%q has %d fields; write 5 (minute hour day month weekday), 6 (seconds first) or 7 (year last), with spaces between", e.text, count)
+		return job.Phrasef("%q has %d fields; write 5 (minute hour day month weekday), 6 (seconds first) or 7 (year last), with spaces between", e.text, count)
 	}
 	e.dialect, e.named = d, true
 	switch {
@@ -52,7 +52,7 @@ func (e *Expr) parseAs(d Dialect, words []string) error {
 		return e.parseCrontab(words)
 	}
 	wanted := map[Dialect]string{Quartz: "6 or 7, seconds first", Spring: "6, seconds first", Unix: "5", Kubernetes: "5"}
-	return fmt.Errorf("%q has %d fields, and dialect %s takes %s", e.text, count, d, wanted[d])
+	return job.Phrasef("%q has %d fields, and dialect %s takes %s", e.text, count, d, wanted[d])
 }
 
 // withYear returns all seven fields of an expression that has seconds, with * for a day field's ?.
@@ -95,9 +95,9 @@ func (e *Expr) parseQuartz(words []string) error {
 	open := []string{"*", "?"}
 	switch {
 	case monthDay == "?" && weekday == "?":
-		return errors.New(`day of month and day of week are both "?"; write * in one of them`)
+		return job.Phrasef(`day of month and day of week are both "?"; write * in one of them`)
 	case !slices.Contains(open, monthDay) && !slices.Contains(open, weekday):
-		return fmt.Errorf("day of month %q and day of week %q are both restricted; write ? in one of them, or use two schedules", monthDay, weekday)
+		return job.Phrasef("day of month %q and day of week %q are both restricted; write ? in one of them, or use two schedules", monthDay, weekday)
 	}
 	return nil
 }
@@ -106,7 +106,7 @@ func (e *Expr) parseQuartz(words []string) error {
 func (e *Expr) parseQuartzOrSpring(words []string) error {
 	err := e.parseQuartz(words)
 	if err == nil && words[3] == "*" && countsWeekdays(words[5]) {
-		return fmt.Errorf("day of week %q is ambiguous, since 1 is Sunday in Quartz and Monday in Spring; "+
+		return job.Phrasef("day of week %q is ambiguous, since 1 is Sunday in Quartz and Monday in Spring; "+
 			"use names such as MON-FRI, or set the dialect to quartz or spring", words[5])
 	}
 	return err

@@ -1,11 +1,12 @@
 package cron
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/belfryhq/belfry/module/job"
 )
 
 const weekdayNames = "SUN MON TUE WED THU FRI SAT"
@@ -24,7 +25,7 @@ type itemParser func(f field, item string) error
 func (f field) parse(text string, parseItem itemParser) error {
 	for item := range strings.SplitSeq(strings.ToUpper(text), ",") {
 		if err := parseItem(f, item); err != nil {
-			return fmt.Errorf("%s %q: %w", f.name, text, err)
+			return job.Phrasef("%s %q: %v", f.name, text, err)
 		}
 	}
 	return nil
@@ -83,13 +84,13 @@ func (f field) parseRange(item string) (r stepRange, err error) {
 	}
 	if r.high < r.low {
 		if f.max == lastYear {
-			return r, errors.New("the range runs backwards; put the earlier year first")
+			return r, job.Phrasef("the range runs backwards; put the earlier year first")
 		}
 		r.high += f.period()
 	}
 	if stepped {
 		if f.dialect == Quartz && strings.ContainsFunc(bounds, unicode.IsLetter) {
-			return r, errors.New("a step after a name is ignored by Quartz but not by Spring; list the names, or use numbers")
+			return r, job.Phrasef("a step after a name is ignored by Quartz but not by Spring; list the names, or use numbers")
 		}
 		r.step, err = f.parseStep(step)
 	}
@@ -103,7 +104,7 @@ func (f field) parseStep(text string) (int, error) {
 	}
 	step, ok := number(text, 1, limit)
 	if !ok {
-		return 0, fmt.Errorf("the step after / must be from 1 to %d; for a longer period, use a larger field or an interval schedule", limit)
+		return 0, job.Phrasef("the step after / must be from 1 to %d; for a longer period, use a larger field or an interval schedule", limit)
 	}
 	return step, nil
 }
@@ -119,13 +120,13 @@ func (f field) parseValue(text string) (int, error) {
 		return f.min + i/4, nil
 	}
 	if text == "?" {
-		return 0, errors.New("? stands alone in a day field of an expression with 6 or 7 fields; write * for every value")
+		return 0, job.Phrasef("? stands alone in a day field of an expression with 6 or 7 fields; write * for every value")
 	}
 	names := ""
 	if f.names != "" {
 		names = fmt.Sprintf(" or a name from %s to %s", f.names[:3], f.names[len(f.names)-3:])
 	}
-	return 0, fmt.Errorf("expected a number from %d to %d%s, not %q", f.min, f.max, names, text)
+	return 0, job.Phrasef("expected a number from %d to %d%s, not %q", f.min, f.max, names, text)
 }
 
 // number reads unsigned decimal digits whose value is from low to high.

@@ -2,9 +2,10 @@ package cron
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/belfryhq/belfry/module/job"
 )
 
 // MaxLength is the length in bytes of the longest expression that Parse accepts.
@@ -23,7 +24,7 @@ func Parse(text string) (*Expr, error) { return ParseDialect(text, "") }
 // ParseDialect reads an expression as a dialect does. With an empty one it is [Parse].
 func ParseDialect(text string, d Dialect) (*Expr, error) {
 	if len(text) > MaxLength {
-		return nil, fmt.Errorf("cron: the expression has %d bytes and the limit is %d; use ranges and steps", len(text), MaxLength)
+		return nil, fmt.Errorf("cron: %w", job.Phrasef("the expression has %d bytes and the limit is %d; use ranges and steps", len(text), MaxLength))
 	}
 	e := &Expr{text: text}
 	err := cmp.Or(d.Validate(), e.parse(d, strings.Fields(text)))
@@ -54,7 +55,7 @@ func (e *Expr) parseShorthand(name string) error {
 	case "@hourly":
 		text = "0 * * * *"
 	default:
-		return fmt.Errorf("unknown shorthand %q; use @yearly, @monthly, @weekly, @daily or @hourly", name)
+		return job.Phrasef("unknown shorthand %q; use @yearly, @monthly, @weekly, @daily or @hourly", name)
 	}
 	return e.parseAs(Unix, strings.Fields(text))
 }
@@ -90,15 +91,15 @@ func (d *monthDays) parseItem(f field, item string) error {
 	case strings.HasPrefix(item, "L-"):
 		offset, ok := number(item[2:], 0, 30)
 		if !ok {
-			return errors.New("the days after L- must be from 0 to 30, as in L-3")
+			return job.Phrasef("the days after L- must be from 0 to 30, as in L-3")
 		}
 		target.fromEnd.add(offset)
 	case strings.Contains(item, "L"):
-		return errors.New("write L for the last day, L-3 for three days before it, or LW for the last weekday")
+		return job.Phrasef("write L for the last day, L-3 for three days before it, or LW for the last weekday")
 	case nearest:
 		date, ok := number(item, f.min, f.max)
 		if !ok {
-			return errors.New("write one day from 1 to 31 before W, as in 15W")
+			return job.Phrasef("write one day from 1 to 31 before W, as in 15W")
 		}
 		target.fromStart.add(date)
 	default:
@@ -115,15 +116,15 @@ func (w *weekdays) parse(f field, text string) error {
 		case !numbered && !strings.HasSuffix(item, "L"):
 			return values(add)(f, item)
 		case strings.Contains(text, ","):
-			return errors.New("a list cannot hold L or #; use one schedule for each")
+			return job.Phrasef("a list cannot hold L or #; use one schedule for each")
 		case item == "L" && f.dialect == Spring:
-			return errors.New("write a day before L, as in FRIL")
+			return job.Phrasef("write a day before L, as in FRIL")
 		case item == "L":
 			name = "SAT"
 		case numbered:
 			var ok bool
 			if w.nth, ok = number(nth, 1, 5); !ok {
-				return errors.New("# takes a number from 1 to 5, as in FRI#3")
+				return job.Phrasef("# takes a number from 1 to 5, as in FRI#3")
 			}
 		default:
 			name, w.nth = strings.TrimSuffix(item, "L"), lastWeek

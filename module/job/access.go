@@ -183,6 +183,8 @@ type TokenInfo struct {
 	State     TokenState `json:"state,omitempty"`
 	// Reason says why it is reduced or suspended.
 	Reason string `json:"reason,omitempty"`
+	// ReasonPhrase is Reason with its code and arguments.
+	ReasonPhrase *Phrase `json:"reason_phrase,omitempty"`
 }
 
 // TokenState says how much of a token's roles its maker's present rights leave it. It says nothing of expiry.

@@ -159,6 +159,8 @@ type Info struct {
 	Paused  bool  `json:"paused,omitempty"`
 	// PauseReason is set when the scheduler itself paused the job.
 	PauseReason string `json:"pause_reason,omitempty"`
+	// PauseReasonPhrase is PauseReason with its code and arguments.
+	PauseReasonPhrase *Phrase `json:"pause_reason_phrase,omitempty"`
 	// Retired says that no instance has declared this code job for a day, so it no longer fires.
 	Retired bool `json:"retired,omitempty"`
 	// NextAt is the next due time, or zero if none is known.

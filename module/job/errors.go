@@ -2,7 +2,6 @@ package job
 
 import (
 	"errors"
-	"fmt"
 	"net/http"
 )
 
@@ -32,6 +31,8 @@ type Error struct {
 	// Field is the path of the input at fault, such as "executors[0].jobs[2].timeout", or empty.
 	Field   string
 	Message string
+	// Phrase is Message with its code and arguments. It may be nil.
+	Phrase *Phrase
 }
 
 func (e *Error) Error() string {
@@ -43,14 +44,15 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Kind }
 
-// Errorf returns an [Error] of the given kind.
+// Errorf returns an [Error] of the given kind. Its code follows from the format, as in [Phrasef].
 func Errorf(kind error, format string, args ...any) error {
-	return &Error{Kind: kind, Message: fmt.Sprintf(format, args...)}
+	phrase := Phrasef(format, args...)
+	return &Error{Kind: kind, Message: phrase.Text, Phrase: phrase}
 }
 
 // Invalid returns an [Error] of kind [ErrInvalid] about a field.
 func Invalid(field, format string, args ...any) error {
-	return &Error{Kind: ErrInvalid, Field: field, Message: fmt.Sprintf(format, args...)}
+	return Within(field, Errorf(ErrInvalid, format, args...))
 }
 
 // Within puts a path in front of the field of an [Error]. It returns other errors, and nil, as they are.
@@ -62,7 +64,7 @@ func Within(path string, err error) error {
 	if e.Field != "" {
 		path += "." + e.Field
 	}
-	return &Error{Kind: e.Kind, Field: path, Message: e.Message}
+	return &Error{Kind: e.Kind, Field: path, Message: e.Message, Phrase: e.Phrase}
 }
 
 // HTTPStatus returns the status with which a page answers an error, or nil.

@@ -4,7 +4,8 @@ import "time"
 
 // Problem is something that keeps the scheduler itself from doing its work.
 type Problem struct {
-	// Summary says what is wrong, such as "cannot purge old runs". It holds no name and no error text.
+	// Summary says what is wrong, such as "cannot purge old runs". It holds no name and no error text,
+	// so it is its own code: see [Phrase].
 	Summary string `json:"summary"`
 	// Cause is the error, or what to do about it. It and Node are only for callers who may read everything.
 	Cause string `json:"cause,omitempty"`

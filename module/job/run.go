@@ -71,6 +71,8 @@ type RunInfo struct {
 	Origin int64 `json:"origin,omitempty"`
 	// Reason says why a run is waiting, was skipped or missed, or does not stop.
 	Reason string `json:"reason,omitempty"`
+	// ReasonPhrase is Reason with its code and arguments, if it has a code.
+	ReasonPhrase *Phrase `json:"reason_phrase,omitempty"`
 	// Stopping says that its work has been told to stop and may still go on, so that it keeps its place.
 	Stopping bool `json:"stopping,omitempty"`
 	// Count is the number of due times that a skipped or missed run stands for, from ScheduledAt on.
@@ -78,6 +80,8 @@ type RunInfo struct {
 	Params string `json:"params,omitempty"`
 	// Result is the handler's result or error.
 	Result string `json:"result,omitempty"`
+	// ResultPhrase is set if Result is a reason that the scheduler gives in the handler's place.
+	ResultPhrase *Phrase `json:"result_phrase,omitempty"`
 	// CutReason says why Result is not all that the job put out, and names the limit. It is empty for a whole result.
 	CutReason   string    `json:"cut_reason,omitempty"`
 	Progress    Progress  `json:"progress,omitzero"`
@@ -106,6 +110,8 @@ type AttemptInfo struct {
 	// Instance is the address of the instance, or the host of an HTTP job.
 	Instance string `json:"instance,omitempty"`
 	Result   string `json:"result,omitempty"`
+	// ResultPhrase is as in [RunInfo].
+	ResultPhrase *Phrase `json:"result_phrase,omitempty"`
 	// CutReason is as in [RunInfo].
 	CutReason string `json:"cut_reason,omitempty"`
 	// LateResult is a result that came after the attempt had ended another way. It changed nothing.

@@ -115,7 +115,7 @@ func (m Moment) In(zone *time.Location) (time.Time, error) {
 			return reach(wall, zone).In(zone), nil
 		}
 	}
-	return time.Time{}, fmt.Errorf("%q is not a time; write 2027-03-01, 2027-03-01 09:30 or 2027-03-01T09:30:00+08:00", string(m))
+	return time.Time{}, Phrasef("%q is not a time; write 2027-03-01, 2027-03-01 09:30 or 2027-03-01T09:30:00+08:00", string(m))
 }
 
 // reach returns when a zone's clocks first read a wall time or later. That is
@@ -161,7 +161,9 @@ func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) error {
-	bad := fmt.Errorf("%q is not a duration; write a number and a unit, such as 30s, 10m, 1h30m or 7d", text)
+	bad := func() error {
+		return Phrasef("%q is not a duration; write a number and a unit, such as 30s, 10m, 1h30m or 7d", text)
+	}
 	rest := strings.ReplaceAll(string(text), " ", "")
 	var total time.Duration
 	for _, unit := range []struct {
@@ -174,14 +176,14 @@ func (d *Duration) UnmarshalText(text []byte) error {
 		}
 		count, err := strconv.ParseUint(number, 10, 32)
 		if err != nil || count > uint64((math.MaxInt64-total)/unit.length) {
-			return bad
+			return bad()
 		}
 		total, rest = total+time.Duration(count)*unit.length, after
 	}
 	if rest != "" {
 		part, err := time.ParseDuration(rest)
 		if err != nil || part > math.MaxInt64-total {
-			return bad
+			return bad()
 		}
 		total += part
 	}

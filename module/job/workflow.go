@@ -38,6 +38,8 @@ type StepInfo struct {
 	RunID int64 `json:"run_id,omitempty"`
 	// Result is that run's result, or why the step did not run.
 	Result string `json:"result,omitempty"`
+	// ResultPhrase is as in [RunInfo].
+	ResultPhrase *Phrase `json:"result_phrase,omitempty"`
 	// CutReason is as in [RunInfo].
 	CutReason string `json:"cut_reason,omitempty"`
 }

@@ -3,7 +3,6 @@ package access
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -101,26 +100,26 @@ func scopesOf(ctx context.Context, a job.Authorizer, user job.User, p job.Permis
 
 // stateOf compares what has been granted to a token with what its maker's rights leave of that.
 // The reason names no scope, which its reader may not know of.
-func (p *policy) stateOf(ctx context.Context, t store.Token) (state job.TokenState, reason string, _ error) {
+func (p *policy) stateOf(ctx context.Context, t store.Token) (state job.TokenState, reason *job.Phrase, _ error) {
 	user := userOfToken(t)
 	chain, removed := p.chainOf(user)
 	if removed != "" {
-		return job.TokenSuspended, fmt.Sprintf("it comes from %s, which has been removed", removed), nil
+		return job.TokenSuspended, job.Phrasef("it comes from %s, which has been removed", removed), nil
 	}
 	rules, hasRules := p.authorizer.(makerAuthorizer)
 	if len(chain) == 1 || !hasRules {
-		return job.TokenActive, "", nil
+		return job.TokenActive, nil, nil
 	}
 	var lacking []string
 	state = job.TokenSuspended
 	for _, permission := range job.Permissions() {
 		granted, err := scopesOf(ctx, rules.inner, user, permission)
 		if err != nil {
-			return "", "", err
+			return "", nil, err
 		}
 		left, err := scopesOf(ctx, rules, user, permission)
 		if err != nil {
-			return "", "", err
+			return "", nil, err
 		}
 		if len(left) > 0 {
 			state = job.TokenReduced
@@ -130,9 +129,9 @@ func (p *policy) stateOf(ctx context.Context, t store.Token) (state job.TokenSta
 		}
 	}
 	if len(lacking) == 0 {
-		return job.TokenActive, "", nil
+		return job.TokenActive, nil, nil
 	}
-	return state, fmt.Sprintf("its maker, %s, lacks these permissions for all or part of its scope: %s", t.CreatedBy, strings.Join(lacking, ", ")), nil
+	return state, job.Phrasef("its maker, %s, lacks these permissions for all or part of its scope: %s", t.CreatedBy, strings.Join(lacking, ", ")), nil
 }
 
 func encodeGroups(user job.User) string {

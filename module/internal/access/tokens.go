@@ -158,9 +158,12 @@ func (a API) ListTokens(ctx context.Context) ([]job.TokenInfo, error) {
 			}
 			info := c.policy.describeToken(t)
 			info.Bindings = slices.DeleteFunc(info.Bindings, func(b job.Binding) bool { return c.Require(ctx, b.Scope, job.MayManageAccess) != nil })
-			info.State, info.Reason, err = c.policy.stateOf(ctx, t)
+			info.State, info.ReasonPhrase, err = c.policy.stateOf(ctx, t)
 			if err != nil {
 				return nil, c.HideFailure("authorizer", err)
+			}
+			if info.ReasonPhrase != nil {
+				info.Reason = info.ReasonPhrase.Text
 			}
 			infos = append(infos, info)
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"math"
 	"strings"
 
@@ -97,10 +96,13 @@ func DescribeJobs(db *store.Conn, rows []*store.Job, recentRuns int) ([]job.Info
 		infos[i].Definition, infos[i].Unreadable = d, messageOf(err)
 		infos[i].SchedulesInWords = wording.Schedules(infos[i].Definition.Schedules...)
 		if gate.Halt == rules.StartedThere {
-			infos[i].PauseReason = "imported, and waiting for the move to end"
+			infos[i].PauseReasonPhrase = job.Phrasef("imported, and waiting for the move to end")
 		}
 		if gate.Halt&rules.PausedByFailures != 0 {
-			infos[i].PauseReason = fmt.Sprintf("%d runs in a row failed", infos[i].Definition.PauseAfter)
+			infos[i].PauseReasonPhrase = job.Phrasef("%d runs in a row failed", infos[i].Definition.PauseAfter)
+		}
+		if reason := infos[i].PauseReasonPhrase; reason != nil {
+			infos[i].PauseReason = reason.Text
 		}
 	}
 	return infos, nil

@@ -99,6 +99,8 @@ func fill(t *testing.T, v reflect.Value, count *int) {
 	switch {
 	case v.Type() == reflect.TypeFor[time.Time]():
 		v.Set(reflect.ValueOf(time.UnixMilli(int64(*count)).UTC()))
+	case v.Type() == reflect.TypeFor[[]job.Phrase](): // which contains itself
+		v.Set(reflect.ValueOf([]job.Phrase{{Text: strconv.Itoa(*count)}}))
 	case v.CanInt():
 		v.SetInt(int64(*count))
 	case v.Kind() == reflect.String:

@@ -87,6 +87,7 @@ func withDetail(code connect.Code, e *job.Error) error {
 	detail, err := connectproto.NewErrorDetail(&belfryv1.ErrorDetail{
 		Field:   strings.ToValidUTF8(e.Field, "\uFFFD"),
 		Message: strings.ToValidUTF8(e.Message, "\uFFFD"),
+		Phrase:  OptionalToProto(e.Phrase, PhraseToProto),
 	})
 	if err != nil {
 		return out
@@ -140,8 +141,21 @@ func fromDetail(kind error, e *connect.Error) error {
 	for _, packed := range e.Details() {
 		message, _ := connectproto.UnmarshalErrorDetail(packed) // Others' details need not be known here.
 		if detail, ok := message.(*belfryv1.ErrorDetail); ok {
-			return &job.Error{Kind: kind, Field: detail.GetField(), Message: detail.GetMessage()}
+			return &job.Error{Kind: kind, Field: detail.GetField(), Message: detail.GetMessage(), Phrase: OptionalFromProto(detail.GetPhrase(), PhraseFromProto)}
 		}
 	}
 	return &job.Error{Kind: kind, Message: e.Message()}
+}
+
+// PhraseToProto mends text that a message cannot hold, since an error may quote any input.
+func PhraseToProto(v job.Phrase) *belfryv1.Phrase {
+	return &belfryv1.Phrase{
+		Text: strings.ToValidUTF8(v.Text, "\uFFFD"),
+		Code: strings.ToValidUTF8(v.Code, "\uFFFD"),
+		Args: Each(v.Args, PhraseToProto),
+	}
+}
+
+func PhraseFromProto(m *belfryv1.Phrase) job.Phrase {
+	return job.Phrase{Text: m.GetText(), Code: m.GetCode(), Args: Each(m.GetArgs(), PhraseFromProto)}
 }

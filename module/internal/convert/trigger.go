@@ -37,6 +37,7 @@ func TriggeredToProto(v job.Triggered) *belfryv1.Triggered {
 		Code:    told.Code().String(),
 		Field:   strings.ToValidUTF8(worded.Field, "\uFFFD"),
 		Message: strings.ToValidUTF8(worded.Message, "\uFFFD"),
+		Phrase:  OptionalToProto(worded.Phrase, PhraseToProto),
 	}}
 }
 
@@ -47,7 +48,8 @@ func TriggeredFromProto(m *belfryv1.Triggered) job.Triggered {
 	}
 	for code, kind := range kinds() {
 		if code.String() == e.GetCode() {
-			return job.Triggered{Err: &job.Error{Kind: kind, Field: e.GetField(), Message: e.GetMessage()}}
+			phrase := OptionalFromProto(e.GetPhrase(), PhraseFromProto)
+			return job.Triggered{Err: &job.Error{Kind: kind, Field: e.GetField(), Message: e.GetMessage(), Phrase: phrase}}
 		}
 	}
 	return job.Triggered{Err: fmt.Errorf("the scheduler failed: %s", e.GetMessage())}

@@ -24,6 +24,7 @@ func (runService) Trigger(ctx context.Context, req *belfryv1.TriggerRequest) (*b
 		req.Reset()
 		run.Params = ""
 		run.Result = ""
+		run.ResultPhrase = nil
 		run.Shortened = true
 		budget.Of(ctx).Release()
 		// The run exists, so the caller must get its id however the waiting goes.

@@ -157,7 +157,7 @@ func (b *batch) interpret(r *run, result work.Result) work.Result {
 		result.State = job.TimedOut
 	case result.State == job.Cancelled: // we did not cancel it, so its instance had been given up for dead
 		result.State = job.Lost
-		result.Text = "the instance lost touch with the scheduler, and stopped the attempt"
+		result.Text = lostTouchReason
 	}
 	result.ByStop = result.State == job.Lost && result.StillRunning // only an instance that is leaving says that
 	return result

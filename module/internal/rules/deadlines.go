@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/belfryhq/belfry/module/job"
@@ -25,7 +26,7 @@ func (r *run) startBy() int64 {
 func (r *run) lateAt() int64 { return max(r.job.NoInstanceSince, r.eligibleAt()) + lateAfter + 1 }
 
 func (p *Plan) tooLate() string {
-	return "it did not start within " + p.StartWithin.String() + ", the job's start_within"
+	return fmt.Sprintf(startWithinReason, p.StartWithin)
 }
 
 // checkBy has the job's waiting runs looked at no later than a time.
@@ -195,7 +196,7 @@ func (b *batch) applyLateRule(j *heldJob, late []*run) {
 	for _, r := range late {
 		later[r.Slot]--
 		if later[r.Slot] >= j.plan.lateRuns() {
-			b.drop(r, job.Missed, "the job had no instance for over a minute")
+			b.drop(r, job.Missed, noInstanceReason)
 		}
 	}
 }
@@ -227,7 +228,7 @@ func (b *batch) supersede(j *heldJob) {
 	waiting := j.unstarted()
 	oldest := slices.IndexFunc(waiting, func(r *run) bool { return r.isDueTime() && (r.Phase == Queued || j.QueuedRuns == 0) })
 	if oldest >= 0 {
-		b.drop(waiting[oldest], job.Skipped, "the job had no instance, and a later due time took its place")
+		b.drop(waiting[oldest], job.Skipped, supersededReason)
 	}
 }
 

@@ -5,8 +5,6 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-const pausedReason = "the job was paused"
-
 // Define gives a job a new plan. A schedule whose rhythm is the same carries on where it was; others start from now.
 type Define struct{ Plan *Plan }
 
@@ -49,7 +47,7 @@ func (b *batch) carryCursors(j *heldJob, p *Plan) []cursor {
 		// In another slot, a past due time may have been taken, and no run's end would be heard of.
 		moved := n < 0 || p.Tables[n].Slot != t.Slot
 		if moved || c.due > 0 && !p.Tables[n].Holds(c.due) {
-			b.skipOverdue(j, t, c, "its schedule was changed before it fired")
+			b.skipOverdue(j, t, c, editedReason)
 		}
 		if moved && c.due == afterRun {
 			c.due = ended
@@ -91,7 +89,7 @@ func (e HaltJob) applyTo(b *batch, j *heldJob) error {
 	case j.LiveRuns() == 0:
 	case e.Reason == Deleted:
 		b.load(RunsIn{j.JobID, LivePhases})
-		b.cancelLoaded(j, "the job was deleted", func(*run) bool { return true })
+		b.cancelLoaded(j, deletedReason, func(*run) bool { return true })
 	default:
 		j.checkBy(b.Now)
 		b.dropOverdue(j)

@@ -101,7 +101,7 @@ func (b *batch) repairCursors(j *heldJob) {
 	since := cmp.Or(j.FiredAt, b.Now)
 	for i, t := range j.plan.Tables {
 		j.cursors[i].due = t.Resume(0, since)
-		b.skipOverdue(j, t, &j.cursors[i], "the stored state of its schedule was damaged")
+		b.skipOverdue(j, t, &j.cursors[i], damagedReason)
 	}
 }
 

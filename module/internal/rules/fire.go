@@ -131,14 +131,13 @@ func (b *batch) countMissed(p *Plan, t *timetable.Table, c *cursor) (missed int6
 			return expired, p.tooLate()
 		}
 	}
-	const tooOld = "no node got to it within a minute"
 	switch p.Late {
 	case job.LateSkip:
-		return missed, tooOld
+		return missed, tooOldReason
 	case job.LateAll:
-		return missed, tooOld + "; the latest 100 due times were run"
+		return missed, ranHundredReason
 	default:
-		return missed, tooOld + "; the latest due time was run"
+		return missed, ranLatestReason
 	}
 }
 

@@ -103,7 +103,7 @@ func (b *batch) whyRepeated(key *TriggerKey, m *Message) string {
 	if err := key.Check(m.RequestDigest, b.row(key.RunID)); err != nil {
 		return err.Error()
 	}
-	return fmt.Sprintf("its idempotency key had made run %d already", key.RunID)
+	return fmt.Sprintf(keyUsedReason, key.RunID)
 }
 
 // confirmRepeat alerts if the run that a transaction was given has been dropped since it looked.

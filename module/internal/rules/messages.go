@@ -166,7 +166,7 @@ func (b *batch) archivePurged(r *run) {
 	r.AttemptID = r.ID
 	r.Number = 1
 	r.Outcome = job.Lost
-	r.Result = "the record of this attempt has been purged"
+	r.Result = purgedReason
 	b.archiveAttempt(r)
 	r.Result = ""
 }

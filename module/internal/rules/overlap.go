@@ -7,11 +7,6 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-const (
-	replacedReason = "replaced by a newer run"
-	allBusyReason  = "every instance was busy with an earlier run, and the job's overlap rule is skip"
-)
-
 // A run that has been promised, and whose caller can no longer be refused, may wait beyond the job's max_waiting.
 type queueLimit bool
 
@@ -32,7 +27,7 @@ func (b *batch) applyOverlapPolicy(j *heldJob, cause job.Cause, limit queueLimit
 	case p.Overlap == job.OverlapSkip && p.perInstance():
 		return allBusyReason
 	case p.Overlap == job.OverlapSkip:
-		return "the previous run had not ended, and the job's overlap rule is skip"
+		return overlapReason
 	case !p.perInstance():
 		b.load(RunsIn{j.JobID, AdmittedPhases})
 		b.cancelLoaded(j, replacedReason, func(r *run) bool { return !r.IsBackfill && r.Phase != Deferred })
@@ -67,7 +62,7 @@ func (b *batch) checkQueue(j *heldJob, cause job.Cause) (refusal string) {
 	if j.waitingAhead(cause) < limit {
 		return ""
 	}
-	refusal = fmt.Sprintf("the job's queue is full: %d runs are waiting, and max_waiting is %d", j.waitingAhead(cause), limit)
+	refusal = fmt.Sprintf(queueFullReason, j.waitingAhead(cause), limit)
 	b.alert(j, job.AlertQueueFull, 0, 1, refusal)
 	return refusal
 }

@@ -105,7 +105,7 @@ func (b *batch) applyOverlapOnInstances(t *turn, rows []*run) {
 				b.cancel(rival, replacedReason)
 			}
 		case t.plan.Overlap == job.OverlapSkip, waiting[r.InstanceID] > t.plan.maxWaiting(job.CauseSchedule):
-			b.finishAs(r, job.Skipped, "its instance was busy with an earlier run of the job")
+			b.finishAs(r, job.Skipped, instanceBusyReason)
 		}
 	}
 }

@@ -4,15 +4,8 @@ import "github.com/belfryhq/belfry/module/job"
 
 // A database that has been rolled back, or restored from a backup, shows as still to be done what has been done.
 
-const (
-	firedReason    = "the database was rolled back after this had fired"
-	startedReason  = "the database was rolled back after this had started"
-	restoredReason = "the database was restored from a backup, after which this may have run"
-	rewoundReason  = "this had fired before the database's clock went back"
-
-	// RandomIDs is where the ids begin that a trigger in the host's transaction may get, which say nothing of its age.
-	RandomIDs = 1 << 52
-)
+// RandomIDs is where the ids begin that a trigger in the host's transaction may get, which say nothing of its age.
+const RandomIDs = 1 << 52
 
 // SkipRepeats records as skipped the due times that have fired already, though the jobs' states do not show it.
 type SkipRepeats struct{}

@@ -1,8 +1,6 @@
 package rules
 
 import (
-	"fmt"
-
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -81,12 +79,12 @@ func (b *batch) endGrace(r *run) {
 	}
 	r.Awaits |= Overstayed
 	runID := r.root().ID
-	text := OverstayReason(runID, r.Address)
+	text := OverstayReason(runID, r.Address).Text
 	b.alert(r.job, job.AlertStuck, runID, 1, text)
 	b.warn(r.job, Warning{RunID: runID, Text: text})
 }
 
 // OverstayReason says why a run that has been told to stop keeps its place.
-func OverstayReason(runID int64, address string) string {
-	return fmt.Sprintf("it was told to stop and is still at work on %s, so it keeps its place; `belfry cancel %d --force` frees that", address, runID)
+func OverstayReason(runID int64, address string) *job.Phrase {
+	return job.Phrasef("it was told to stop and is still at work on %s, so it keeps its place; `belfry cancel %d --force` frees that", address, runID)
 }

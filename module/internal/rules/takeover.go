@@ -43,7 +43,7 @@ func (e TakeOverStopped) applyTo(b *batch, j *heldJob) error {
 		case b.fitsLastFiring(t, c.due, e.QuietFrom):
 			c.due = t.Resume(c.due, max(e.QuietFrom-1, j.FiredAt))
 		default:
-			b.skipOverdue(j, t, c, "the job was being moved, and XXL-JOB's log does not show whether it fired there")
+			b.skipOverdue(j, t, c, movedReason)
 		}
 	}
 	return nil

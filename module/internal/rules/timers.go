@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
@@ -60,12 +61,12 @@ func (b *batch) expire(r *run) {
 			b.move(r, Ready, r.ScheduledAt)
 		}
 	case Running:
-		b.timeOut(r, "no result within "+limit)
+		b.timeOut(r, fmt.Sprintf(timeoutReason, limit))
 	case Stopping:
 		b.endGrace(r)
 	case Joining:
 		b.loadOpenParts(r)
-		b.abort(r, job.TimedOut, "the workflow did not end within "+limit)
+		b.abort(r, job.TimedOut, fmt.Sprintf(workflowTimeoutReason, limit))
 	case Done, Queued, Ready, Deferred, unborn: // they are not active, or have no timer
 	}
 }

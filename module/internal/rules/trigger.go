@@ -88,7 +88,7 @@ func (b *batch) runFor(t *Trigger) (*run, error) {
 	}
 	refusal := b.makeRoom(j, t)
 	if refusal != "" {
-		return nil, job.Errorf(job.ErrRefused, "%s will not run: %s", j.plan.Ref, refusal)
+		return nil, job.Errorf(job.ErrRefused, "%s will not run: %s", j.plan.Ref, ReasonIn(job.Skipped, refusal))
 	}
 	r := b.addTriggered(j, t)
 	b.addKey(wanted, r.ID)
@@ -100,7 +100,7 @@ func (b *batch) makeRoom(j *heldJob, t *Trigger) (refusal string) {
 		return b.applyOverlapPolicy(j, t.Cause, withinLimit)
 	}
 	if j.DeferredRuns >= maxDeferred {
-		return fmt.Sprintf("%d runs are waiting for a later time, which is the limit", j.DeferredRuns)
+		return fmt.Sprintf(tooManyDeferredReason, j.DeferredRuns)
 	}
 	return ""
 }

@@ -7,8 +7,6 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-const undeclaredReason = "no running instance declares the job or has its handler"
-
 // droppedFromCode tells a job that a deploy has removed from one whose executor is merely down.
 func (b *batch) droppedFromCode(p *Plan) bool {
 	if p.UndeclaredAt == 0 {

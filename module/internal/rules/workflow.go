@@ -187,14 +187,14 @@ func (b *batch) decideStep(s *run) {
 	}
 	switch {
 	case step.When == job.OnFailure && !failed:
-		b.finishAs(s, job.Skipped, "no step before it failed")
+		b.finishAs(s, job.Skipped, noStepFailedReason)
 	case step.When == job.OnFailure || step.When == job.Always || !unsuccessful:
 		b.startStep(s, step)
 	case failed:
 		s.Outcome = job.Failed
-		b.finishAs(s, job.Skipped, "a step before it did not succeed")
+		b.finishAs(s, job.Skipped, stepFailedReason)
 	default:
-		b.finishAs(s, job.Skipped, "a step before it was skipped")
+		b.finishAs(s, job.Skipped, stepSkippedReason)
 	}
 }
 

@@ -105,7 +105,7 @@ func describeAttempt(a attempt, d detail) job.AttemptInfo {
 	return job.AttemptInfo{
 		ID: a.ID, Shard: int(a.Shard), Number: int(a.Number), State: a.Outcome, Instance: a.Address,
 		Result: d.cut(a.Result), CutReason: d.whyCut(a.Result), LateResult: d.cut(a.LateResult),
-		Progress:  rules.DecodeProgress(a.Progress),
+		ResultPhrase: rules.ReasonIn(a.Outcome, d.cut(a.Result)), Progress: rules.DecodeProgress(a.Progress),
 		StartedAt: service.Time(a.AttemptAt), EndedAt: service.Time(a.EndedAt),
 	}
 }

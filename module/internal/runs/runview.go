@@ -23,14 +23,19 @@ func describeRun(r *rules.Run, ref job.Ref, gate *rules.JobState) job.RunInfo {
 	}
 	switch r.State {
 	case job.Waiting:
-		info.Reason = whyWaiting(r, gate)
+		info.ReasonPhrase = whyWaiting(r, gate)
 	case job.Skipped, job.Missed:
 		info.Reason, info.Result = r.Result, ""
+		info.ReasonPhrase = rules.ReasonIn(r.State, r.Result)
 	default:
 	}
+	info.ResultPhrase = rules.ReasonIn(r.ResultState(), info.Result)
 	info.Stopping = r.Phase == rules.Stopping || r.Phase == rules.Joining && r.State.Final()
 	if r.Awaits&rules.Overstayed != 0 {
-		info.Reason = rules.OverstayReason(r.ID, r.Address)
+		info.ReasonPhrase = rules.OverstayReason(r.ID, r.Address)
+	}
+	if info.ReasonPhrase != nil {
+		info.Reason = info.ReasonPhrase.Text
 	}
 	if r.State.Final() {
 		info.EndedAt = service.Time(r.EndedAt)
@@ -38,30 +43,30 @@ func describeRun(r *rules.Run, ref job.Ref, gate *rules.JobState) job.RunInfo {
 	return info
 }
 
-func whyWaiting(r *rules.Run, gate *rules.JobState) string {
+func whyWaiting(r *rules.Run, gate *rules.JobState) *job.Phrase {
 	switch {
 	case r.Phase == rules.Deferred:
-		return "its time has not come"
+		return job.Phrasef("its time has not come")
 	case r.Phase == rules.BackingOff:
-		return "it will be tried again at " + service.Time(r.DueAt).Format(time.RFC3339)
+		return job.Phrasef("it will be tried again at %s", service.Time(r.DueAt).Format(time.RFC3339))
 	case r.Phase == rules.Stopping:
-		return "it will be tried again once its last attempt has stopped"
+		return job.Phrasef("it will be tried again once its last attempt has stopped")
 	case gate.Stall == rules.NoInstance && gate.StalledOn != r.ExecutorID:
-		return "the executor of a step has no live instance that can run it"
+		return job.Phrasef("the executor of a step has no live instance that can run it")
 	case gate.Stall == rules.NoInstance:
-		return "the executor has no live instance that can run it: one must be reachable, not draining, and have its handler and labels"
+		return job.Phrasef("the executor has no live instance that can run it: one must be reachable, not draining, and have its handler and labels")
 	case gate.Stall == rules.NoRoom:
-		return "the instances that could run it are busy"
+		return job.Phrasef("the instances that could run it are busy")
 	case gate.Stall == rules.ExecutorFull:
-		return "the executor is at its max_running"
+		return job.Phrasef("the executor is at its max_running")
 	case gate.Stall == rules.Unreadable:
-		return "a node cannot read the job; its log says why"
+		return job.Phrasef("a node cannot read the job; its log says why")
 	case gate.Stall == rules.SetAside:
-		return "the job is set aside, since its work cannot be stored; the overview says why"
+		return job.Phrasef("the job is set aside, since its work cannot be stored; the overview says why")
 	case r.Phase == rules.Queued && gate.ActiveRuns > 0:
-		return "an earlier run of the job has not ended"
+		return job.Phrasef("an earlier run of the job has not ended")
 	}
-	return "no node has started it yet"
+	return job.Phrasef("no node has started it yet")
 }
 
 // Describe leaves out the runs of deleted jobs, unless told otherwise.
@@ -127,6 +132,7 @@ func stepsOf(db *store.Conn, run *rules.Run, d detail) (steps []job.StepInfo, er
 	for _, row := range rows {
 		step := rules.StepOf(row)
 		info := job.StepInfo{Name: step.Name, Job: step.Job, After: step.After, State: row.State, Result: d.cut(rules.ShownResult(row.Result))}
+		info.ResultPhrase = rules.ReasonIn(row.ResultState(), info.Result)
 		info.CutReason = d.whyCut(row.Result)
 		if row.StartedAt != 0 {
 			info.RunID = row.AttemptID

@@ -1,10 +1,10 @@
 package timetable
 
 import (
+	"errors"
 	"fmt"
 	"hash/fnv"
 	"regexp"
-	"strings"
 	"sync"
 	"time"
 	_ "time/tzdata" // private sites and slim images often have no zone database
@@ -138,7 +138,7 @@ func (t *Table) readCron(s job.Schedule) error {
 	}
 	t.cron, err = cron.ParseDialect(s.Cron, dialect)
 	if err != nil {
-		return job.Invalid("cron", "%s", strings.TrimPrefix(err.Error(), "cron: "))
+		return job.Invalid("cron", "%v", errors.Unwrap(err)) // without its "cron: "
 	}
 	t.rhythm = fmt.Sprintln(s.Zone)
 	// To name the dialect in which it has been read all along does not change the rhythm.

@@ -16,7 +16,7 @@ var (
 	unsetWhenEmpty = []string{"Shards"}
 
 	// ownConverters are the messages whose converters are written by hand.
-	ownConverters = []string{"Trace", "Triggered"}
+	ownConverters = []string{"Phrase", "Trace", "Triggered"}
 
 	// converterNames are for the messages whose own name is taken in package convert.
 	converterNames = map[string]string{"Script": "ScriptValue"}

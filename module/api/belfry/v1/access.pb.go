@@ -305,7 +305,9 @@ type Token struct {
 	// "active", "reduced" or "suspended": its maker's present rights leave it all, some or none of its permissions.
 	State string `protobuf:"bytes,6,opt,name=state,proto3" json:"state,omitempty"`
 	// Why it is reduced or suspended.
-	Reason        string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The reason with its code and arguments.
+	ReasonPhrase  *Phrase `protobuf:"bytes,8,opt,name=reason_phrase,json=reasonPhrase,proto3" json:"reason_phrase,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -387,6 +389,13 @@ func (x *Token) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *Token) GetReasonPhrase() *Phrase {
+	if x != nil {
+		return x.ReasonPhrase
+	}
+	return nil
 }
 
 // Account is a local account.
@@ -2532,7 +2541,7 @@ var File_belfry_v1_access_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_access_proto_rawDesc = "" +
 	"\n" +
-	"\x16belfry/v1/access.proto\x12\tbelfry.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"V\n" +
+	"\x16belfry/v1/access.proto\x12\tbelfry.v1\x1a\x15belfry/v1/error.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"V\n" +
 	"\x04User\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x12\n" +
@@ -2550,7 +2559,7 @@ const file_belfry_v1_access_proto_rawDesc = "" +
 	"\asubject\x18\x01 \x01(\tR\asubject\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12&\n" +
 	"\x05scope\x18\x03 \x01(\v2\x10.belfry.v1.ScopeR\x05scope\x12\x14\n" +
-	"\x05fixed\x18\x04 \x01(\bR\x05fixed\"\x8e\x02\n" +
+	"\x05fixed\x18\x04 \x01(\bR\x05fixed\"\xc6\x02\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\bbindings\x18\x02 \x03(\v2\x12.belfry.v1.BindingR\bbindings\x12\x1d\n" +
@@ -2561,7 +2570,8 @@ const file_belfry_v1_access_proto_rawDesc = "" +
 	"\n" +
 	"expires_at\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\texpiresAt\x12\x14\n" +
 	"\x05state\x18\x06 \x01(\tR\x05state\x12\x16\n" +
-	"\x06reason\x18\a \x01(\tR\x06reason\"X\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\x126\n" +
+	"\rreason_phrase\x18\b \x01(\v2\x11.belfry.v1.PhraseR\freasonPhrase\"X\n" +
 	"\aAccount\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x129\n" +
 	"\n" +
@@ -2765,83 +2775,85 @@ var file_belfry_v1_access_proto_goTypes = []any{
 	(*ListAuditRequest)(nil),            // 49: belfry.v1.ListAuditRequest
 	(*ListAuditResponse)(nil),           // 50: belfry.v1.ListAuditResponse
 	(*timestamppb.Timestamp)(nil),       // 51: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),         // 52: google.protobuf.Duration
+	(*Phrase)(nil),                      // 52: belfry.v1.Phrase
+	(*durationpb.Duration)(nil),         // 53: google.protobuf.Duration
 }
 var file_belfry_v1_access_proto_depIdxs = []int32{
 	1,  // 0: belfry.v1.Binding.scope:type_name -> belfry.v1.Scope
 	3,  // 1: belfry.v1.Token.bindings:type_name -> belfry.v1.Binding
 	51, // 2: belfry.v1.Token.created_at:type_name -> google.protobuf.Timestamp
 	51, // 3: belfry.v1.Token.expires_at:type_name -> google.protobuf.Timestamp
-	51, // 4: belfry.v1.Account.created_at:type_name -> google.protobuf.Timestamp
-	0,  // 5: belfry.v1.Login.user:type_name -> belfry.v1.User
-	51, // 6: belfry.v1.Login.created_at:type_name -> google.protobuf.Timestamp
-	51, // 7: belfry.v1.Login.expires_at:type_name -> google.protobuf.Timestamp
-	51, // 8: belfry.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
-	1,  // 9: belfry.v1.AuditEntry.scope:type_name -> belfry.v1.Scope
-	0,  // 10: belfry.v1.WhoAmIResponse.user:type_name -> belfry.v1.User
-	3,  // 11: belfry.v1.WhoAmIResponse.bindings:type_name -> belfry.v1.Binding
-	1,  // 12: belfry.v1.ListRightsRequest.scopes:type_name -> belfry.v1.Scope
-	10, // 13: belfry.v1.ListRightsResponse.rights:type_name -> belfry.v1.Rights
-	2,  // 14: belfry.v1.ListRolesResponse.roles:type_name -> belfry.v1.Role
-	2,  // 15: belfry.v1.SaveRoleRequest.role:type_name -> belfry.v1.Role
-	3,  // 16: belfry.v1.ListBindingsResponse.bindings:type_name -> belfry.v1.Binding
-	3,  // 17: belfry.v1.BindRequest.binding:type_name -> belfry.v1.Binding
-	3,  // 18: belfry.v1.UnbindRequest.binding:type_name -> belfry.v1.Binding
-	1,  // 19: belfry.v1.CreateTokenRequest.scope:type_name -> belfry.v1.Scope
-	52, // 20: belfry.v1.CreateTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	4,  // 21: belfry.v1.CreateTokenResponse.token:type_name -> belfry.v1.Token
-	4,  // 22: belfry.v1.ListTokensResponse.tokens:type_name -> belfry.v1.Token
-	5,  // 23: belfry.v1.ListAccountsResponse.accounts:type_name -> belfry.v1.Account
-	6,  // 24: belfry.v1.ListLoginsResponse.logins:type_name -> belfry.v1.Login
-	1,  // 25: belfry.v1.ListAuditRequest.scope:type_name -> belfry.v1.Scope
-	7,  // 26: belfry.v1.ListAuditResponse.entries:type_name -> belfry.v1.AuditEntry
-	8,  // 27: belfry.v1.AccessService.WhoAmI:input_type -> belfry.v1.WhoAmIRequest
-	11, // 28: belfry.v1.AccessService.ListRights:input_type -> belfry.v1.ListRightsRequest
-	13, // 29: belfry.v1.AccessService.ListRoles:input_type -> belfry.v1.ListRolesRequest
-	15, // 30: belfry.v1.AccessService.SaveRole:input_type -> belfry.v1.SaveRoleRequest
-	17, // 31: belfry.v1.AccessService.DeleteRole:input_type -> belfry.v1.DeleteRoleRequest
-	19, // 32: belfry.v1.AccessService.ListBindings:input_type -> belfry.v1.ListBindingsRequest
-	21, // 33: belfry.v1.AccessService.Bind:input_type -> belfry.v1.BindRequest
-	23, // 34: belfry.v1.AccessService.Unbind:input_type -> belfry.v1.UnbindRequest
-	25, // 35: belfry.v1.AccessService.CreateToken:input_type -> belfry.v1.CreateTokenRequest
-	27, // 36: belfry.v1.AccessService.ListTokens:input_type -> belfry.v1.ListTokensRequest
-	29, // 37: belfry.v1.AccessService.RevokeToken:input_type -> belfry.v1.RevokeTokenRequest
-	31, // 38: belfry.v1.AccessService.TakeOverToken:input_type -> belfry.v1.TakeOverTokenRequest
-	33, // 39: belfry.v1.AccessService.RotateExecutorToken:input_type -> belfry.v1.RotateExecutorTokenRequest
-	35, // 40: belfry.v1.AccessService.FinishRotation:input_type -> belfry.v1.FinishRotationRequest
-	37, // 41: belfry.v1.AccessService.ListAccounts:input_type -> belfry.v1.ListAccountsRequest
-	39, // 42: belfry.v1.AccessService.CreateAccount:input_type -> belfry.v1.CreateAccountRequest
-	41, // 43: belfry.v1.AccessService.SetPassword:input_type -> belfry.v1.SetPasswordRequest
-	43, // 44: belfry.v1.AccessService.DeleteAccount:input_type -> belfry.v1.DeleteAccountRequest
-	45, // 45: belfry.v1.AccessService.ListLogins:input_type -> belfry.v1.ListLoginsRequest
-	47, // 46: belfry.v1.AccessService.RevokeLogins:input_type -> belfry.v1.RevokeLoginsRequest
-	49, // 47: belfry.v1.AccessService.ListAudit:input_type -> belfry.v1.ListAuditRequest
-	9,  // 48: belfry.v1.AccessService.WhoAmI:output_type -> belfry.v1.WhoAmIResponse
-	12, // 49: belfry.v1.AccessService.ListRights:output_type -> belfry.v1.ListRightsResponse
-	14, // 50: belfry.v1.AccessService.ListRoles:output_type -> belfry.v1.ListRolesResponse
-	16, // 51: belfry.v1.AccessService.SaveRole:output_type -> belfry.v1.SaveRoleResponse
-	18, // 52: belfry.v1.AccessService.DeleteRole:output_type -> belfry.v1.DeleteRoleResponse
-	20, // 53: belfry.v1.AccessService.ListBindings:output_type -> belfry.v1.ListBindingsResponse
-	22, // 54: belfry.v1.AccessService.Bind:output_type -> belfry.v1.BindResponse
-	24, // 55: belfry.v1.AccessService.Unbind:output_type -> belfry.v1.UnbindResponse
-	26, // 56: belfry.v1.AccessService.CreateToken:output_type -> belfry.v1.CreateTokenResponse
-	28, // 57: belfry.v1.AccessService.ListTokens:output_type -> belfry.v1.ListTokensResponse
-	30, // 58: belfry.v1.AccessService.RevokeToken:output_type -> belfry.v1.RevokeTokenResponse
-	32, // 59: belfry.v1.AccessService.TakeOverToken:output_type -> belfry.v1.TakeOverTokenResponse
-	34, // 60: belfry.v1.AccessService.RotateExecutorToken:output_type -> belfry.v1.RotateExecutorTokenResponse
-	36, // 61: belfry.v1.AccessService.FinishRotation:output_type -> belfry.v1.FinishRotationResponse
-	38, // 62: belfry.v1.AccessService.ListAccounts:output_type -> belfry.v1.ListAccountsResponse
-	40, // 63: belfry.v1.AccessService.CreateAccount:output_type -> belfry.v1.CreateAccountResponse
-	42, // 64: belfry.v1.AccessService.SetPassword:output_type -> belfry.v1.SetPasswordResponse
-	44, // 65: belfry.v1.AccessService.DeleteAccount:output_type -> belfry.v1.DeleteAccountResponse
-	46, // 66: belfry.v1.AccessService.ListLogins:output_type -> belfry.v1.ListLoginsResponse
-	48, // 67: belfry.v1.AccessService.RevokeLogins:output_type -> belfry.v1.RevokeLoginsResponse
-	50, // 68: belfry.v1.AccessService.ListAudit:output_type -> belfry.v1.ListAuditResponse
-	48, // [48:69] is the sub-list for method output_type
-	27, // [27:48] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	52, // 4: belfry.v1.Token.reason_phrase:type_name -> belfry.v1.Phrase
+	51, // 5: belfry.v1.Account.created_at:type_name -> google.protobuf.Timestamp
+	0,  // 6: belfry.v1.Login.user:type_name -> belfry.v1.User
+	51, // 7: belfry.v1.Login.created_at:type_name -> google.protobuf.Timestamp
+	51, // 8: belfry.v1.Login.expires_at:type_name -> google.protobuf.Timestamp
+	51, // 9: belfry.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
+	1,  // 10: belfry.v1.AuditEntry.scope:type_name -> belfry.v1.Scope
+	0,  // 11: belfry.v1.WhoAmIResponse.user:type_name -> belfry.v1.User
+	3,  // 12: belfry.v1.WhoAmIResponse.bindings:type_name -> belfry.v1.Binding
+	1,  // 13: belfry.v1.ListRightsRequest.scopes:type_name -> belfry.v1.Scope
+	10, // 14: belfry.v1.ListRightsResponse.rights:type_name -> belfry.v1.Rights
+	2,  // 15: belfry.v1.ListRolesResponse.roles:type_name -> belfry.v1.Role
+	2,  // 16: belfry.v1.SaveRoleRequest.role:type_name -> belfry.v1.Role
+	3,  // 17: belfry.v1.ListBindingsResponse.bindings:type_name -> belfry.v1.Binding
+	3,  // 18: belfry.v1.BindRequest.binding:type_name -> belfry.v1.Binding
+	3,  // 19: belfry.v1.UnbindRequest.binding:type_name -> belfry.v1.Binding
+	1,  // 20: belfry.v1.CreateTokenRequest.scope:type_name -> belfry.v1.Scope
+	53, // 21: belfry.v1.CreateTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	4,  // 22: belfry.v1.CreateTokenResponse.token:type_name -> belfry.v1.Token
+	4,  // 23: belfry.v1.ListTokensResponse.tokens:type_name -> belfry.v1.Token
+	5,  // 24: belfry.v1.ListAccountsResponse.accounts:type_name -> belfry.v1.Account
+	6,  // 25: belfry.v1.ListLoginsResponse.logins:type_name -> belfry.v1.Login
+	1,  // 26: belfry.v1.ListAuditRequest.scope:type_name -> belfry.v1.Scope
+	7,  // 27: belfry.v1.ListAuditResponse.entries:type_name -> belfry.v1.AuditEntry
+	8,  // 28: belfry.v1.AccessService.WhoAmI:input_type -> belfry.v1.WhoAmIRequest
+	11, // 29: belfry.v1.AccessService.ListRights:input_type -> belfry.v1.ListRightsRequest
+	13, // 30: belfry.v1.AccessService.ListRoles:input_type -> belfry.v1.ListRolesRequest
+	15, // 31: belfry.v1.AccessService.SaveRole:input_type -> belfry.v1.SaveRoleRequest
+	17, // 32: belfry.v1.AccessService.DeleteRole:input_type -> belfry.v1.DeleteRoleRequest
+	19, // 33: belfry.v1.AccessService.ListBindings:input_type -> belfry.v1.ListBindingsRequest
+	21, // 34: belfry.v1.AccessService.Bind:input_type -> belfry.v1.BindRequest
+	23, // 35: belfry.v1.AccessService.Unbind:input_type -> belfry.v1.UnbindRequest
+	25, // 36: belfry.v1.AccessService.CreateToken:input_type -> belfry.v1.CreateTokenRequest
+	27, // 37: belfry.v1.AccessService.ListTokens:input_type -> belfry.v1.ListTokensRequest
+	29, // 38: belfry.v1.AccessService.RevokeToken:input_type -> belfry.v1.RevokeTokenRequest
+	31, // 39: belfry.v1.AccessService.TakeOverToken:input_type -> belfry.v1.TakeOverTokenRequest
+	33, // 40: belfry.v1.AccessService.RotateExecutorToken:input_type -> belfry.v1.RotateExecutorTokenRequest
+	35, // 41: belfry.v1.AccessService.FinishRotation:input_type -> belfry.v1.FinishRotationRequest
+	37, // 42: belfry.v1.AccessService.ListAccounts:input_type -> belfry.v1.ListAccountsRequest
+	39, // 43: belfry.v1.AccessService.CreateAccount:input_type -> belfry.v1.CreateAccountRequest
+	41, // 44: belfry.v1.AccessService.SetPassword:input_type -> belfry.v1.SetPasswordRequest
+	43, // 45: belfry.v1.AccessService.DeleteAccount:input_type -> belfry.v1.DeleteAccountRequest
+	45, // 46: belfry.v1.AccessService.ListLogins:input_type -> belfry.v1.ListLoginsRequest
+	47, // 47: belfry.v1.AccessService.RevokeLogins:input_type -> belfry.v1.RevokeLoginsRequest
+	49, // 48: belfry.v1.AccessService.ListAudit:input_type -> belfry.v1.ListAuditRequest
+	9,  // 49: belfry.v1.AccessService.WhoAmI:output_type -> belfry.v1.WhoAmIResponse
+	12, // 50: belfry.v1.AccessService.ListRights:output_type -> belfry.v1.ListRightsResponse
+	14, // 51: belfry.v1.AccessService.ListRoles:output_type -> belfry.v1.ListRolesResponse
+	16, // 52: belfry.v1.AccessService.SaveRole:output_type -> belfry.v1.SaveRoleResponse
+	18, // 53: belfry.v1.AccessService.DeleteRole:output_type -> belfry.v1.DeleteRoleResponse
+	20, // 54: belfry.v1.AccessService.ListBindings:output_type -> belfry.v1.ListBindingsResponse
+	22, // 55: belfry.v1.AccessService.Bind:output_type -> belfry.v1.BindResponse
+	24, // 56: belfry.v1.AccessService.Unbind:output_type -> belfry.v1.UnbindResponse
+	26, // 57: belfry.v1.AccessService.CreateToken:output_type -> belfry.v1.CreateTokenResponse
+	28, // 58: belfry.v1.AccessService.ListTokens:output_type -> belfry.v1.ListTokensResponse
+	30, // 59: belfry.v1.AccessService.RevokeToken:output_type -> belfry.v1.RevokeTokenResponse
+	32, // 60: belfry.v1.AccessService.TakeOverToken:output_type -> belfry.v1.TakeOverTokenResponse
+	34, // 61: belfry.v1.AccessService.RotateExecutorToken:output_type -> belfry.v1.RotateExecutorTokenResponse
+	36, // 62: belfry.v1.AccessService.FinishRotation:output_type -> belfry.v1.FinishRotationResponse
+	38, // 63: belfry.v1.AccessService.ListAccounts:output_type -> belfry.v1.ListAccountsResponse
+	40, // 64: belfry.v1.AccessService.CreateAccount:output_type -> belfry.v1.CreateAccountResponse
+	42, // 65: belfry.v1.AccessService.SetPassword:output_type -> belfry.v1.SetPasswordResponse
+	44, // 66: belfry.v1.AccessService.DeleteAccount:output_type -> belfry.v1.DeleteAccountResponse
+	46, // 67: belfry.v1.AccessService.ListLogins:output_type -> belfry.v1.ListLoginsResponse
+	48, // 68: belfry.v1.AccessService.RevokeLogins:output_type -> belfry.v1.RevokeLoginsResponse
+	50, // 69: belfry.v1.AccessService.ListAudit:output_type -> belfry.v1.ListAuditResponse
+	49, // [49:70] is the sub-list for method output_type
+	28, // [28:49] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_belfry_v1_access_proto_init() }
@@ -2849,6 +2861,7 @@ func file_belfry_v1_access_proto_init() {
 	if File_belfry_v1_access_proto != nil {
 		return
 	}
+	file_belfry_v1_error_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -28,7 +28,9 @@ type ErrorDetail struct {
 	// "executors[0].jobs[2].timeout". Empty if no one field is.
 	Field string `protobuf:"bytes,1,opt,name=field,proto3" json:"field,omitempty"`
 	// The error's message without the field in front.
-	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// The message with its code and arguments.
+	Phrase        *Phrase `protobuf:"bytes,3,opt,name=phrase,proto3" json:"phrase,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -77,14 +79,91 @@ func (x *ErrorDetail) GetMessage() string {
 	return ""
 }
 
+func (x *ErrorDetail) GetPhrase() *Phrase {
+	if x != nil {
+		return x.Phrase
+	}
+	return nil
+}
+
+// Phrase is an error's message or a reason, in a form that can be translated.
+type Phrase struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The whole phrase in English.
+	Text string `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	// The text with a number in place of each argument, such as "there is no job {1}".
+	// Empty for a text that must stay as it is, such as a name.
+	Code string `protobuf:"bytes,2,opt,name=code,proto3" json:"code,omitempty"`
+	// The arguments, from {1} on.
+	Args          []*Phrase `protobuf:"bytes,3,rep,name=args,proto3" json:"args,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Phrase) Reset() {
+	*x = Phrase{}
+	mi := &file_belfry_v1_error_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Phrase) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Phrase) ProtoMessage() {}
+
+func (x *Phrase) ProtoReflect() protoreflect.Message {
+	mi := &file_belfry_v1_error_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Phrase.ProtoReflect.Descriptor instead.
+func (*Phrase) Descriptor() ([]byte, []int) {
+	return file_belfry_v1_error_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Phrase) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Phrase) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Phrase) GetArgs() []*Phrase {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
 var File_belfry_v1_error_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_error_proto_rawDesc = "" +
 	"\n" +
-	"\x15belfry/v1/error.proto\x12\tbelfry.v1\"=\n" +
+	"\x15belfry/v1/error.proto\x12\tbelfry.v1\"h\n" +
 	"\vErrorDetail\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessageB:Z8github.com/belfryhq/belfry/module/api/belfry/v1;belfryv1b\x06proto3"
+	"\amessage\x18\x02 \x01(\tR\amessage\x12)\n" +
+	"\x06phrase\x18\x03 \x01(\v2\x11.belfry.v1.PhraseR\x06phrase\"W\n" +
+	"\x06Phrase\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
+	"\x04code\x18\x02 \x01(\tR\x04code\x12%\n" +
+	"\x04args\x18\x03 \x03(\v2\x11.belfry.v1.PhraseR\x04argsB:Z8github.com/belfryhq/belfry/module/api/belfry/v1;belfryv1b\x06proto3"
 
 var (
 	file_belfry_v1_error_proto_rawDescOnce sync.Once
@@ -98,16 +177,19 @@ func file_belfry_v1_error_proto_rawDescGZIP() []byte {
 	return file_belfry_v1_error_proto_rawDescData
 }
 
-var file_belfry_v1_error_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_belfry_v1_error_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_belfry_v1_error_proto_goTypes = []any{
 	(*ErrorDetail)(nil), // 0: belfry.v1.ErrorDetail
+	(*Phrase)(nil),      // 1: belfry.v1.Phrase
 }
 var file_belfry_v1_error_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	1, // 0: belfry.v1.ErrorDetail.phrase:type_name -> belfry.v1.Phrase
+	1, // 1: belfry.v1.Phrase.args:type_name -> belfry.v1.Phrase
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_belfry_v1_error_proto_init() }
@@ -121,7 +203,7 @@ func file_belfry_v1_error_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belfry_v1_error_proto_rawDesc), len(file_belfry_v1_error_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -51,9 +51,11 @@ type Job struct {
 	// A line of English for each of its schedules.
 	SchedulesInWords string `protobuf:"bytes,14,opt,name=schedules_in_words,json=schedulesInWords,proto3" json:"schedules_in_words,omitempty"`
 	// Why the definition may lack something, as when a later version has saved the job.
-	Unreadable    string `protobuf:"bytes,15,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Unreadable string `protobuf:"bytes,15,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
+	// The pause reason with its code and arguments.
+	PauseReasonPhrase *Phrase `protobuf:"bytes,16,opt,name=pause_reason_phrase,json=pauseReasonPhrase,proto3" json:"pause_reason_phrase,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Job) Reset() {
@@ -189,6 +191,13 @@ func (x *Job) GetUnreadable() string {
 		return x.Unreadable
 	}
 	return ""
+}
+
+func (x *Job) GetPauseReasonPhrase() *Phrase {
+	if x != nil {
+		return x.PauseReasonPhrase
+	}
+	return nil
 }
 
 // Change is one thing that Apply created, updated or deleted.
@@ -1484,7 +1493,7 @@ var File_belfry_v1_job_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x13belfry/v1/job.proto\x12\tbelfry.v1\x1a\x18belfry/v1/calendar.proto\x1a\x1abelfry/v1/definition.proto\x1a\x18belfry/v1/executor.proto\x1a\x13belfry/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xed\x03\n" +
+	"\x13belfry/v1/job.proto\x12\tbelfry.v1\x1a\x18belfry/v1/calendar.proto\x1a\x1abelfry/v1/definition.proto\x1a\x15belfry/v1/error.proto\x1a\x18belfry/v1/executor.proto\x1a\x13belfry/v1/run.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xb0\x04\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1a\n" +
 	"\bexecutor\x18\x02 \x01(\tR\bexecutor\x125\n" +
@@ -1506,7 +1515,8 @@ const file_belfry_v1_job_proto_rawDesc = "" +
 	"\x12schedules_in_words\x18\x0e \x01(\tR\x10schedulesInWords\x12\x1e\n" +
 	"\n" +
 	"unreadable\x18\x0f \x01(\tR\n" +
-	"unreadable\"\xc0\x01\n" +
+	"unreadable\x12A\n" +
+	"\x13pause_reason_phrase\x18\x10 \x01(\v2\x11.belfry.v1.PhraseR\x11pauseReasonPhrase\"\xc0\x01\n" +
 	"\x06Change\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x18\n" +
@@ -1643,55 +1653,57 @@ var file_belfry_v1_job_proto_goTypes = []any{
 	(*Definition)(nil),                 // 25: belfry.v1.Definition
 	(*timestamppb.Timestamp)(nil),      // 26: google.protobuf.Timestamp
 	(*Run)(nil),                        // 27: belfry.v1.Run
-	(*Script)(nil),                     // 28: belfry.v1.Script
-	(*Calendar)(nil),                   // 29: belfry.v1.Calendar
-	(*Executor)(nil),                   // 30: belfry.v1.Executor
-	(*Schedule)(nil),                   // 31: belfry.v1.Schedule
+	(*Phrase)(nil),                     // 28: belfry.v1.Phrase
+	(*Script)(nil),                     // 29: belfry.v1.Script
+	(*Calendar)(nil),                   // 30: belfry.v1.Calendar
+	(*Executor)(nil),                   // 31: belfry.v1.Executor
+	(*Schedule)(nil),                   // 32: belfry.v1.Schedule
 }
 var file_belfry_v1_job_proto_depIdxs = []int32{
 	25, // 0: belfry.v1.Job.definition:type_name -> belfry.v1.Definition
 	26, // 1: belfry.v1.Job.next_at:type_name -> google.protobuf.Timestamp
 	27, // 2: belfry.v1.Job.recent:type_name -> belfry.v1.Run
-	28, // 3: belfry.v1.ScriptVersion.script:type_name -> belfry.v1.Script
-	26, // 4: belfry.v1.ScriptVersion.saved_at:type_name -> google.protobuf.Timestamp
-	29, // 5: belfry.v1.ApplyRequest.calendars:type_name -> belfry.v1.Calendar
-	30, // 6: belfry.v1.ApplyRequest.executors:type_name -> belfry.v1.Executor
-	1,  // 7: belfry.v1.ApplyResponse.changes:type_name -> belfry.v1.Change
-	25, // 8: belfry.v1.CreateJobRequest.definition:type_name -> belfry.v1.Definition
-	0,  // 9: belfry.v1.CreateJobResponse.job:type_name -> belfry.v1.Job
-	25, // 10: belfry.v1.UpdateJobRequest.definition:type_name -> belfry.v1.Definition
-	0,  // 11: belfry.v1.UpdateJobResponse.job:type_name -> belfry.v1.Job
-	0,  // 12: belfry.v1.GetJobResponse.job:type_name -> belfry.v1.Job
-	0,  // 13: belfry.v1.ListJobsResponse.jobs:type_name -> belfry.v1.Job
-	31, // 14: belfry.v1.PreviewScheduleRequest.schedule:type_name -> belfry.v1.Schedule
-	2,  // 15: belfry.v1.ListScriptVersionsResponse.versions:type_name -> belfry.v1.ScriptVersion
-	3,  // 16: belfry.v1.JobService.Apply:input_type -> belfry.v1.ApplyRequest
-	5,  // 17: belfry.v1.JobService.CreateJob:input_type -> belfry.v1.CreateJobRequest
-	7,  // 18: belfry.v1.JobService.UpdateJob:input_type -> belfry.v1.UpdateJobRequest
-	9,  // 19: belfry.v1.JobService.DeleteJob:input_type -> belfry.v1.DeleteJobRequest
-	11, // 20: belfry.v1.JobService.GetJob:input_type -> belfry.v1.GetJobRequest
-	13, // 21: belfry.v1.JobService.ListJobs:input_type -> belfry.v1.ListJobsRequest
-	15, // 22: belfry.v1.JobService.PauseJob:input_type -> belfry.v1.PauseJobRequest
-	17, // 23: belfry.v1.JobService.ResumeJob:input_type -> belfry.v1.ResumeJobRequest
-	19, // 24: belfry.v1.JobService.ListDueTimes:input_type -> belfry.v1.ListDueTimesRequest
-	21, // 25: belfry.v1.JobService.PreviewSchedule:input_type -> belfry.v1.PreviewScheduleRequest
-	23, // 26: belfry.v1.JobService.ListScriptVersions:input_type -> belfry.v1.ListScriptVersionsRequest
-	4,  // 27: belfry.v1.JobService.Apply:output_type -> belfry.v1.ApplyResponse
-	6,  // 28: belfry.v1.JobService.CreateJob:output_type -> belfry.v1.CreateJobResponse
-	8,  // 29: belfry.v1.JobService.UpdateJob:output_type -> belfry.v1.UpdateJobResponse
-	10, // 30: belfry.v1.JobService.DeleteJob:output_type -> belfry.v1.DeleteJobResponse
-	12, // 31: belfry.v1.JobService.GetJob:output_type -> belfry.v1.GetJobResponse
-	14, // 32: belfry.v1.JobService.ListJobs:output_type -> belfry.v1.ListJobsResponse
-	16, // 33: belfry.v1.JobService.PauseJob:output_type -> belfry.v1.PauseJobResponse
-	18, // 34: belfry.v1.JobService.ResumeJob:output_type -> belfry.v1.ResumeJobResponse
-	20, // 35: belfry.v1.JobService.ListDueTimes:output_type -> belfry.v1.ListDueTimesResponse
-	22, // 36: belfry.v1.JobService.PreviewSchedule:output_type -> belfry.v1.PreviewScheduleResponse
-	24, // 37: belfry.v1.JobService.ListScriptVersions:output_type -> belfry.v1.ListScriptVersionsResponse
-	27, // [27:38] is the sub-list for method output_type
-	16, // [16:27] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	28, // 3: belfry.v1.Job.pause_reason_phrase:type_name -> belfry.v1.Phrase
+	29, // 4: belfry.v1.ScriptVersion.script:type_name -> belfry.v1.Script
+	26, // 5: belfry.v1.ScriptVersion.saved_at:type_name -> google.protobuf.Timestamp
+	30, // 6: belfry.v1.ApplyRequest.calendars:type_name -> belfry.v1.Calendar
+	31, // 7: belfry.v1.ApplyRequest.executors:type_name -> belfry.v1.Executor
+	1,  // 8: belfry.v1.ApplyResponse.changes:type_name -> belfry.v1.Change
+	25, // 9: belfry.v1.CreateJobRequest.definition:type_name -> belfry.v1.Definition
+	0,  // 10: belfry.v1.CreateJobResponse.job:type_name -> belfry.v1.Job
+	25, // 11: belfry.v1.UpdateJobRequest.definition:type_name -> belfry.v1.Definition
+	0,  // 12: belfry.v1.UpdateJobResponse.job:type_name -> belfry.v1.Job
+	0,  // 13: belfry.v1.GetJobResponse.job:type_name -> belfry.v1.Job
+	0,  // 14: belfry.v1.ListJobsResponse.jobs:type_name -> belfry.v1.Job
+	32, // 15: belfry.v1.PreviewScheduleRequest.schedule:type_name -> belfry.v1.Schedule
+	2,  // 16: belfry.v1.ListScriptVersionsResponse.versions:type_name -> belfry.v1.ScriptVersion
+	3,  // 17: belfry.v1.JobService.Apply:input_type -> belfry.v1.ApplyRequest
+	5,  // 18: belfry.v1.JobService.CreateJob:input_type -> belfry.v1.CreateJobRequest
+	7,  // 19: belfry.v1.JobService.UpdateJob:input_type -> belfry.v1.UpdateJobRequest
+	9,  // 20: belfry.v1.JobService.DeleteJob:input_type -> belfry.v1.DeleteJobRequest
+	11, // 21: belfry.v1.JobService.GetJob:input_type -> belfry.v1.GetJobRequest
+	13, // 22: belfry.v1.JobService.ListJobs:input_type -> belfry.v1.ListJobsRequest
+	15, // 23: belfry.v1.JobService.PauseJob:input_type -> belfry.v1.PauseJobRequest
+	17, // 24: belfry.v1.JobService.ResumeJob:input_type -> belfry.v1.ResumeJobRequest
+	19, // 25: belfry.v1.JobService.ListDueTimes:input_type -> belfry.v1.ListDueTimesRequest
+	21, // 26: belfry.v1.JobService.PreviewSchedule:input_type -> belfry.v1.PreviewScheduleRequest
+	23, // 27: belfry.v1.JobService.ListScriptVersions:input_type -> belfry.v1.ListScriptVersionsRequest
+	4,  // 28: belfry.v1.JobService.Apply:output_type -> belfry.v1.ApplyResponse
+	6,  // 29: belfry.v1.JobService.CreateJob:output_type -> belfry.v1.CreateJobResponse
+	8,  // 30: belfry.v1.JobService.UpdateJob:output_type -> belfry.v1.UpdateJobResponse
+	10, // 31: belfry.v1.JobService.DeleteJob:output_type -> belfry.v1.DeleteJobResponse
+	12, // 32: belfry.v1.JobService.GetJob:output_type -> belfry.v1.GetJobResponse
+	14, // 33: belfry.v1.JobService.ListJobs:output_type -> belfry.v1.ListJobsResponse
+	16, // 34: belfry.v1.JobService.PauseJob:output_type -> belfry.v1.PauseJobResponse
+	18, // 35: belfry.v1.JobService.ResumeJob:output_type -> belfry.v1.ResumeJobResponse
+	20, // 36: belfry.v1.JobService.ListDueTimes:output_type -> belfry.v1.ListDueTimesResponse
+	22, // 37: belfry.v1.JobService.PreviewSchedule:output_type -> belfry.v1.PreviewScheduleResponse
+	24, // 38: belfry.v1.JobService.ListScriptVersions:output_type -> belfry.v1.ListScriptVersionsResponse
+	28, // [28:39] is the sub-list for method output_type
+	17, // [17:28] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_belfry_v1_job_proto_init() }
@@ -1701,6 +1713,7 @@ func file_belfry_v1_job_proto_init() {
 	}
 	file_belfry_v1_calendar_proto_init()
 	file_belfry_v1_definition_proto_init()
+	file_belfry_v1_error_proto_init()
 	file_belfry_v1_executor_proto_init()
 	file_belfry_v1_run_proto_init()
 	type x struct{}

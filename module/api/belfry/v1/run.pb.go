@@ -61,7 +61,11 @@ type Run struct {
 	Stopping bool `protobuf:"varint,20,opt,name=stopping,proto3" json:"stopping,omitempty"`
 	// Texts have been cut, or earlier attempts left out, to keep the reply small. ListAttempts has the
 	// attempts whole, a step's own run has its result, and GetRun has what an answer to TriggerMany lacks.
-	Shortened     bool `protobuf:"varint,21,opt,name=shortened,proto3" json:"shortened,omitempty"`
+	Shortened bool `protobuf:"varint,21,opt,name=shortened,proto3" json:"shortened,omitempty"`
+	// The reason with its code and arguments, if it has a code.
+	ReasonPhrase *Phrase `protobuf:"bytes,22,opt,name=reason_phrase,json=reasonPhrase,proto3" json:"reason_phrase,omitempty"`
+	// Set if the result is a reason that the scheduler gives in the handler's place.
+	ResultPhrase  *Phrase `protobuf:"bytes,23,opt,name=result_phrase,json=resultPhrase,proto3" json:"result_phrase,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,6 +247,20 @@ func (x *Run) GetShortened() bool {
 	return false
 }
 
+func (x *Run) GetReasonPhrase() *Phrase {
+	if x != nil {
+		return x.ReasonPhrase
+	}
+	return nil
+}
+
+func (x *Run) GetResultPhrase() *Phrase {
+	if x != nil {
+		return x.ResultPhrase
+	}
+	return nil
+}
+
 // StepInfo is where one step of a workflow's run stands.
 type StepInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -258,7 +276,9 @@ type StepInfo struct {
 	// That run's result, or why the step did not run.
 	Result string `protobuf:"bytes,6,opt,name=result,proto3" json:"result,omitempty"`
 	// As in Run.
-	CutReason     string `protobuf:"bytes,7,opt,name=cut_reason,json=cutReason,proto3" json:"cut_reason,omitempty"`
+	CutReason string `protobuf:"bytes,7,opt,name=cut_reason,json=cutReason,proto3" json:"cut_reason,omitempty"`
+	// As in Run.
+	ResultPhrase  *Phrase `protobuf:"bytes,8,opt,name=result_phrase,json=resultPhrase,proto3" json:"result_phrase,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -342,6 +362,13 @@ func (x *StepInfo) GetCutReason() string {
 	return ""
 }
 
+func (x *StepInfo) GetResultPhrase() *Phrase {
+	if x != nil {
+		return x.ResultPhrase
+	}
+	return nil
+}
+
 // Attempt is the record of one delivery of one shard of a run.
 type Attempt struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -361,7 +388,9 @@ type Attempt struct {
 	StartedAt  *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"`
 	EndedAt    *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=ended_at,json=endedAt,proto3" json:"ended_at,omitempty"`
 	// As in Run.
-	CutReason     string `protobuf:"bytes,11,opt,name=cut_reason,json=cutReason,proto3" json:"cut_reason,omitempty"`
+	CutReason string `protobuf:"bytes,11,opt,name=cut_reason,json=cutReason,proto3" json:"cut_reason,omitempty"`
+	// As in Run.
+	ResultPhrase  *Phrase `protobuf:"bytes,12,opt,name=result_phrase,json=resultPhrase,proto3" json:"result_phrase,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -471,6 +500,13 @@ func (x *Attempt) GetCutReason() string {
 		return x.CutReason
 	}
 	return ""
+}
+
+func (x *Attempt) GetResultPhrase() *Phrase {
+	if x != nil {
+		return x.ResultPhrase
+	}
+	return nil
 }
 
 // Progress counts the items that an attempt works through, or the runs of a backfill.
@@ -958,8 +994,10 @@ type TriggerError struct {
 	// Such as "not_found" or "failed_precondition".
 	Code string `protobuf:"bytes,1,opt,name=code,proto3" json:"code,omitempty"`
 	// The input at fault. Empty if no one field is.
-	Field         string `protobuf:"bytes,2,opt,name=field,proto3" json:"field,omitempty"`
-	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	Field   string `protobuf:"bytes,2,opt,name=field,proto3" json:"field,omitempty"`
+	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// The message with its code and arguments.
+	Phrase        *Phrase `protobuf:"bytes,4,opt,name=phrase,proto3" json:"phrase,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1013,6 +1051,13 @@ func (x *TriggerError) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *TriggerError) GetPhrase() *Phrase {
+	if x != nil {
+		return x.Phrase
+	}
+	return nil
 }
 
 type TriggerManyRequest struct {
@@ -2084,7 +2129,7 @@ var File_belfry_v1_run_proto protoreflect.FileDescriptor
 
 const file_belfry_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x13belfry/v1/run.proto\x12\tbelfry.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa9\x05\n" +
+	"\x13belfry/v1/run.proto\x12\tbelfry.v1\x1a\x15belfry/v1/error.proto\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x99\x06\n" +
 	"\x03Run\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x1a\n" +
 	"\bexecutor\x18\x02 \x01(\tR\bexecutor\x12\x10\n" +
@@ -2109,7 +2154,9 @@ const file_belfry_v1_run_proto_rawDesc = "" +
 	"\n" +
 	"cut_reason\x18\x13 \x01(\tR\tcutReason\x12\x1a\n" +
 	"\bstopping\x18\x14 \x01(\bR\bstopping\x12\x1c\n" +
-	"\tshortened\x18\x15 \x01(\bR\tshortened\"\xaa\x01\n" +
+	"\tshortened\x18\x15 \x01(\bR\tshortened\x126\n" +
+	"\rreason_phrase\x18\x16 \x01(\v2\x11.belfry.v1.PhraseR\freasonPhrase\x126\n" +
+	"\rresult_phrase\x18\x17 \x01(\v2\x11.belfry.v1.PhraseR\fresultPhrase\"\xe2\x01\n" +
 	"\bStepInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x14\n" +
@@ -2118,7 +2165,8 @@ const file_belfry_v1_run_proto_rawDesc = "" +
 	"\x06run_id\x18\x05 \x01(\x03R\x05runId\x12\x16\n" +
 	"\x06result\x18\x06 \x01(\tR\x06result\x12\x1d\n" +
 	"\n" +
-	"cut_reason\x18\a \x01(\tR\tcutReason\"\xf4\x02\n" +
+	"cut_reason\x18\a \x01(\tR\tcutReason\x126\n" +
+	"\rresult_phrase\x18\b \x01(\v2\x11.belfry.v1.PhraseR\fresultPhrase\"\xac\x03\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\x05R\x05shard\x12\x16\n" +
@@ -2134,7 +2182,8 @@ const file_belfry_v1_run_proto_rawDesc = "" +
 	"\bended_at\x18\n" +
 	" \x01(\v2\x1a.google.protobuf.TimestampR\aendedAt\x12\x1d\n" +
 	"\n" +
-	"cut_reason\x18\v \x01(\tR\tcutReason\"V\n" +
+	"cut_reason\x18\v \x01(\tR\tcutReason\x126\n" +
+	"\rresult_phrase\x18\f \x01(\v2\x11.belfry.v1.PhraseR\fresultPhrase\"V\n" +
 	"\bProgress\x12\x1c\n" +
 	"\tsucceeded\x18\x01 \x01(\x03R\tsucceeded\x12\x16\n" +
 	"\x06failed\x18\x02 \x01(\x03R\x06failed\x12\x14\n" +
@@ -2169,11 +2218,12 @@ const file_belfry_v1_run_proto_rawDesc = "" +
 	"\a_params\"\\\n" +
 	"\tTriggered\x12 \n" +
 	"\x03run\x18\x01 \x01(\v2\x0e.belfry.v1.RunR\x03run\x12-\n" +
-	"\x05error\x18\x02 \x01(\v2\x17.belfry.v1.TriggerErrorR\x05error\"R\n" +
+	"\x05error\x18\x02 \x01(\v2\x17.belfry.v1.TriggerErrorR\x05error\"}\n" +
 	"\fTriggerError\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\tR\x04code\x12\x14\n" +
 	"\x05field\x18\x02 \x01(\tR\x05field\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage\"D\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12)\n" +
+	"\x06phrase\x18\x04 \x01(\v2\x11.belfry.v1.PhraseR\x06phrase\"D\n" +
 	"\x12TriggerManyRequest\x12.\n" +
 	"\btriggers\x18\x01 \x03(\v2\x12.belfry.v1.TriggerR\btriggers\"E\n" +
 	"\x13TriggerManyResponse\x12.\n" +
@@ -2297,7 +2347,8 @@ var file_belfry_v1_run_proto_goTypes = []any{
 	(*RerunRequest)(nil),          // 29: belfry.v1.RerunRequest
 	(*RerunResponse)(nil),         // 30: belfry.v1.RerunResponse
 	(*timestamppb.Timestamp)(nil), // 31: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 32: google.protobuf.Duration
+	(*Phrase)(nil),                // 32: belfry.v1.Phrase
+	(*durationpb.Duration)(nil),   // 33: google.protobuf.Duration
 }
 var file_belfry_v1_run_proto_depIdxs = []int32{
 	3,  // 0: belfry.v1.Run.progress:type_name -> belfry.v1.Progress
@@ -2306,59 +2357,64 @@ var file_belfry_v1_run_proto_depIdxs = []int32{
 	31, // 3: belfry.v1.Run.ended_at:type_name -> google.protobuf.Timestamp
 	2,  // 4: belfry.v1.Run.attempts:type_name -> belfry.v1.Attempt
 	1,  // 5: belfry.v1.Run.steps:type_name -> belfry.v1.StepInfo
-	3,  // 6: belfry.v1.Attempt.progress:type_name -> belfry.v1.Progress
-	31, // 7: belfry.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
-	31, // 8: belfry.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
-	32, // 9: belfry.v1.TriggerRequest.delay:type_name -> google.protobuf.Duration
-	31, // 10: belfry.v1.TriggerRequest.at:type_name -> google.protobuf.Timestamp
-	32, // 11: belfry.v1.TriggerRequest.wait:type_name -> google.protobuf.Duration
-	5,  // 12: belfry.v1.TriggerRequest.trace:type_name -> belfry.v1.Trace
-	0,  // 13: belfry.v1.TriggerResponse.run:type_name -> belfry.v1.Run
-	32, // 14: belfry.v1.Trigger.delay:type_name -> google.protobuf.Duration
-	31, // 15: belfry.v1.Trigger.at:type_name -> google.protobuf.Timestamp
-	5,  // 16: belfry.v1.Trigger.trace:type_name -> belfry.v1.Trace
-	0,  // 17: belfry.v1.Triggered.run:type_name -> belfry.v1.Run
-	10, // 18: belfry.v1.Triggered.error:type_name -> belfry.v1.TriggerError
-	8,  // 19: belfry.v1.TriggerManyRequest.triggers:type_name -> belfry.v1.Trigger
-	9,  // 20: belfry.v1.TriggerManyResponse.results:type_name -> belfry.v1.Triggered
-	0,  // 21: belfry.v1.GetRunResponse.run:type_name -> belfry.v1.Run
-	0,  // 22: belfry.v1.WaitRunResponse.run:type_name -> belfry.v1.Run
-	0,  // 23: belfry.v1.WatchRunResponse.run:type_name -> belfry.v1.Run
-	4,  // 24: belfry.v1.WatchRunResponse.parts:type_name -> belfry.v1.LogPart
-	31, // 25: belfry.v1.ListRunsRequest.from:type_name -> google.protobuf.Timestamp
-	31, // 26: belfry.v1.ListRunsRequest.to:type_name -> google.protobuf.Timestamp
-	0,  // 27: belfry.v1.ListRunsResponse.runs:type_name -> belfry.v1.Run
-	2,  // 28: belfry.v1.ListAttemptsResponse.attempts:type_name -> belfry.v1.Attempt
-	0,  // 29: belfry.v1.CancelRunResponse.run:type_name -> belfry.v1.Run
-	4,  // 30: belfry.v1.ReadLogResponse.parts:type_name -> belfry.v1.LogPart
-	0,  // 31: belfry.v1.RerunResponse.run:type_name -> belfry.v1.Run
-	6,  // 32: belfry.v1.RunService.Trigger:input_type -> belfry.v1.TriggerRequest
-	11, // 33: belfry.v1.RunService.TriggerMany:input_type -> belfry.v1.TriggerManyRequest
-	13, // 34: belfry.v1.RunService.GetRun:input_type -> belfry.v1.GetRunRequest
-	15, // 35: belfry.v1.RunService.WaitRun:input_type -> belfry.v1.WaitRunRequest
-	17, // 36: belfry.v1.RunService.WatchRun:input_type -> belfry.v1.WatchRunRequest
-	19, // 37: belfry.v1.RunService.ListRuns:input_type -> belfry.v1.ListRunsRequest
-	21, // 38: belfry.v1.RunService.ListAttempts:input_type -> belfry.v1.ListAttemptsRequest
-	23, // 39: belfry.v1.RunService.CancelRun:input_type -> belfry.v1.CancelRunRequest
-	25, // 40: belfry.v1.RunService.CancelRuns:input_type -> belfry.v1.CancelRunsRequest
-	27, // 41: belfry.v1.RunService.ReadLog:input_type -> belfry.v1.ReadLogRequest
-	29, // 42: belfry.v1.RunService.Rerun:input_type -> belfry.v1.RerunRequest
-	7,  // 43: belfry.v1.RunService.Trigger:output_type -> belfry.v1.TriggerResponse
-	12, // 44: belfry.v1.RunService.TriggerMany:output_type -> belfry.v1.TriggerManyResponse
-	14, // 45: belfry.v1.RunService.GetRun:output_type -> belfry.v1.GetRunResponse
-	16, // 46: belfry.v1.RunService.WaitRun:output_type -> belfry.v1.WaitRunResponse
-	18, // 47: belfry.v1.RunService.WatchRun:output_type -> belfry.v1.WatchRunResponse
-	20, // 48: belfry.v1.RunService.ListRuns:output_type -> belfry.v1.ListRunsResponse
-	22, // 49: belfry.v1.RunService.ListAttempts:output_type -> belfry.v1.ListAttemptsResponse
-	24, // 50: belfry.v1.RunService.CancelRun:output_type -> belfry.v1.CancelRunResponse
-	26, // 51: belfry.v1.RunService.CancelRuns:output_type -> belfry.v1.CancelRunsResponse
-	28, // 52: belfry.v1.RunService.ReadLog:output_type -> belfry.v1.ReadLogResponse
-	30, // 53: belfry.v1.RunService.Rerun:output_type -> belfry.v1.RerunResponse
-	43, // [43:54] is the sub-list for method output_type
-	32, // [32:43] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	32, // 6: belfry.v1.Run.reason_phrase:type_name -> belfry.v1.Phrase
+	32, // 7: belfry.v1.Run.result_phrase:type_name -> belfry.v1.Phrase
+	32, // 8: belfry.v1.StepInfo.result_phrase:type_name -> belfry.v1.Phrase
+	3,  // 9: belfry.v1.Attempt.progress:type_name -> belfry.v1.Progress
+	31, // 10: belfry.v1.Attempt.started_at:type_name -> google.protobuf.Timestamp
+	31, // 11: belfry.v1.Attempt.ended_at:type_name -> google.protobuf.Timestamp
+	32, // 12: belfry.v1.Attempt.result_phrase:type_name -> belfry.v1.Phrase
+	33, // 13: belfry.v1.TriggerRequest.delay:type_name -> google.protobuf.Duration
+	31, // 14: belfry.v1.TriggerRequest.at:type_name -> google.protobuf.Timestamp
+	33, // 15: belfry.v1.TriggerRequest.wait:type_name -> google.protobuf.Duration
+	5,  // 16: belfry.v1.TriggerRequest.trace:type_name -> belfry.v1.Trace
+	0,  // 17: belfry.v1.TriggerResponse.run:type_name -> belfry.v1.Run
+	33, // 18: belfry.v1.Trigger.delay:type_name -> google.protobuf.Duration
+	31, // 19: belfry.v1.Trigger.at:type_name -> google.protobuf.Timestamp
+	5,  // 20: belfry.v1.Trigger.trace:type_name -> belfry.v1.Trace
+	0,  // 21: belfry.v1.Triggered.run:type_name -> belfry.v1.Run
+	10, // 22: belfry.v1.Triggered.error:type_name -> belfry.v1.TriggerError
+	32, // 23: belfry.v1.TriggerError.phrase:type_name -> belfry.v1.Phrase
+	8,  // 24: belfry.v1.TriggerManyRequest.triggers:type_name -> belfry.v1.Trigger
+	9,  // 25: belfry.v1.TriggerManyResponse.results:type_name -> belfry.v1.Triggered
+	0,  // 26: belfry.v1.GetRunResponse.run:type_name -> belfry.v1.Run
+	0,  // 27: belfry.v1.WaitRunResponse.run:type_name -> belfry.v1.Run
+	0,  // 28: belfry.v1.WatchRunResponse.run:type_name -> belfry.v1.Run
+	4,  // 29: belfry.v1.WatchRunResponse.parts:type_name -> belfry.v1.LogPart
+	31, // 30: belfry.v1.ListRunsRequest.from:type_name -> google.protobuf.Timestamp
+	31, // 31: belfry.v1.ListRunsRequest.to:type_name -> google.protobuf.Timestamp
+	0,  // 32: belfry.v1.ListRunsResponse.runs:type_name -> belfry.v1.Run
+	2,  // 33: belfry.v1.ListAttemptsResponse.attempts:type_name -> belfry.v1.Attempt
+	0,  // 34: belfry.v1.CancelRunResponse.run:type_name -> belfry.v1.Run
+	4,  // 35: belfry.v1.ReadLogResponse.parts:type_name -> belfry.v1.LogPart
+	0,  // 36: belfry.v1.RerunResponse.run:type_name -> belfry.v1.Run
+	6,  // 37: belfry.v1.RunService.Trigger:input_type -> belfry.v1.TriggerRequest
+	11, // 38: belfry.v1.RunService.TriggerMany:input_type -> belfry.v1.TriggerManyRequest
+	13, // 39: belfry.v1.RunService.GetRun:input_type -> belfry.v1.GetRunRequest
+	15, // 40: belfry.v1.RunService.WaitRun:input_type -> belfry.v1.WaitRunRequest
+	17, // 41: belfry.v1.RunService.WatchRun:input_type -> belfry.v1.WatchRunRequest
+	19, // 42: belfry.v1.RunService.ListRuns:input_type -> belfry.v1.ListRunsRequest
+	21, // 43: belfry.v1.RunService.ListAttempts:input_type -> belfry.v1.ListAttemptsRequest
+	23, // 44: belfry.v1.RunService.CancelRun:input_type -> belfry.v1.CancelRunRequest
+	25, // 45: belfry.v1.RunService.CancelRuns:input_type -> belfry.v1.CancelRunsRequest
+	27, // 46: belfry.v1.RunService.ReadLog:input_type -> belfry.v1.ReadLogRequest
+	29, // 47: belfry.v1.RunService.Rerun:input_type -> belfry.v1.RerunRequest
+	7,  // 48: belfry.v1.RunService.Trigger:output_type -> belfry.v1.TriggerResponse
+	12, // 49: belfry.v1.RunService.TriggerMany:output_type -> belfry.v1.TriggerManyResponse
+	14, // 50: belfry.v1.RunService.GetRun:output_type -> belfry.v1.GetRunResponse
+	16, // 51: belfry.v1.RunService.WaitRun:output_type -> belfry.v1.WaitRunResponse
+	18, // 52: belfry.v1.RunService.WatchRun:output_type -> belfry.v1.WatchRunResponse
+	20, // 53: belfry.v1.RunService.ListRuns:output_type -> belfry.v1.ListRunsResponse
+	22, // 54: belfry.v1.RunService.ListAttempts:output_type -> belfry.v1.ListAttemptsResponse
+	24, // 55: belfry.v1.RunService.CancelRun:output_type -> belfry.v1.CancelRunResponse
+	26, // 56: belfry.v1.RunService.CancelRuns:output_type -> belfry.v1.CancelRunsResponse
+	28, // 57: belfry.v1.RunService.ReadLog:output_type -> belfry.v1.ReadLogResponse
+	30, // 58: belfry.v1.RunService.Rerun:output_type -> belfry.v1.RerunResponse
+	48, // [48:59] is the sub-list for method output_type
+	37, // [37:48] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_belfry_v1_run_proto_init() }
@@ -2366,6 +2422,7 @@ func file_belfry_v1_run_proto_init() {
 	if File_belfry_v1_run_proto != nil {
 		return
 	}
+	file_belfry_v1_error_proto_init()
 	file_belfry_v1_run_proto_msgTypes[6].OneofWrappers = []any{}
 	file_belfry_v1_run_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
