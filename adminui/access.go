@@ -35,7 +35,7 @@ func (v *view) grantable(roles []job.Role) (choices []choice) {
 }
 
 func (v *view) roleDescription(role job.Role) string {
-	return choose(role.Fixed, v.Known(role.Description), role.Description)
+	return choose(role.Fixed, v.Fixed(role.Description), role.Description)
 }
 
 func showBindings(v *view) error {

@@ -113,14 +113,11 @@ func (v *view) tookWords(started, ended time.Time) string {
 
 // gist is one short line of how a run went, or why it has not.
 func (v *view) gist(run job.RunInfo) string {
-	text := firstLine(cmp.Or(v.Message(run.Reason), v.result(run.State, run.Result)))
+	text := firstLine(v.reasonOrResult(run))
 	return choose(run.Count > 1, v.T("%s: %s", v.N(run.Count, "%s due time", "%s due times"), text), text)
 }
 
-// result leaves alone what a handler has said, and translates what the scheduler says in its place.
-func (v *view) result(state job.State, text string) string {
-	if state == job.Succeeded || state == job.Failed {
-		return text
-	}
-	return v.Known(text)
+// reasonOrResult leaves alone what a handler has said, which has no phrase.
+func (v *view) reasonOrResult(run job.RunInfo) string {
+	return cmp.Or(v.Message(run.Reason, run.ReasonPhrase), v.Translate(run.Result, run.ResultPhrase))
 }

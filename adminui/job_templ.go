@@ -372,7 +372,7 @@ func (v *view) jobNotices(info job.Info) templ.Component {
 				return templ_7745c5c3_Err
 			}
 		} else if info.PauseReason != "" {
-			templ_7745c5c3_Err = banner(pauseTone(info), "paused", v.T("Paused"), v.Message(info.PauseReason)).Render(ctx, templ_7745c5c3_Buffer)
+			templ_7745c5c3_Err = banner(pauseTone(info), "paused", v.T("Paused"), v.Message(info.PauseReason, info.PauseReasonPhrase)).Render(ctx, templ_7745c5c3_Buffer)
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err
 			}

@@ -110,7 +110,7 @@ func (v *view) forJobs(act func(context.Context, job.Ref) error, target string, 
 		}
 	}
 	if fault, ok := errors.AsType[*job.Error](first); ok && len(names) > 1 {
-		return job.Errorf(fault.Kind, "%s", v.T("Done for %d of %d jobs. %s", done, len(names), v.Message(fault.Message)))
+		return job.Errorf(fault.Kind, "%s", v.T("Done for %d of %d jobs. %s", done, len(names), v.Message(fault.Message, fault.Phrase)))
 	}
 	return v.done(first, target, told(done))
 }

@@ -3,9 +3,9 @@ package adminui
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/adminui/internal/words"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -55,14 +55,7 @@ func (v *view) ailments(nodes []job.NodeInfo) (ailments []string) {
 	return ailments
 }
 
-// problemWords translates the step of one that is about a failing step, so that each step needs one short phrase.
-func (v *view) problemWords(p job.Problem) string {
-	step, isStep := strings.CutPrefix(p.Summary, "cannot ")
-	if isStep {
-		return v.T("Cannot %s", v.Known(step))
-	}
-	return v.Message(p.Summary)
-}
+func (v *view) problemWords(p job.Problem) string { return words.Sentence(v.Fixed(p.Summary)) }
 
 func isCritical(p job.Problem) bool { return p.Critical }
 

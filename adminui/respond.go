@@ -70,10 +70,13 @@ type problem struct {
 
 func (v *view) problemOf(err error) problem {
 	if e, ok := errors.AsType[*job.Error](err); ok {
-		return problem{e.Field, v.Message(e.Message)}
+		return problem{e.Field, v.Message(e.Message, e.Phrase)}
 	}
-	return problem{Message: v.Message(err.Error())}
+	return problem{Message: v.errorWords(err)}
 }
+
+// errorWords says all of an error, with any field and any words that it has been wrapped in.
+func (v *view) errorWords(err error) string { return v.Message(err.Error(), job.Phrasef("%v", err)) }
 
 func (v *view) signedOut() string {
 	return v.T("You are signed out. Sign in again in another tab, and then go on here.")

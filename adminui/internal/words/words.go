@@ -3,15 +3,15 @@
 package words
 
 import (
+	"cmp"
 	_ "embed"
 	"encoding/json"
-	"regexp"
-	"slices"
+	"strconv"
 	"strings"
-	"sync"
 	"unicode"
 
 	"github.com/belfryhq/belfry/internal/wording"
+	"github.com/belfryhq/belfry/module/job"
 )
 
 //go:embed zh-CN.json
@@ -22,21 +22,14 @@ type Language struct {
 	// Tag is its BCP 47 tag, and Name its name for itself.
 	Tag, Name string
 	wording.Phrases
-	messages func() []message
-}
-
-// message translates the scheduler's texts that were made with one format.
-type message struct {
-	// telltale is the pattern's longest fixed part, which is far quicker to look for.
-	telltale string
-	pattern  *regexp.Regexp
-	format   string
+	messages, texts map[string]string
 }
 
 // catalog is a translation's file.
 type catalog struct {
-	// Phrases are the console's own. Messages are errors and reasons from the scheduler, by their formats.
-	Phrases, Messages map[string]string
+	// Phrases are the console's own. Messages are the scheduler's errors and reasons, by the code of their [job.Phrase].
+	// Texts are what it says without arguments or a phrase: problems, and the descriptions of the fixed roles.
+	Phrases, Messages, Texts map[string]string
 }
 
 // Languages returns all there are, English first.
@@ -44,53 +37,42 @@ func Languages() []*Language {
 	var zh catalog
 	_ = json.Unmarshal(chinese, &zh) // a test reads it
 	return []*Language{
-		{Tag: "en", Name: "English", messages: func() []message { return nil }},
-		{Tag: "zh-CN", Name: "简体中文", Phrases: zh.Phrases, messages: sync.OnceValue(zh.compile)},
+		{Tag: "en", Name: "English"},
+		{Tag: "zh-CN", Name: "简体中文", Phrases: zh.Phrases, messages: zh.Messages, texts: zh.Texts},
 	}
 }
 
-var verb = regexp.MustCompile(`%[.\d+]*[a-z]`)
-
-func (c catalog) compile() (messages []message) {
-	for english, format := range c.Messages {
-		parts := verb.Split(english, -1)
-		telltale := slices.MaxFunc(parts, func(a, b string) int { return len(a) - len(b) })
-		for i, part := range parts {
-			parts[i] = regexp.QuoteMeta(part)
-		}
-		messages = append(messages, message{telltale, regexp.MustCompile("(?s)^" + strings.Join(parts, "(.*?)") + "$"), format})
+// Translate returns the translation of a phrase, which may be nil, or else its English text.
+func (l *Language) Translate(english string, phrase *job.Phrase) string {
+	if phrase == nil || l.messages[phrase.Code] == "" {
+		return english
 	}
-	// Of two that match, the longer says more.
-	slices.SortFunc(messages, func(a, b message) int { return len(b.pattern.String()) - len(a.pattern.String()) })
-	return messages
+	var pairs []string
+	for i, arg := range phrase.Args {
+		pairs = append(pairs, "{"+strconv.Itoa(i+1)+"}", l.Translate(arg.Text, &arg))
+	}
+	// It replaces in one pass, so an argument that looks like a placeholder stays as it is.
+	return strings.NewReplacer(pairs...).Replace(l.messages[phrase.Code])
 }
 
-// Message translates a text from the scheduler if its format is known, and makes a sentence of it.
-func (l *Language) Message(text string) string {
-	if translated, known := l.translate(text); known {
+// Message is Translate for a text that stands alone, and so makes a sentence of an English one.
+func (l *Language) Message(english string, phrase *job.Phrase) string {
+	if translated := l.Translate(english, phrase); translated != english {
 		return translated
 	}
-	// A text may begin with a name, which must keep its case.
-	if first, _, _ := strings.Cut(text, " "); strings.ContainsFunc(first, func(r rune) bool { return !unicode.IsLetter(r) }) {
+	return Sentence(english)
+}
+
+// Fixed translates a text that is its own code, and returns any other as it is.
+func (l *Language) Fixed(text string) string { return cmp.Or(l.texts[text], text) }
+
+// Sentence begins a text with a capital, unless it begins with a name, which must keep its case.
+func Sentence(text string) string {
+	first, _, _ := strings.Cut(text, " ")
+	if strings.ContainsFunc(first, func(r rune) bool { return !unicode.IsLetter(r) }) {
 		return text
 	}
 	return wording.Capital(text)
-}
-
-// Known is Message for a text that stays as it is unless its format is known.
-func (l *Language) Known(text string) string {
-	text, _ = l.translate(text)
-	return text
-}
-
-func (l *Language) translate(text string) (_ string, known bool) {
-	const longest = 1000
-	for _, m := range l.messages() {
-		if len(text) <= longest && strings.Contains(text, m.telltale) && m.pattern.MatchString(text) {
-			return m.pattern.ReplaceAllString(text, m.format), true
-		}
-	}
-	return text, false
 }
 
 // Number groups thousands.

@@ -87,32 +87,9 @@ func TestEveryPhraseIsTranslatedAndNoOther(t *testing.T) {
 	}
 }
 
-// A message that the scheduler has reworded would silently be shown in English.
-func TestTranslatedMessagesAreStillTheSchedulers(t *testing.T) {
-	var source strings.Builder
-	for _, root := range []string{"../..", "../../../module", "../../../rbac"} {
-		inspect(t, root, func(n ast.Node) {
-			text, _ := literal(n)
-			source.WriteString(text)
-		})
-	}
-	for english := range readCatalog(t).Messages {
-		for _, part := range verb.Split(english, -1) {
-			if !strings.Contains(source.String(), part) {
-				t.Errorf("nothing says %q any more", part)
-			}
-		}
-	}
-}
-
-func TestMessages(t *testing.T) {
+func TestDurationsAndNumbers(t *testing.T) {
 	en, zh := Languages()[0], Languages()[1]
 	for _, c := range [][2]string{
-		{en.Message("there is no job a/b"), "There is no job a/b"},
-		{en.Message("user:bo lacks it"), "user:bo lacks it"},
-		{zh.Message("there is no job a/$1"), "任务 a/$1 不存在"},
-		{zh.Message("an unknown text"), "An unknown text"},
-		{zh.Known("out of paper"), "out of paper"},
 		{en.Duration(1500 * time.Millisecond), "1.5 s"},
 		{en.Duration(26*time.Hour + time.Minute), "1 day 2 h"},
 		{en.Relative(time.Unix(0, 0), time.Unix(170, 0)), "3 min ago"},
