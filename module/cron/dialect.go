@@ -126,6 +126,7 @@ func (d Dialect) weekdayField() field {
 		f.min = 1
 	case Kubernetes:
 		f.max = 6
+	default:
 	}
 	return f
 }
