@@ -15,7 +15,7 @@ import (
 
 // formatIndexes say, for each function that gives a format its code, which argument that is.
 var formatIndexes = map[string]int{
-	"Phrasef": 0, "job.Phrasef": 0, "job.Errorf": 1, "job.Invalid": 1, "check.Taken": 1, "check.InvalidIf": 2, "check.InvalidIff": 2,
+	"Phrasef": 0, "job.Phrasef": 0, "job.Errorf": 1, "job.Invalid": 1, "check.Taken": 1, "check.InvalidIf": 2,
 }
 
 var placeholder = regexp.MustCompile(`\{\d+\}`)

@@ -23,7 +23,7 @@ func checkAlerts(rules job.Alerts, more ...job.AlertKind) error {
 		check.Duration("no_success_for", rules.NoSuccessFor),
 		check.Count("min_items", rules.MinItems, 100*maxCount),
 		check.Count("failed_items", rules.FailedItems, 100*maxCount),
-		check.InvalidIff(max(len(rules.On), len(rules.Channels), len(rules.Emails)) > job.MaxRecipients, "", "a list may have %d entries", job.MaxRecipients),
+		check.InvalidIf(max(len(rules.On), len(rules.Channels), len(rules.Emails)) > job.MaxRecipients, "", "a list may have %d entries", job.MaxRecipients),
 	)
 	if err != nil {
 		return job.Within("alerts", err)

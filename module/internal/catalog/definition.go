@@ -144,7 +144,7 @@ func checkTarget(c *access.Call, d job.Definition) error {
 
 func checkPolicies(d job.Definition) error {
 	return cmp.Or(
-		check.InvalidIff(len(d.Schedules) > job.MaxSchedules, "schedules", "a job may have at most %d", job.MaxSchedules),
+		check.InvalidIf(len(d.Schedules) > job.MaxSchedules, "schedules", "a job may have at most %d", job.MaxSchedules),
 		check.Choice("late", d.Late, job.LateOnce, job.LateSkip, job.LateAll),
 		check.Choice("overlap", d.Overlap, job.OverlapQueue, job.OverlapSkip, job.OverlapReplace, job.OverlapAllow),
 		check.Choice("overlap_per", d.OverlapPer, job.OverlapPerJob, job.OverlapPerInstance),
@@ -187,10 +187,10 @@ func checkPlacement(c *access.Call, d job.Definition) error {
 		check.Labels("labels", d.Labels),
 		check.Count("shards.count", shards.Count, job.MaxShards),
 		check.InvalidIf(shards.Count > 0 && shards.PerInstance, "shards", "choose count or per_instance, not both"),
-		check.InvalidIff(len(shards.Params) > 0 && len(shards.Params) != shards.Count, "shards.params",
+		check.InvalidIf(len(shards.Params) > 0 && len(shards.Params) != shards.Count, "shards.params",
 			"there are %d for a count of %d; give one for each shard", len(shards.Params), shards.Count),
 		check.InvalidIf(shards.Allocation != "" && shards.Count == 0, "shards.allocation", "it needs a count of shards"),
-		check.InvalidIff(c.Engine.Allocator(shards.Allocation) == nil, "shards.allocation",
+		check.InvalidIf(c.Engine.Allocator(shards.Allocation) == nil, "shards.allocation",
 			"%.40q is not known; choose even, odevity, rotate or a name in Config.Allocators", shards.Allocation),
 		check.InvalidIf(routed && shards.PerInstance, "routing", "per_instance gives every instance a shard; leave routing out"),
 		check.InvalidIf(routed && shards.Allocation != "", "routing", "shards are placed by routing or by an allocation; leave one out"),

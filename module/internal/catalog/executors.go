@@ -180,7 +180,7 @@ func checkAddresses(x job.Executor) error {
 	seen := map[string]bool{}
 	for i, address := range x.Addresses {
 		field, identity := fmt.Sprintf("addresses[%d]", i), rules.AddressIdentity(address)
-		if err := cmp.Or(check.Address(field, address), check.InvalidIff(seen[identity], field, "%s is listed twice", address)); err != nil {
+		if err := cmp.Or(check.Address(field, address), check.InvalidIf(seen[identity], field, "%s is listed twice", address)); err != nil {
 			return err
 		}
 		seen[identity] = true

@@ -92,7 +92,7 @@ func instanceRow(c *access.Call, kind job.InstanceKind, tokenHash string, offer 
 		check.Word("key", offer.Key, job.MaxNameBytes),
 		check.Word("address", offer.Address, maxAddressBytes),
 		check.Labels("labels", offer.Labels),
-		check.InvalidIff(offer.Capacity < 1 || offer.Capacity > maxCapacity, "capacity", "it must be between 1 and %d", maxCapacity),
+		check.InvalidIf(offer.Capacity < 1 || offer.Capacity > maxCapacity, "capacity", "it must be between 1 and %d", maxCapacity),
 	)
 	offer.Handlers = slices.Sorted(slices.Values(offer.Handlers))
 	for _, handler := range offer.Handlers {
@@ -116,7 +116,7 @@ func instanceRow(c *access.Call, kind job.InstanceKind, tokenHash string, offer 
 	}
 	offer.Jobs = nil
 	row = store.Instance{Kind: kind, Identity: offer.Key, Address: offer.Address, TokenHash: tokenHash, Offer: service.JSON(offer), Declared: service.JSON(declared)}
-	return row, cmp.Or(err, check.InvalidIff(len(row.Offer)+len(row.Declared) > maxOfferBytes, "",
+	return row, cmp.Or(err, check.InvalidIf(len(row.Offer)+len(row.Declared) > maxOfferBytes, "",
 		"the instance's handlers and jobs take over %d MiB; define some of the jobs in a file", maxOfferBytes>>20))
 }
 

@@ -33,11 +33,11 @@ func checkLink(field, name string) error {
 	if err == nil {
 		_, err = check.Keys(ref)
 	}
-	return check.InvalidIff(err != nil, field, "%.300q does not name a job; write JOB or EXECUTOR/JOB", name)
+	return check.InvalidIf(err != nil, field, "%.300q does not name a job; write JOB or EXECUTOR/JOB", name)
 }
 
 func checkThen(names []string) error {
-	err := check.InvalidIff(len(names) > job.MaxThen, "then", "a job may name at most %d", job.MaxThen)
+	err := check.InvalidIf(len(names) > job.MaxThen, "then", "a job may name at most %d", job.MaxThen)
 	for i, name := range names {
 		if err == nil {
 			err = checkLink(fmt.Sprintf("then[%d]", i), name)

@@ -118,16 +118,8 @@ func Choice[T ~string](field string, word T, choices ...T) error {
 	return job.Invalid(field, "%.40q is not known; choose from %s", word, strings.Join(names, ", "))
 }
 
-// InvalidIf returns an error about a field if wrong is true. The message is its code, so it should be a constant.
-func InvalidIf(wrong bool, field, message string) error {
-	if wrong {
-		return &job.Error{Kind: job.ErrInvalid, Field: field, Message: message, Phrase: &job.Phrase{Text: message, Code: message}}
-	}
-	return nil
-}
-
-// InvalidIff is InvalidIf for a message with arguments.
-func InvalidIff(wrong bool, field, format string, args ...any) error {
+// InvalidIf returns an error about a field if wrong is true. The format is its code, so it should be a constant.
+func InvalidIf(wrong bool, field, format string, args ...any) error {
 	if wrong {
 		return job.Invalid(field, format, args...)
 	}

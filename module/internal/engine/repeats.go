@@ -11,8 +11,6 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-const backfillReason = "the database was rolled back after the backfill had gone further"
-
 // dropRepeats keeps every node from doing again what this one has done. All know of the due times up to firedUntil.
 func (e *Engine) dropRepeats(ctx context.Context, firedUntil int64) error {
 	for jobIDs := range slices.Chunk(e.history.firedAfter(firedUntil), rules.JobsPerBatch) {
@@ -55,7 +53,7 @@ func (e *Engine) cancelRepeatedBackfills(ctx context.Context) error {
 	})
 	for _, f := range stored {
 		if err == nil && f.State == job.Running && f.Made < made[f.ID] {
-			_, err = e.Do(ctx, f.JobID, rules.CancelBackfill{ID: f.ID, Reason: backfillReason})
+			_, err = e.Do(ctx, f.JobID, rules.CancelBackfill{ID: f.ID, Reason: rules.BackfillRepeatedReason})
 		}
 	}
 	return err

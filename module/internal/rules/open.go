@@ -39,7 +39,7 @@ func (o *OpenAttempt) Absent(reason string) AttemptEvent {
 
 // Forgotten is Absent for an attempt whose end a rollback has undone. It allows no retry, since that may have run as well.
 func (o *OpenAttempt) Forgotten() AttemptEvent {
-	event := o.Absent("the database was rolled back, and has lost the attempt's result")
+	event := o.Absent(resultRolledBackReason)
 	event.Result.NoRetry = true
 	return event
 }

@@ -43,7 +43,7 @@ const (
 	CancelledReason         = "cancelled by %s"
 	BackfillCancelledReason = "its backfill was cancelled by %s"
 	BackfillRepeatedReason  = "the database was rolled back after the backfill had gone further"
-	ResultRolledBackReason  = "the database was rolled back, and has lost the attempt's result"
+	resultRolledBackReason  = "the database was rolled back, and has lost the attempt's result"
 	NotRunningReason        = "instance %s is not running it and sent no result"
 	UnreachableReason       = "instance %s cannot be reached"
 	SilentReason            = "instance %s stopped answering"
@@ -59,7 +59,7 @@ func reasonsFor(state job.State) []string {
 			tooOldReason, ranLatestReason, ranHundredReason, startWithinReason, noInstanceReason, supersededReason,
 			overlapReason, allBusyReason, instanceBusyReason, replacedReason, queueFullReason, tooManyDeferredReason, keyUsedReason,
 			noStepFailedReason, stepFailedReason, stepSkippedReason, workflowTimeoutReason, lostTouchReason, purgedReason,
-			firedReason, startedReason, restoredReason, rewoundReason, BackfillRepeatedReason, ResultRolledBackReason,
+			firedReason, startedReason, restoredReason, rewoundReason, BackfillRepeatedReason, resultRolledBackReason,
 			CancelledReason, BackfillCancelledReason, NotRunningReason, UnreachableReason, SilentReason, NodeStoppedReason,
 		}
 	case job.TimedOut: // an instance that reports a timeout has its own words

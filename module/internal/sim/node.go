@@ -22,6 +22,8 @@ type Node struct {
 	Unreadable map[int64]error
 	// OnCommit, if set, is told of each batch.
 	OnCommit func(*rules.Output)
+	// Passes counts the calls of the rules.
+	Passes int
 
 	usedIDs, batches int64
 	memory           memory
@@ -116,6 +118,7 @@ func (n *Node) decide(b *batch) (*rules.Output, error) {
 	}
 	in := &rules.Input{Now: n.Now, Version: n.batches, NewID: newID, Node: n.Facts, Fleet: n.Fleet, Jobs: b.jobs, Answers: map[rules.Query]rules.Answer{}}
 	for {
+		n.Passes++
 		out, err := applyChecked(in, b.events)
 		if err != nil || len(out.Needs) == 0 {
 			return out, err

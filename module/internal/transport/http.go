@@ -62,7 +62,7 @@ func (h *httpJobs) check(o *rules.OpenAttempt, isOpenHere bool, r Reading) {
 	case o.NodeID == r.NodeID && o.AttemptAt <= r.RolledBackAt && !isOpenHere && !r.MayRepeat:
 		h.node.Tell(o.Forgotten())
 	case o.NodeID != 0 && !r.LiveNodes[o.NodeID] && r.HasLease:
-		h.node.Tell(o.Lost("the node that was making the request stopped"))
+		h.node.Tell(o.Lost(rules.NodeStoppedReason))
 	}
 }
 

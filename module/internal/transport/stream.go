@@ -2,6 +2,7 @@ package transport
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -96,7 +97,7 @@ func (s stream) groupByInstance(open []rules.OpenAttempt) map[int64]map[int64]*r
 		case instance != nil:
 			s.node.Tell(o.Event(rules.Undelivered))
 		default:
-			s.node.Tell(o.Lost("instance " + o.Address + " stopped answering"))
+			s.node.Tell(o.Lost(fmt.Sprintf(rules.SilentReason, o.Address)))
 		}
 	}
 	return byInstance

@@ -3,7 +3,6 @@ package xxladmin
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -99,7 +98,7 @@ func nameNewJob(e *catalog.Edit, x store.Executor, d *job.Definition) error {
 // childNames returns the names by which a job of an executor starts those with the ids.
 func (r *request) childNames(executor, list string) (names []string, _ error) {
 	ids, remarks := xxlmap.ChildIDs(list)
-	if err := cmp.Or(remarks.Err(), check.InvalidIf(len(ids) > job.MaxThen, "childJobId", fmt.Sprintf("a job may name at most %d", job.MaxThen))); err != nil {
+	if err := cmp.Or(remarks.Err(), check.InvalidIf(len(ids) > job.MaxThen, "childJobId", "a job may name at most %d", job.MaxThen)); err != nil {
 		return nil, err
 	}
 	for _, id := range ids {

@@ -113,7 +113,7 @@ func checkImport(in job.XXLImport) error {
 	)
 	for _, id := range in.Only {
 		_, known := slices.BinarySearchFunc(in.Groups, id, func(g job.XXLGroup, id int64) int { return cmp.Compare(g.ID, id) })
-		err = cmp.Or(err, check.InvalidIf(!known, "only", fmt.Sprintf("there is no group %d", id)))
+		err = cmp.Or(err, check.InvalidIf(!known, "only", "there is no group %d", id))
 	}
 	for _, weakness := range in.Allow {
 		err = cmp.Or(err, check.Choice("allow", cmp.Or(weakness, "(none)"), job.WeakEmptyToken, job.WeakDefaultToken, job.WeakStockPassword, job.WeakOpenRuns))
