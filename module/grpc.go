@@ -34,8 +34,8 @@ func (s *Scheduler) WithGRPC(host http.Handler) http.Handler {
 // When ctx ends it gives the calls in flight five seconds, and returns nil.
 func (s *Scheduler) ServeGRPC(ctx context.Context, listener net.Listener) error {
 	server := &http.Server{
-		Handler: s.WithGRPC(hosting.Impatient(http.NotFoundHandler())), Protocols: &http.Protocols{},
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, HTTP2: &http.HTTP2Config{WriteByteTimeout: hosting.Patience},
+		Handler: s.WithGRPC(hosting.WithDeadlines(http.NotFoundHandler())), Protocols: &http.Protocols{},
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, HTTP2: &http.HTTP2Config{WriteByteTimeout: hosting.ClientTimeout},
 		ErrorLog: log.New(warnings{s.engine.Log}, "", 0),
 	}
 	server.Protocols.SetHTTP1(true)

@@ -27,7 +27,7 @@ func mount(prefix, publicURL string, routes routeTable, notFound http.HandlerFun
 	if public, err := url.Parse(publicURL); err == nil && public.Host != "" {
 		_ = origins.AddTrustedOrigin(public.Scheme + "://" + public.Host) // a proxy may have changed the Host header
 	}
-	return hosting.Impatient(origins.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return hosting.WithDeadlines(origins.Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// The path is cleaned here because some executors double a slash, and none follows a redirect.
 		whole := path.Clean("/" + r.URL.Path)
 		inner, target := r.WithContext(context.WithValue(r.Context(), requestKey{}, r)), *r.URL

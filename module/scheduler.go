@@ -28,7 +28,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/httpjob"
 	"github.com/belfryhq/belfry/module/internal/instances"
 	"github.com/belfryhq/belfry/module/internal/metrics"
-	"github.com/belfryhq/belfry/module/internal/outlet"
+	"github.com/belfryhq/belfry/module/internal/notify"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/runlog"
 	"github.com/belfryhq/belfry/module/internal/runs"
@@ -56,8 +56,8 @@ type Scheduler struct {
 	instances *instances.Service
 	worker    *worker.Worker
 
-	sinks    *outlet.Sinks
-	gateways *outlet.Gateways
+	sinks    *notify.Sinks
+	gateways *notify.Gateways
 	metrics  *metrics.Metrics
 
 	pages                job.Pages
@@ -126,11 +126,11 @@ func New(cfg Config) (*Scheduler, error) {
 }
 
 // plugIn connects the plugins and the metrics to the engine.
-func (s *Scheduler) plugIn() *outlet.Alerts {
+func (s *Scheduler) plugIn() *notify.Alerts {
 	e := s.engine
-	s.sinks, s.gateways = outlet.NewSinks(s.cfg.Sinks, e.Name, e.Log), outlet.NewGateways(s.cfg.Gateways, e.Log)
-	alerts := outlet.NewAlerts(e, s.cfg.Channels, s.cfg.PublicURL)
-	health := func() []job.PluginInfo { return outlet.Health(s.cfg.Auth, s.sinks, s.gateways, alerts) }
+	s.sinks, s.gateways = notify.NewSinks(s.cfg.Sinks, e.Name, e.Log), notify.NewGateways(s.cfg.Gateways, e.Log)
+	alerts := notify.NewAlerts(e, s.cfg.Channels, s.cfg.PublicURL)
+	health := func() []job.PluginInfo { return notify.Health(s.cfg.Auth, s.sinks, s.gateways, alerts) }
 	e.Plugins = func() string {
 		text, _ := json.Marshal(health()) // only text and numbers
 		return string(text)

@@ -107,5 +107,5 @@ const (
 )
 
 // Allocator returns, for each shard, the index in instances of the one that
-// should run it. It is called inside the firing transaction, so it must be quick.
+// should run it. It is called inside the firing transaction, perhaps more than once for a run, so it must be quick.
 type Allocator func(job Ref, instances []string, shards int) []int

@@ -50,7 +50,7 @@ type Edit struct {
 	narrowed map[int64]Draft
 	// bindings are read when the edit first changes an alias.
 	bindings []job.Binding
-	// afterWrite are run last, with the gates of afterWriteIDs held.
+	// afterWrite are run last, with the states of afterWriteIDs held.
 	afterWrite    []func() error
 	afterWriteIDs []int64
 

@@ -51,14 +51,14 @@ func describeJob(_ *access.Call, db *store.Conn, row *store.Job) (job.Info, erro
 	return infos[0], nil
 }
 
-// GatesOf returns the jobs' gates by id, and the zero gate for one that has been purged.
-func GatesOf(db *store.Conn, jobIDs []int64) (map[int64]rules.JobState, error) {
+// StatesOf returns the jobs' states by id, and the zero state for one that has been purged.
+func StatesOf(db *store.Conn, jobIDs []int64) (map[int64]rules.JobState, error) {
 	rows, err := db.JobStates(jobIDs)
-	gates := make(map[int64]rules.JobState, len(rows))
-	for _, gate := range rows {
-		gates[gate.JobID] = *gate
+	states := make(map[int64]rules.JobState, len(rows))
+	for _, state := range rows {
+		states[state.JobID] = *state
 	}
-	return gates, err
+	return states, err
 }
 
 // DescribeJobs returns the jobs as they stand, each with that many of its latest runs.
@@ -67,7 +67,7 @@ func DescribeJobs(db *store.Conn, rows []*store.Job, recentRuns int) ([]job.Info
 	for i, row := range rows {
 		ids[i] = row.ID
 	}
-	gates, err := GatesOf(db, ids)
+	states, err := StatesOf(db, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -77,11 +77,11 @@ func DescribeJobs(db *store.Conn, rows []*store.Job, recentRuns int) ([]job.Info
 	}
 	infos := make([]job.Info, len(rows))
 	for i, row := range rows {
-		gate := gates[row.ID]
+		state := states[row.ID]
 		infos[i] = job.Info{
 			ID: row.ID, Executor: row.ExecutorName, Source: row.Source, Version: row.Version,
-			Paused: gate.Halt&anyPause != 0, Retired: gate.Halt&rules.Retired != 0,
-			NextAt: service.Time(gate.NextDue()), Running: int(gate.ActiveRuns), Waiting: int(gate.QueuedRuns), FailedRun: gate.FailedRun,
+			Paused: state.Halt&anyPause != 0, Retired: state.Halt&rules.Retired != 0,
+			NextAt: service.Time(state.NextDue()), Running: int(state.ActiveRuns), Waiting: int(state.QueuedRuns), FailedRun: state.FailedRun,
 		}
 		for _, r := range recent[row.ID] {
 			infos[i].Recent = append(infos[i].Recent, describeRecent(r))
@@ -95,10 +95,10 @@ func DescribeJobs(db *store.Conn, rows []*store.Job, recentRuns int) ([]job.Info
 		}
 		infos[i].Definition, infos[i].Unreadable = d, messageOf(err)
 		infos[i].SchedulesInWords = wording.Schedules(infos[i].Definition.Schedules...)
-		if gate.Halt == rules.StartedThere {
+		if state.Halt == rules.StartedThere {
 			infos[i].PauseReasonPhrase = job.Phrasef("imported, and waiting for the move to end")
 		}
-		if gate.Halt&rules.PausedByFailures != 0 {
+		if state.Halt&rules.PausedByFailures != 0 {
 			infos[i].PauseReasonPhrase = job.Phrasef("%d runs in a row failed", infos[i].Definition.PauseAfter)
 		}
 		if reason := infos[i].PauseReasonPhrase; reason != nil {

@@ -100,11 +100,11 @@ const dueTimesShown = 10
 func (a API) ListDueTimes(ctx context.Context, ref job.Ref) ([]time.Time, error) {
 	return QueryJob(ctx, a.Caller, ref, func(c *access.Call, db *store.Conn, row *store.Job) ([]time.Time, error) {
 		d, badSpec := RedactedDefinition(row)
-		gates, err := GatesOf(db, []int64{row.ID})
+		states, err := StatesOf(db, []int64{row.ID})
 		if err = cmp.Or(badSpec, err); err != nil {
 			return nil, err
 		}
-		return c.Engine.DueTimes(db, d.Schedules, new(gates[row.ID]), dueTimesShown)
+		return c.Engine.DueTimes(db, d.Schedules, new(states[row.ID]), dueTimesShown)
 	})
 }
 

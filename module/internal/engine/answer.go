@@ -127,7 +127,7 @@ func answerRuns[Q rules.Query](b *Batch, queries map[int64]Q, ids []int64, err e
 // readRuns returns rows of the locked jobs, each shard and step with its run. It reads only those that the node does not know.
 func (b *Batch) readRuns(ids []int64) (rows []*rules.Run, _ error) {
 	unread := slices.DeleteFunc(slices.Clone(ids), func(id int64) bool { return b.rows[id] != nil })
-	known, unknown := b.engine.memory.recall(unread, b.locked)
+	known, unknown := b.engine.rowCache.recall(unread, b.locked)
 	stored, err := b.Runs(unknown)
 	if err != nil {
 		return nil, err
@@ -262,7 +262,7 @@ func (b *Batch) claimStalled(q rules.StalledJobs) (jobs []*rules.Job, _ error) {
 	if err != nil {
 		return nil, err
 	}
-	b.engine.alarm.crowd(q.ExecutorID, false)
+	b.engine.wakeUps.crowd(q.ExecutorID, false)
 	if _, err := b.readLocked(slices.Clone(states)); err != nil {
 		return nil, err
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // Nobody tells the node when the host commits a trigger. So it looks into the inbox often just after the call, and less
-// often as time passes, since the transaction may have been rolled back. The pulse finds whatever this misses.
+// often as time passes, since the transaction may have been rolled back. The poll finds whatever this misses.
 const (
 	firstLookAfter = 2 * time.Millisecond
 	// A later look waits for this part of the time since the call.
@@ -52,17 +52,17 @@ func (a *awaitedCommits) remove(arrived []*rules.Message) {
 
 func (a *awaitedCommits) interval() time.Duration {
 	if len(a.posted) == 0 {
-		return pulseEvery
+		return pollEvery
 	}
 	return max(firstLookAfter, time.Since(a.posted[len(a.posted)-1].at)/lookShare)
 }
 
-// nextLook returns nil if the pulse is soon enough.
+// nextLook returns nil if the poll is soon enough.
 func (a *awaitedCommits) nextLook() <-chan time.Time {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	interval := a.interval()
-	if interval >= pulseEvery {
+	if interval >= pollEvery {
 		return nil
 	}
 	return time.After(interval)

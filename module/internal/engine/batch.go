@@ -201,7 +201,7 @@ func (b *Batch) apply(input *rules.Input, events []rules.Event) (*rules.Output, 
 
 // facts returns what the rules know of this node.
 func (e *Engine) facts() rules.Node {
-	id, p := e.nodeID(), e.lastPulse.Load()
+	id, p := e.nodeID(), e.lastPoll.Load()
 	return rules.Node{
 		ID:           id,
 		Firing:       id != 0 && e.Lease() == id && e.firing.Load() && !e.held(),

@@ -13,7 +13,7 @@ import (
 const (
 	// shareWait is how long, in milliseconds, an idle node leaves a due job to the node whose share it is in.
 	shareWait = 1000
-	// headStart is how long, in milliseconds, a node that lately could not read a job leaves unreadable ones to the others. It exceeds a pulse.
+	// headStart is how long, in milliseconds, a node that lately could not read a job leaves unreadable ones to the others. It exceeds a poll.
 	headStart = 300
 )
 
@@ -21,16 +21,16 @@ const (
 func (e *Engine) claim(ctx context.Context) {
 	backOff := time.Millisecond
 	for ctx.Err() == nil {
-		wait, wakeAt := pulseEvery, rules.Never
+		wait, wakeAt := pollEvery, rules.Never
 		if e.firing.Load() && e.Lease() != 0 && !e.held() {
 			e.try(ctx, "start stalled jobs", e.revisit)
-			wakeAt = min(e.lastPulse.Load().WakeAt, e.alarm.wakeAt())
+			wakeAt = min(e.lastPoll.Load().WakeAt, e.wakeUps.wakeAt())
 			wait = e.clock.until(wakeAt, wait)
 		}
 		if wait > 0 {
 			select {
 			case <-ctx.Done():
-			case <-e.alarm.rung:
+			case <-e.wakeUps.signal:
 			case <-time.After(wait):
 			}
 			continue
@@ -38,13 +38,13 @@ func (e *Engine) claim(ctx context.Context) {
 		var claimed int
 		began := time.Now()
 		e.try(ctx, "fire due jobs", func(ctx context.Context) (err error) {
-			e.alarm.clearWake()
+			e.wakeUps.clearWake()
 			claimed, err = e.claimDue(ctx, wakeAt)
 			if err != nil || claimed == rules.JobsPerBatch {
-				e.alarm.wakeBy(wakeAt)
+				e.wakeUps.wakeBy(wakeAt)
 				return err
 			}
-			return idleUnless(claimed > 0, e.pulse(ctx))
+			return idleUnless(claimed > 0, e.poll(ctx))
 		})
 		if claimed > 0 {
 			backOff = time.Millisecond
@@ -54,7 +54,7 @@ func (e *Engine) claim(ctx context.Context) {
 			}
 		} else { // others hold what is due, or the database is away
 			sleep(ctx, backOff)
-			backOff = min(2*backOff, pulseEvery/4)
+			backOff = min(2*backOff, pollEvery/4)
 		}
 	}
 }
@@ -68,7 +68,7 @@ func (e *Engine) helpClaim(ctx context.Context) {
 		case <-e.rush:
 		}
 		e.try(ctx, "fire due jobs", func(ctx context.Context) error {
-			claimed, err := e.claimDue(ctx, e.lastPulse.Load().WakeAt)
+			claimed, err := e.claimDue(ctx, e.lastPoll.Load().WakeAt)
 			return idleUnless(claimed > 0, err)
 		})
 	}
@@ -87,7 +87,7 @@ func (e *Engine) claimDue(ctx context.Context, wakeAt int64) (claimed int, err e
 	err = e.transact(ctx, func(b *Batch) error {
 		mark := e.bookmark.Load()
 		if mark == nil || last != nil || time.Now().After(mark.until) {
-			mark = &bookmark{store.Place{WakeAt: wakeAt}, time.Now().Add(pulseEvery)}
+			mark = &bookmark{store.Place{WakeAt: wakeAt}, time.Now().Add(pollEvery)}
 		}
 		last = b
 		if err := b.lockDue(mark.Place); err != nil {
@@ -166,7 +166,7 @@ func (e *Engine) share() (share store.Share) {
 // revisit gives one batch of stalled jobs another turn, for each executor that may now have room.
 func (e *Engine) revisit(ctx context.Context) error {
 	var found bool
-	for id, v := range e.alarm.takeVisits() {
+	for id, v := range e.wakeUps.takeVisits() {
 		x := e.Fleet().Executor(id)
 		if x == nil {
 			continue
@@ -191,7 +191,7 @@ func (e *Engine) revisit(ctx context.Context) error {
 			return err
 		}
 		if more {
-			e.alarm.visit(id, visit{since: min(v.since, e.Now()-1), thorough: true})
+			e.wakeUps.visit(id, visit{since: min(v.since, e.Now()-1), thorough: true})
 		}
 	}
 	return idleUnless(found, nil)

@@ -40,8 +40,8 @@ func (c *Control) Poke(ctx context.Context) (store.Outlook, error) {
 	if err != nil {
 		return outlook, err
 	}
-	c.engine.alarm.wakeBy(outlook.WakeAt)
-	c.engine.alarm.rung.raise()
+	c.engine.wakeUps.wakeBy(outlook.WakeAt)
+	c.engine.wakeUps.signal.raise()
 	if outlook.Mail > 0 {
 		c.engine.mail.raise()
 	}

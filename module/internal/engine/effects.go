@@ -25,7 +25,7 @@ func (b *Batch) carryOut() {
 			e.note(stepKey{stepRunJob, j.Plan.Ref}, 0, nil)
 		}
 	}
-	e.alarm.wakeBy(wakeAt)
+	e.wakeUps.wakeBy(wakeAt)
 	if len(out.Messages) > 0 {
 		e.mail.raise()
 	}

@@ -54,12 +54,12 @@ type Engine struct {
 	// and now and then of one that is still running there. It must not block.
 	CollectLog func(executorID int64, attempt rules.Attempt)
 
-	clock   clock
-	lease   lease
-	ids     idBlock
-	plans   *planCache
-	memory  memory
-	history history
+	clock    clock
+	lease    lease
+	ids      idBlock
+	plans    *planCache
+	rowCache rowCache
+	history  history
 	// tablesAreNew says that the node holds until the operator has said what became of the old tables.
 	tablesAreNew atomic.Bool
 	// Triggers and reports each have a queue, so that two commits can be under way.
@@ -68,16 +68,16 @@ type Engine struct {
 	beats      *group.Queue[*beat]
 	outbox     outbox
 	transports map[rules.Via]transport.Transport
-	alarm      alarm
+	wakeUps    wakeUps
 	awaited    awaitedCommits
 	nudger     nudger
-	trouble    trouble
+	failures   failures
 	tallies    tallies
 
-	fleet     atomic.Pointer[Fleet]
-	fleetMu   sync.Mutex
-	nodes     atomic.Pointer[roster]
-	lastPulse atomic.Pointer[pulse]
+	fleet    atomic.Pointer[Fleet]
+	fleetMu  sync.Mutex
+	nodes    atomic.Pointer[roster]
+	lastPoll atomic.Pointer[poll]
 	// FleetChanged has a signal after executors or instances have changed.
 	FleetChanged         signal
 	watchNow, mail, rush signal
@@ -106,8 +106,8 @@ func New(cfg Config) *Engine {
 	e.Observers = []Observer{e.tallies.observe}
 	e.sending, e.stopSending = context.WithCancel(context.Background())
 	e.running, e.stopLoops = context.WithCancel(context.Background())
-	e.memory.chains = map[int64]chain{}
-	e.memory.rows = map[int64]memo{}
+	e.rowCache.chains = map[int64]chain{}
+	e.rowCache.rows = map[int64]cachedRow{}
 	e.triggers = group.New(itemsPerBatch, e.triggerStorer())
 	e.reports = group.New(itemsPerBatch, e.storeReports)
 	e.reports.Gap = crowdGap
@@ -116,12 +116,12 @@ func New(cfg Config) *Engine {
 	e.outbox.filled = newSignal()
 	e.nudger.filled = newSignal()
 	e.awaited.sooner = newSignal()
-	e.alarm.rung = newSignal()
-	e.trouble.failing = map[stepKey]*failure{}
-	e.trouble.reported = map[string]*standing{}
+	e.wakeUps.signal = newSignal()
+	e.failures.failing = map[stepKey]*failure{}
+	e.failures.reported = map[string]*standing{}
 	e.fleet.Store(&Fleet{})
 	e.nodes.Store(&roster{})
-	e.lastPulse.Store(&pulse{Pulse: store.Pulse{WakeAt: rules.Never, ExpiresAt: rules.Never}})
+	e.lastPoll.Store(&poll{Poll: store.Poll{WakeAt: rules.Never, ExpiresAt: rules.Never}})
 	return e
 }
 
@@ -141,16 +141,16 @@ func (e *Engine) Start(ctx context.Context) error {
 	e.Loop(e.readInbox)
 	e.Every("nudge other nodes", watchEvery, e.nudger.filled, e.sendNudges)
 	e.Every(stepRenew, renewEvery, nil, e.renew)
-	e.Every("look for overdue work", pulseEvery, nil, new(overdueWatch{Engine: e}).step)
-	e.Every(stepPulse, pulseEvery, nil, e.pulse)
-	e.Every("check the database", pulseEvery, nil, e.checkDatabase)
+	e.Every("look for overdue work", pollEvery, nil, new(overdueWatch{Engine: e}).step)
+	e.Every(stepPoll, pollEvery, nil, e.poll)
+	e.Every("check the database", pollEvery, nil, e.checkDatabase)
 	e.Every("end runs that had started before a rollback", time.Second, nil, e.dropLateRepeats)
 	e.Every(StepWatch, watchEvery, e.watchNow, e.watch)
 	e.Every("store the tallies", talliesEvery, nil, e.writeTallies)
 	e.Every("forget unused plans", plansKept, nil, e.plans.age)
 	e.Every("forget old rows", purgeEvery, nil, e.forgetRows)
 	if control == nil || !control.Exact {
-		e.Loop(e.keepHouse)
+		e.Loop(e.purgeHistory)
 	}
 	return nil
 }

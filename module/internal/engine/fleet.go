@@ -15,7 +15,7 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// Fleet is this node's picture of the executors and instances, at most a pulse old. It never changes.
+// Fleet is this node's picture of the executors and instances, at most a poll old. It never changes.
 type Fleet struct {
 	epoch int64
 	// Executors are in name order.
@@ -151,7 +151,7 @@ func (e *Engine) Refresh(ctx context.Context) error {
 			gone.endpoint.Close()
 		}
 	}
-	e.alarm.fleetChanged()
+	e.wakeUps.fleetChanged()
 	e.watchNow.raise()
 	e.FleetChanged.raise()
 	return nil
@@ -232,7 +232,7 @@ func (e *Engine) buildInstance(x *Executor, row store.Instance, was *Instance) (
 		i.endpoint.Destination = was.endpoint.Destination
 	}
 	executorID := x.ID
-	i.endpoint.Destination = e.transports[i.Via()].Connect(i.endpoint, func() { e.alarm.roomIn(executorID, e.Now()) })
+	i.endpoint.Destination = e.transports[i.Via()].Connect(i.endpoint, func() { e.wakeUps.roomIn(executorID, e.Now()) })
 	return i, nil
 }
 

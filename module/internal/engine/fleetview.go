@@ -35,7 +35,7 @@ func (v *fleetView) Executor(id int64) *rules.Executor {
 	if x == nil || v.executors[id] != nil {
 		return v.executors[id]
 	}
-	seen := &rules.Executor{ID: id, MaxRunning: int64(x.Settings.MaxRunning), Crowded: v.engine.alarm.crowded(id)}
+	seen := &rules.Executor{ID: id, MaxRunning: int64(x.Settings.MaxRunning), Crowded: v.engine.wakeUps.crowded(id)}
 	for _, i := range x.Instances {
 		seen.Instances = append(seen.Instances, v.Instance(i.ID))
 	}

@@ -28,8 +28,8 @@ type history struct {
 	// rolledBackAt is the last value of that counter.
 	rolledBackAt int64
 	signs        signs
-	// pulseFailed says that the latest pulse has failed, as in a failover. Only the next can show what is left.
-	pulseFailed atomic.Bool
+	// pollFailed says that the latest poll has failed, as in a failover. Only the next can show what is left.
+	pollFailed atomic.Bool
 }
 
 // signs are the reasons to think that the database has been rolled back, until this node has acted on them.
@@ -45,7 +45,7 @@ type signs struct {
 // counts are the counters that never fall.
 type counts struct{ progress, fleet, runs, jobs, others int64 }
 
-func countsOf(p *store.Pulse) counts { return counts{p.Progress, p.Fleet, p.Runs, p.Jobs, p.Others} }
+func countsOf(p *store.Poll) counts { return counts{p.Progress, p.Fleet, p.Runs, p.Jobs, p.Others} }
 
 func (a counts) max(b counts) counts {
 	return counts{max(a.progress, b.progress), max(a.fleet, b.fleet), max(a.runs, b.runs), max(a.jobs, b.jobs), max(a.others, b.others)}
@@ -65,8 +65,8 @@ func (h *history) highest() counts {
 	return h.counts
 }
 
-// observe takes a pulse that was asked for when the given counts were known.
-func (h *history) observe(known counts, p *store.Pulse, now int64) {
+// observe takes a poll that was asked for when the given counts were known.
+func (h *history) observe(known counts, p *store.Poll, now int64) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	seen := countsOf(p)

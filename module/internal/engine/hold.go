@@ -18,14 +18,14 @@ func (e *Engine) held() bool { return e.clock.leap.Load() != 0 || e.mayRepeat() 
 
 // mayRepeat reports whether the database may show work as still to be done that has been done.
 func (e *Engine) mayRepeat() bool {
-	inDoubt := e.history.pulseFailed.Load() || e.history.unsettled()
-	p := e.lastPulse.Load()
+	inDoubt := e.history.pollFailed.Load() || e.history.unsettled()
+	p := e.lastPoll.Load()
 	return inDoubt || p.Rewritten != 0 || e.Now() < p.RolledBackAt+rollbackHold.Milliseconds()
 }
 
 // meetDatabase finds out whether a node that is starting must hold.
 func (e *Engine) meetDatabase(ctx context.Context) error {
-	err := e.pulse(ctx)
+	err := e.poll(ctx)
 	if err != nil {
 		return err
 	}
@@ -38,14 +38,14 @@ func (e *Engine) meetDatabase(ctx context.Context) error {
 	return err
 }
 
-// checkDatabase does the writing that the pulses call for, and reports the holds.
+// checkDatabase does the writing that the polls call for, and reports the holds.
 func (e *Engine) checkDatabase(ctx context.Context) error {
 	defer e.reportHolds()
 	if !e.InTouch() {
 		return ErrIdle
 	}
 	err := errors.Join(e.recoverFromRollback(ctx), e.noteProgress(ctx), e.noteClock(ctx))
-	if e.lastPulse.Load().Rewritten == 0 {
+	if e.lastPoll.Load().Rewritten == 0 {
 		e.tablesAreNew.Store(false)
 	} else if !e.tablesAreNew.Load() {
 		err = errors.Join(err, e.checkTables(ctx))
@@ -70,7 +70,7 @@ func (e *Engine) reportHolds() {
 		Summary: "the database is a restored copy, so firing is held", Critical: true,
 		Cause: "run `belfry restored` if jobs may have run since the dump was taken, or `belfry restored --nothing-lost` if every node had stopped before",
 	})
-	e.reportIf(e.Now() < e.lastPulse.Load().RolledBackAt+rollbackShown.Milliseconds(), job.Problem{
+	e.reportIf(e.Now() < e.lastPoll.Load().RolledBackAt+rollbackShown.Milliseconds(), job.Problem{
 		Summary: "the database was rolled back",
 		Cause: "it has lost commits, as in a failover to a replica that lagged; what had fired is not fired again, " +
 			"but the triggers, results and edits of that time are gone; firing goes on by itself after " + rollbackHold.String(),

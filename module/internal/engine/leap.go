@@ -22,8 +22,8 @@ const (
 
 func near(a, b, within int64) bool { return max(a-b, b-a) <= within }
 
-// follow takes the time of a pulse unless it has leapt, and returns how far that has moved the clock.
-func (c *clock) follow(p *store.Pulse, sent, received time.Time) (jump time.Duration) {
+// follow takes the time of a poll unless it has leapt, and returns how far that has moved the clock.
+func (c *clock) follow(p *store.Poll, sent, received time.Time) (jump time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now, wall := p.NowMicros/1000, received.UnixMilli()
@@ -42,8 +42,8 @@ func (c *clock) follow(p *store.Pulse, sent, received time.Time) (jump time.Dura
 	return c.observe(p.NowMicros, sent, received)
 }
 
-// leapIn returns how far a pulse's time has leapt, or zero if it is to be followed.
-func (c *clock) leapIn(p *store.Pulse, sent, received time.Time) int64 {
+// leapIn returns how far a poll's time has leapt, or zero if it is to be followed.
+func (c *clock) leapIn(p *store.Poll, sent, received time.Time) int64 {
 	known := c.reading.Load()
 	if known == nil {
 		return 0
@@ -67,7 +67,7 @@ func wallAgrees(now int64, at time.Time, skew int64) bool {
 }
 
 // start sets the clock of a new node by what other nodes have stored, if that shows the database's to have leapt.
-func (c *clock) start(p *store.Pulse, at time.Time) {
+func (c *clock) start(p *store.Poll, at time.Time) {
 	now, expected := p.NowMicros/1000, at.UnixMilli()+p.ClockSkew
 	believed := now - p.ClockLeap
 	c.skew = p.ClockSkew
@@ -85,15 +85,15 @@ func (c *clock) start(p *store.Pulse, at time.Time) {
 	c.reading.Store(&reading{believed * 1000, at})
 }
 
-// readClock reads a pulse, and sets the clock by it.
-func (e *Engine) readClock(c *store.Conn) (p pulse, err error) {
+// readClock reads a poll, and sets the clock by it.
+func (e *Engine) readClock(c *store.Conn) (p poll, err error) {
 	p.askedAt = time.Now()
-	p.Pulse, err = c.Pulse(e.nodeID())
+	p.Poll, err = c.Poll(e.nodeID())
 	if err != nil {
 		return p, err
 	}
 	received := time.Now()
-	jump := e.clock.follow(&p.Pulse, p.askedAt, received)
+	jump := e.clock.follow(&p.Poll, p.askedAt, received)
 	if jump.Abs() > clockTolerance {
 		e.noteJump(jump)
 	}
@@ -104,7 +104,7 @@ func (e *Engine) readClock(c *store.Conn) (p pulse, err error) {
 }
 
 func (e *Engine) noteJump(jump time.Duration) {
-	e.stumble()
+	e.noteOutage()
 	e.Log.Warnf("the database's clock has jumped by %s", jump.Round(time.Second))
 	if jump.Abs().Milliseconds() <= leapLimit {
 		return
@@ -123,7 +123,7 @@ func (e *Engine) noteJump(jump time.Duration) {
 
 // noteClock stores the time that this node believes in, for the nodes that start later.
 func (e *Engine) noteClock(ctx context.Context) error {
-	p := e.lastPulse.Load()
+	p := e.lastPoll.Load()
 	current := near(e.Now(), p.ClockSeen, noteClockEvery) && near(e.clock.leap.Load(), p.ClockLeap, leapLimit)
 	if current || e.clock.control.Load() != nil {
 		return nil
@@ -145,14 +145,14 @@ func (e *Engine) noteClock(ctx context.Context) error {
 }
 
 func (e *Engine) hasUnnotedGap() bool {
-	seen := e.lastPulse.Load().ClockSeen
+	seen := e.lastPoll.Load().ClockSeen
 	return seen != 0 && e.Now() > seen+longGap
 }
 
 // mayPurge is false for a while after what seems a long suspension or downtime.
 // That may be a leap of a clock which node and database share, and a purge cannot be undone.
 func (e *Engine) mayPurge() bool {
-	return !e.held() && !e.hasUnnotedGap() && !near(e.Now(), e.lastPulse.Load().ClockGapAt, longGap)
+	return !e.held() && !e.hasUnnotedGap() && !near(e.Now(), e.lastPoll.Load().ClockGapAt, longGap)
 }
 
 // lockClock returns the present leap, which nobody else can accept until the transaction ends.
@@ -194,7 +194,7 @@ func (b *Batch) AcceptClock() (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	b.OnCommit(func() { _ = e.pulse(e.running) }) // the next pulse would do as well
+	b.OnCommit(func() { _ = e.poll(e.running) }) // the next poll would do as well
 	noted := map[store.Counter]int64{store.ClockSeen: b.Now(), store.ClockLeap: 0, store.ClockSkew: b.Now() - time.Now().UnixMilli()}
 	return time.Duration(leap) * time.Millisecond, b.SetCounts(noted)
 }

@@ -65,9 +65,9 @@ func (e *Engine) nodeID() int64 {
 	return 0
 }
 
-// stumble notes that the database failed us. Others may have had the same
+// noteOutage notes that the database failed us. Others may have had the same
 // trouble, so nobody is declared dead until they have had time to renew.
-func (e *Engine) stumble() {
+func (e *Engine) noteOutage() {
 	e.lease.mu.Lock()
 	defer e.lease.mu.Unlock()
 	e.lease.steadyFrom, e.lease.row.SteadySince = time.Now(), e.Now()
@@ -80,10 +80,10 @@ func (e *Engine) SteadyFor(d time.Duration) bool {
 	return e.Lease() != 0 && time.Since(e.lease.steadyFrom) >= d
 }
 
-// join takes a new node id. The pulse comes first, for the clock, and so that
+// join takes a new node id. The poll comes first, for the clock, and so that
 // a node that was declared dead has let go of its old instance.
 func (e *Engine) join(ctx context.Context) error {
-	if err := e.pulse(ctx); err != nil {
+	if err := e.poll(ctx); err != nil {
 		return err
 	}
 	if e.history.unsettled() {
@@ -106,7 +106,7 @@ func (e *Engine) join(ctx context.Context) error {
 func (e *Engine) renew(ctx context.Context) error {
 	asked := time.Now()
 	if held := e.lease.held.Load(); held.until.Sub(asked) < leaseDoubt {
-		e.stumble() // we were frozen, or cut off
+		e.noteOutage() // we were frozen, or cut off
 		e.forget(transport.Outage)
 	}
 	e.lease.mu.Lock()
@@ -129,7 +129,7 @@ func (e *Engine) renew(ctx context.Context) error {
 		})
 	})
 	if err != nil || time.Since(asked) > renewEvery {
-		e.stumble()
+		e.noteOutage()
 	}
 	switch {
 	case err != nil:

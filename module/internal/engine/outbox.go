@@ -79,7 +79,7 @@ func (e *Engine) emptyOutbox(ctx context.Context) {
 		}
 		err := e.reports.Do(ctx, reports...)
 		if err != nil {
-			sleep(ctx, pulseEvery)
+			sleep(ctx, pollEvery)
 			continue
 		}
 		var unstored []rules.AttemptEvent

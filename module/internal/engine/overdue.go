@@ -52,7 +52,7 @@ func (w *overdueWatch) step(context.Context) error {
 		w.mailSince = time.Now()
 		return ErrIdle
 	}
-	p, before := w.lastPulse.Load(), w.Now()-overdueAfter.Milliseconds()
+	p, before := w.lastPoll.Load(), w.Now()-overdueAfter.Milliseconds()
 	// After an outage much is overdue at once, and soon done.
 	late := w.behindSince.lasted(p.WakeAt < before, lastingFor)
 	overdue := w.behindSince.lasted(p.WakeAt < before, renewEvery)

@@ -10,7 +10,7 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// NoDatabase is the summary of the problem of a node that has lost its lease, or cannot read the pulse.
+// NoDatabase is the summary of the problem of a node that has lost its lease, or cannot poll the database.
 const NoDatabase = "cannot use the database"
 
 const (
@@ -20,7 +20,7 @@ const (
 	StepLogs  = "store logs"
 	stepReap  = "remove dead nodes and instances"
 	stepRenew = "renew the lease"
-	stepPulse = "read the pulse"
+	stepPoll  = "poll the database"
 	// maxProblems bounds what a node's row holds.
 	maxProblems = 20
 )
@@ -28,7 +28,7 @@ const (
 // vital reports whether due work stays undone while a step fails.
 func vital(what string) bool {
 	return slices.Contains([]string{
-		stepPulse, "fire due jobs", "start stalled jobs", "read the inbox", "store results",
+		stepPoll, "fire due jobs", "start stalled jobs", "read the inbox", "store results",
 		StepLogs, StepWatch, stepReap,
 	}, what)
 }
@@ -38,7 +38,7 @@ func (e *Engine) Problems() (problems []job.Problem) {
 	if e.nodeID() == 0 || e.stopping.Load() {
 		return nil
 	}
-	t, connected := &e.trouble, e.hasDatabase()
+	t, connected := &e.failures, e.hasDatabase()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, known := range t.reported {
@@ -60,12 +60,12 @@ func (e *Engine) Problems() (problems []job.Problem) {
 }
 
 func (e *Engine) hasDatabase() bool {
-	return e.Lease() != 0 && time.Since(e.lastPulse.Load().askedAt) < leaseTerm
+	return e.Lease() != 0 && time.Since(e.lastPoll.Load().askedAt) < leaseTerm
 }
 
 // lossOfDatabase needs trouble.mu.
 func (e *Engine) lossOfDatabase() job.Problem {
-	step, lostAt := stepPulse, e.lastPulse.Load().askedAt
+	step, lostAt := stepPoll, e.lastPoll.Load().askedAt
 	if e.Lease() == 0 {
 		step, lostAt = stepRenew, e.lease.held.Load().until
 	}
@@ -73,7 +73,7 @@ func (e *Engine) lossOfDatabase() job.Problem {
 	if !lostAt.IsZero() {
 		lost.Since = lost.Since.Add(-time.Since(lostAt)).Truncate(time.Second)
 	}
-	f := e.trouble.failing[stepKey{what: step}]
+	f := e.failures.failing[stepKey{what: step}]
 	if f != nil && f.last.After(f.succeeded) {
 		lost.Cause = f.cause
 	}

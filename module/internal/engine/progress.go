@@ -10,7 +10,7 @@ import (
 )
 
 // A node that has committed batches raises the counter store.Progress, a few times a second. A rollback to before
-// that shows in every node's pulse. A shorter one does not, so the node also checks that those batches are still there.
+// that shows in every node's poll. A shorter one does not, so the node also checks that those batches are still there.
 
 // maxUnnoted bounds the proofs that pile up while the counter cannot be raised.
 const maxUnnoted = 1000

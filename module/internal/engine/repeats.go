@@ -61,7 +61,7 @@ func (e *Engine) cancelRepeatedBackfills(ctx context.Context) error {
 
 // dropLateRepeats looks again while the nodes hold, since a dump is loaded one table at a time.
 func (e *Engine) dropLateRepeats(ctx context.Context) error {
-	p := e.lastPulse.Load()
+	p := e.lastPoll.Load()
 	if e.Now() >= p.RolledBackAt+rollbackHold.Milliseconds() {
 		return ErrIdle
 	}

@@ -63,7 +63,7 @@ func (e *Engine) AfterRestore(ctx context.Context) (cancelled []int64, _ error) 
 
 // restoredJobs fails if there are none, since the command was then given the wrong database.
 func (e *Engine) restoredJobs(ctx context.Context) ([]int64, error) {
-	err := e.pulse(ctx)
+	err := e.poll(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -111,7 +111,7 @@ func (e *Engine) checkTables(ctx context.Context) error {
 	}
 	e.ids.raiseFloor(floor)
 	e.tablesAreNew.Store(held)
-	return e.pulse(ctx)
+	return e.poll(ctx)
 }
 
 // markNewRuns has the runs that are triggered from now on take ids that cannot have been used, and returns the lowest.
@@ -135,7 +135,7 @@ func (e *Engine) removeStoppedNodes(ctx context.Context) error {
 		return err
 	}
 	leased := func(n store.Node) bool { return n.LeaseUntil >= e.Now() }
-	for began := time.Now(); slices.ContainsFunc(before, leased) && time.Since(began) < leaseDoubt && sleep(ctx, pulseEvery); {
+	for began := time.Now(); slices.ContainsFunc(before, leased) && time.Since(began) < leaseDoubt && sleep(ctx, pollEvery); {
 		nodes, err := store.Get(ctx, e.Store, (*store.Conn).Nodes)
 		if err != nil {
 			return err

@@ -16,8 +16,8 @@ const (
 	jobsPerPurge = 50
 )
 
-// keepHouse purges history, in small steps with rests between, so that firing stays on time.
-func (e *Engine) keepHouse(ctx context.Context) {
+// purgeHistory purges history, in small steps with rests between, so that firing stays on time.
+func (e *Engine) purgeHistory(ctx context.Context) {
 	for rest := purgeEvery; sleep(ctx, rest); {
 		well := e.try(ctx, "purge old runs", func(ctx context.Context) error {
 			if !e.mayPurge() {
@@ -41,8 +41,8 @@ func (e *Engine) keepHouse(ctx context.Context) {
 	}
 }
 
-// Gently repeats step while it has more to do, resting as long as it works.
-func Gently(ctx context.Context, step func() (more bool, err error)) error {
+// Throttle repeats step while it has more to do, resting as long as it works.
+func Throttle(ctx context.Context, step func() (more bool, err error)) error {
 	for {
 		began := time.Now()
 		more, err := step()
@@ -53,7 +53,7 @@ func Gently(ctx context.Context, step func() (more bool, err error)) error {
 }
 
 func (e *Engine) purge(ctx context.Context, excess []store.Excess) error {
-	err := Gently(ctx, func() (bool, error) {
+	err := Throttle(ctx, func() (bool, error) {
 		if len(excess) == 0 || !e.mayPurge() {
 			return false, nil
 		}
@@ -69,7 +69,7 @@ func (e *Engine) purge(ctx context.Context, excess []store.Excess) error {
 	if err != nil {
 		return err
 	}
-	return Gently(ctx, func() (more bool, err error) {
+	return Throttle(ctx, func() (more bool, err error) {
 		if !e.mayPurge() {
 			return false, nil
 		}

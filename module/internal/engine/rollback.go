@@ -15,13 +15,13 @@ import (
 const (
 	// rollbackHold outlasts a call to a server that has gone, so that every node has come back.
 	rollbackHold = leaseTerm
-	// The margins cover the ids that were taken after a node's last pulse.
+	// The margins cover the ids that were taken after a node's last poll.
 	runIDMargin, otherIDMargin = 1_000_000, 10_000
 )
 
 // LastRollback returns when the database was last found rolled back, or zero, and whether that still counts as a problem.
 func (e *Engine) LastRollback() (at int64, recent bool) {
-	at = e.lastPulse.Load().RolledBackAt
+	at = e.lastPoll.Load().RolledBackAt
 	return at, e.Now() < at+rollbackShown.Milliseconds()
 }
 
@@ -47,14 +47,14 @@ func (e *Engine) recoverFromRollback(ctx context.Context) error {
 		return err
 	}
 	if !found && !noticed.told {
-		// Another node may have raised the counts since the last pulse, and the next then says so.
-		err = e.pulse(ctx)
+		// Another node may have raised the counts since the last poll, and the next then says so.
+		err = e.poll(ctx)
 		h.settle(noticed)
 		return err
 	}
-	e.stumble() // the leases have gone back too
+	e.noteOutage() // the leases have gone back too
 	e.ids.raiseFloor(seen.runs)
-	err = e.pulse(ctx)
+	err = e.poll(ctx)
 	if err != nil {
 		return err
 	}
@@ -74,7 +74,7 @@ func writableCounts(c *store.Conn) (counts, error) {
 	if err != nil {
 		return counts{}, err
 	}
-	p, err := c.Pulse(0)
+	p, err := c.Poll(0)
 	return countsOf(&p), err
 }
 

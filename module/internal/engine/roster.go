@@ -38,7 +38,7 @@ func (r roster) reaching(address string) (ids []int64) {
 
 // outageAt returns the last time that results may have found no node to take them.
 func (r roster) outageAt() int64 {
-	var lastStart, lastStumble int64
+	var lastStart, lastOutage int64
 	for _, node := range r {
 		lastStart = max(lastStart, node.StartedAt)
 	}
@@ -49,10 +49,10 @@ func (r roster) outageAt() int64 {
 			firstStart = min(firstStart, node.StartedAt)
 		}
 		if node.SteadySince > node.StartedAt {
-			lastStumble = max(lastStumble, node.SteadySince)
+			lastOutage = max(lastOutage, node.SteadySince)
 		}
 	}
-	return max(firstStart, lastStumble)
+	return max(firstStart, lastOutage)
 }
 
 // OutageAt adds this node's own troubles to the roster's, since it may be unable to store them.
@@ -88,7 +88,7 @@ func (e *Engine) reap(ctx context.Context, nodes roster) (err error) {
 			e.Log.WithField("dead_node", node.Name).Warn("a node stopped renewing its lease; taking over its work")
 		}
 	}
-	if err != nil || e.lastPulse.Load().ExpiresAt >= now {
+	if err != nil || e.lastPoll.Load().ExpiresAt >= now {
 		return cmp.Or(err, outcome)
 	}
 	expired, err := store.Get(ctx, e.Store, func(c *store.Conn) ([]store.Instance, error) { return c.ExpiredInstances(now) })

@@ -67,7 +67,7 @@ func (e *Engine) noteStored(ctx context.Context, what string, err error) error {
 		e.Note(what, err)
 	}
 	if err != nil {
-		e.stumble()
+		e.noteOutage()
 	}
 	return err
 }
@@ -129,7 +129,7 @@ func (e *Engine) resolve(b *Batch) {
 	}
 	for e.Store.Tx(e.sending, look) != nil {
 		clear(assigned)
-		if !sleep(e.sending, pulseEvery) {
+		if !sleep(e.sending, pollEvery) {
 			break
 		}
 	}

@@ -32,7 +32,7 @@ func (e *Engine) Attach(ctx context.Context, i *Instance, held []int64, receive 
 	defer cancel()
 	defer context.AfterFunc(e.sending, cancel)()
 	attached := func() {
-		e.alarm.roomIn(i.ExecutorID, e.Now())
+		e.wakeUps.roomIn(i.ExecutorID, e.Now())
 		e.watchNow.raise()
 	}
 	return transport.Attach(ctx, i.endpoint, held, attached, receive)

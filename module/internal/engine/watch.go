@@ -30,7 +30,7 @@ func (e *Engine) watch(ctx context.Context) error {
 	e.endForgotten(open, began)
 	reading := transport.Reading{
 		LiveNodes: nodes.ids(), NodeID: e.nodeID(), HasLease: e.Lease() != 0, APIOnly: e.APIOnly,
-		MayRepeat: e.mayRepeat(), RolledBackAt: e.lastPulse.Load().RolledBackAt,
+		MayRepeat: e.mayRepeat(), RolledBackAt: e.lastPoll.Load().RolledBackAt,
 	}
 	for via, reconcile := range reconcilers {
 		reading.Open = slices.DeleteFunc(slices.Clone(open), func(o rules.OpenAttempt) bool { return o.Via != via })
@@ -74,7 +74,7 @@ func (e *Engine) readOpen(ctx context.Context) (open []rules.OpenAttempt, nodes 
 
 // Starved returns the ids of the executors whose runs wait for want of any instance.
 func (e *Engine) Starved(ctx context.Context) (ids []int64, _ error) {
-	if e.lastPulse.Load().Stalled == 0 {
+	if e.lastPoll.Load().Stalled == 0 {
 		return nil, nil
 	}
 	stalled, err := store.Get(ctx, e.Store, (*store.Conn).StalledExecutors)
@@ -88,8 +88,8 @@ func (e *Engine) Starved(ctx context.Context) (ids []int64, _ error) {
 
 // findStalled has the claim loop try the stalled jobs that this node could help.
 func (e *Engine) findStalled(ctx context.Context) error {
-	changed := e.alarm.takeChanged()
-	if !e.firing.Load() || !changed && e.lastPulse.Load().Stalled == 0 {
+	changed := e.wakeUps.takeChanged()
+	if !e.firing.Load() || !changed && e.lastPoll.Load().Stalled == 0 {
 		return nil
 	}
 	stalled, err := store.Get(ctx, e.Store, (*store.Conn).StalledExecutors)
@@ -97,7 +97,7 @@ func (e *Engine) findStalled(ctx context.Context) error {
 	for _, s := range stalled {
 		x := e.Fleet().Executor(s.StalledOn)
 		if x != nil && (changed || s.Stall > rules.NoInstance || e.room(x) > 0) {
-			e.alarm.visit(x.ID, visit{since: now, thorough: changed})
+			e.wakeUps.visit(x.ID, visit{since: now, thorough: changed})
 		}
 	}
 	return err

@@ -21,7 +21,7 @@ func (b *Batch) write() error {
 	if err := b.AddAlerts(append(b.alerts, b.output.Alerts...)); err != nil {
 		return err
 	}
-	b.engine.memory.remember(b.output.Jobs, b.Now())
+	b.engine.rowCache.remember(b.output.Jobs, b.Now())
 	return b.AddAudit(b.audit)
 }
 
@@ -65,7 +65,7 @@ func (b *Batch) undecide() {
 // noteStalls keeps what the node should know whether or not the batch commits.
 func (b *Batch) noteStalls() {
 	for _, id := range b.output.Crowded {
-		b.engine.alarm.crowd(id, true)
+		b.engine.wakeUps.crowd(id, true)
 	}
 	for _, j := range b.output.Jobs {
 		if j.Now.Stall == rules.Unreadable {

@@ -26,7 +26,7 @@ func await(ctx context.Context, id int64, wait time.Duration) (job.RunInfo, erro
 	x := hosting.Of(ctx)
 	if x.WriteTimeout > 0 {
 		wait = min(wait, x.WriteTimeout/2)
-		x.AllowWrites(wait + hosting.Patience) // our waiting must not cost a slow node its answer
+		x.AllowWrites(wait + hosting.ClientTimeout) // our waiting must not cost a slow node its answer
 	}
 	if deadline, ok := ctx.Deadline(); ok {
 		wait = min(wait, time.Until(deadline)/2)
@@ -50,10 +50,10 @@ func (runService) WatchRun(ctx context.Context, req *belfryv1.WatchRunRequest, s
 		// The stream ends while it can still say why.
 		defer time.AfterFunc(x.WriteTimeout/2, stop).Stop()
 	}
-	defer x.AllowWrites(hosting.Patience) // for the stream's last words
+	defer x.AllowWrites(hosting.ClientTimeout) // for the stream's last words
 
 	err := watch(watching, req.GetId(), req.GetToken(), func(update job.RunUpdate) error {
-		return x.Send(hosting.Patience, func() error { return stream.Send(updateToProto(update)) })
+		return x.Send(hosting.ClientTimeout, func() error { return stream.Send(updateToProto(update)) })
 	})
 	if err != nil && watching.Err() != nil && ctx.Err() == nil {
 		return job.Errorf(job.ErrUnavailable, "the node must end this stream; call again with the latest token")

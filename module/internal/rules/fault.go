@@ -40,7 +40,7 @@ func UnstoredJob(id int64) *Job {
 // says why the node cannot read the job's executor. A job that is set aside stays so, unless retry is set.
 func StoredJob(state *JobState, plan *Plan, executorFault error, retry bool) *Job {
 	if plan == nil {
-		plan = &Plan{Definition: &job.Definition{}, Fault: errors.New("its gate has no job")}
+		plan = &Plan{Definition: &job.Definition{}, Fault: errors.New("it has a state and no definition")}
 	}
 	j := &Job{State: state, Plan: plan, cursors: parseCursors(state.Cursors)}
 	fault := executorFault

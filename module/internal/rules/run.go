@@ -56,8 +56,9 @@ type Run struct {
 	Phase Phase
 	// DueAt orders Queued and Ready rows, and is the timer of the others.
 	DueAt int64
-	// LiveJob and Shelf exist only for the store's indexes, and the store sets them.
-	LiveJob, Shelf int64
+	// LiveJob and StateGroup exist only for the store's indexes, and the store sets them.
+	LiveJob    int64
+	StateGroup int64 `column:"shelf"`
 	// DueTimes is the number of due times that a skipped or missed run stands for.
 	DueTimes int64 `column:"dues"`
 	Params   string

@@ -21,7 +21,7 @@ func (l *Logs) evict(ctx context.Context) (err error) {
 		return engine.ErrIdle
 	}
 	defer func() { l.fitted.CompareAndSwap(true, err == nil) }()
-	return engine.Gently(ctx, func() (bool, error) {
+	return engine.Throttle(ctx, func() (bool, error) {
 		used, err := store.Get(ctx, l.engine.Store, (*store.Conn).LogBytes)
 		if err != nil || used <= l.budget/2 { // counting begins early, to be up to date when it is needed
 			return false, err

@@ -10,7 +10,7 @@ import (
 
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/group"
-	"github.com/belfryhq/belfry/module/internal/outlet"
+	"github.com/belfryhq/belfry/module/internal/notify"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
@@ -27,7 +27,7 @@ const (
 // Logs is one node's access to the logs.
 type Logs struct {
 	engine  *engine.Engine
-	sinks   *outlet.Sinks
+	sinks   *notify.Sinks
 	budget  int64
 	appends *group.Queue[stretch]
 	backlog backlog
@@ -44,7 +44,7 @@ type stretch struct {
 }
 
 // New returns Logs that collect from the engine's XXL-JOB instances, and keep to budget bytes.
-func New(e *engine.Engine, sinks *outlet.Sinks, budget int64) *Logs {
+func New(e *engine.Engine, sinks *notify.Sinks, budget int64) *Logs {
 	l := &Logs{engine: e, sinks: sinks, budget: budget, round: make(chan struct{}, 1)}
 	l.appends = group.New(stretchesPerCommit, l.store)
 	e.CollectLog = func(executorID int64, a rules.Attempt) { l.backlog.add(sourceOf(executorID, a)) }

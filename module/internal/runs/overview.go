@@ -70,21 +70,21 @@ func (v overview) troubles(rows []*rules.Run, describe func(*job.Trouble)) (trou
 }
 
 func (v overview) failing() error {
-	gates, total, err := v.db.FailingGates(v.within, overviewRows)
+	states, total, err := v.db.FailingJobs(v.within, overviewRows)
 	if err != nil {
 		return err
 	}
-	ids, gateOf := make([]int64, len(gates)), map[int64]*rules.JobState{}
-	for i, gate := range gates {
-		ids[i], gateOf[gate.FailedRun] = gate.FailedRun, gate
+	ids, stateOf := make([]int64, len(states)), map[int64]*rules.JobState{}
+	for i, state := range states {
+		ids[i], stateOf[state.FailedRun] = state.FailedRun, state
 	}
 	rows, err := v.db.Runs(ids)
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(rows, func(a, b *rules.Run) int { return cmp.Compare(gateOf[b.ID].FailedAt, gateOf[a.ID].FailedAt) })
+	slices.SortFunc(rows, func(a, b *rules.Run) int { return cmp.Compare(stateOf[b.ID].FailedAt, stateOf[a.ID].FailedAt) })
 	v.FailingJobs = int(total)
-	v.Failing, err = v.troubles(rows, func(t *job.Trouble) { t.Count = gateOf[t.Run.ID].Streak })
+	v.Failing, err = v.troubles(rows, func(t *job.Trouble) { t.Count = stateOf[t.Run.ID].Streak })
 	return err
 }
 
@@ -162,15 +162,15 @@ func (v overview) stuck() error {
 
 func (v overview) next() error {
 	// A job also wakes for its runs' timers, so more are read than are shown.
-	gates, err := v.db.SoonestGates(v.within, 10*overviewRows)
+	states, err := v.db.SoonestJobs(v.within, 10*overviewRows)
 	if err != nil {
 		return err
 	}
-	gates = slices.DeleteFunc(gates, func(g *rules.JobState) bool { return g.NextDue() == 0 })
-	slices.SortStableFunc(gates, func(a, b *rules.JobState) int { return cmp.Compare(a.NextDue(), b.NextDue()) })
+	states = slices.DeleteFunc(states, func(g *rules.JobState) bool { return g.NextDue() == 0 })
+	slices.SortStableFunc(states, func(a, b *rules.JobState) int { return cmp.Compare(a.NextDue(), b.NextDue()) })
 	var ids []int64
-	for _, gate := range gates[:min(len(gates), overviewRows)] {
-		ids = append(ids, gate.JobID)
+	for _, state := range states[:min(len(states), overviewRows)] {
+		ids = append(ids, state.JobID)
 	}
 	sizes, err := v.db.JobSizes(ids)
 	if err != nil {

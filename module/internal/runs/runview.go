@@ -11,7 +11,7 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-func describeRun(r *rules.Run, ref job.Ref, gate *rules.JobState) job.RunInfo {
+func describeRun(r *rules.Run, ref job.Ref, state *rules.JobState) job.RunInfo {
 	info := job.RunInfo{
 		ID: r.ID, Executor: ref.Executor, Job: ref.Job, Cause: r.Cause, Actor: r.Actor, Origin: r.OriginID, State: r.State, Count: r.DueTimes,
 		Params: r.Params, Result: rules.ShownResult(r.Result), Progress: rules.DecodeProgress(r.Progress), Shards: int(r.Shards),
@@ -23,7 +23,7 @@ func describeRun(r *rules.Run, ref job.Ref, gate *rules.JobState) job.RunInfo {
 	}
 	switch r.State {
 	case job.Waiting:
-		info.ReasonPhrase = whyWaiting(r, gate)
+		info.ReasonPhrase = whyWaiting(r, state)
 	case job.Skipped, job.Missed:
 		info.Reason, info.Result = r.Result, ""
 		info.ReasonPhrase = rules.ReasonIn(r.State, r.Result)
@@ -43,7 +43,7 @@ func describeRun(r *rules.Run, ref job.Ref, gate *rules.JobState) job.RunInfo {
 	return info
 }
 
-func whyWaiting(r *rules.Run, gate *rules.JobState) *job.Phrase {
+func whyWaiting(r *rules.Run, state *rules.JobState) *job.Phrase {
 	switch {
 	case r.Phase == rules.Deferred:
 		return job.Phrasef("its time has not come")
@@ -51,19 +51,19 @@ func whyWaiting(r *rules.Run, gate *rules.JobState) *job.Phrase {
 		return job.Phrasef("it will be tried again at %s", service.Time(r.DueAt).Format(time.RFC3339))
 	case r.Phase == rules.Stopping:
 		return job.Phrasef("it will be tried again once its last attempt has stopped")
-	case gate.Stall == rules.NoInstance && gate.StalledOn != r.ExecutorID:
+	case state.Stall == rules.NoInstance && state.StalledOn != r.ExecutorID:
 		return job.Phrasef("the executor of a step has no live instance that can run it")
-	case gate.Stall == rules.NoInstance:
+	case state.Stall == rules.NoInstance:
 		return job.Phrasef("the executor has no live instance that can run it: one must be reachable, not draining, and have its handler and labels")
-	case gate.Stall == rules.NoRoom:
+	case state.Stall == rules.NoRoom:
 		return job.Phrasef("the instances that could run it are busy")
-	case gate.Stall == rules.ExecutorFull:
+	case state.Stall == rules.ExecutorFull:
 		return job.Phrasef("the executor is at its max_running")
-	case gate.Stall == rules.Unreadable:
+	case state.Stall == rules.Unreadable:
 		return job.Phrasef("a node cannot read the job; its log says why")
-	case gate.Stall == rules.SetAside:
+	case state.Stall == rules.SetAside:
 		return job.Phrasef("the job is set aside, since its work cannot be stored; the overview says why")
-	case r.Phase == rules.Queued && gate.ActiveRuns > 0:
+	case r.Phase == rules.Queued && state.ActiveRuns > 0:
 		return job.Phrasef("an earlier run of the job has not ended")
 	}
 	return job.Phrasef("no node has started it yet")
@@ -88,10 +88,10 @@ func Describe(db *store.Conn, rows []*rules.Run, evenDeleted bool) (infos []job.
 			refs[row.ID] = catalog.RefOf(row)
 		}
 	}
-	gates, err := catalog.GatesOf(db, waitingJobIDs)
+	states, err := catalog.StatesOf(db, waitingJobIDs)
 	for _, r := range rows {
 		if ref, shown := refs[r.JobID]; shown || evenDeleted {
-			infos = append(infos, describeRun(r, ref, new(gates[r.JobID])))
+			infos = append(infos, describeRun(r, ref, new(states[r.JobID])))
 		}
 	}
 	return infos, err

@@ -130,8 +130,8 @@ func checkStartable(db *store.Conn, row *store.Job, cause job.Cause) error {
 	if err != nil || row.UndeclaredAt == 0 { // which saves most triggers the query
 		return err
 	}
-	gates, err := catalog.GatesOf(db, []int64{row.ID})
-	if gates[row.ID].Halt&rules.Retired != 0 {
+	states, err := catalog.StatesOf(db, []int64{row.ID})
+	if states[row.ID].Halt&rules.Retired != 0 {
 		return job.Errorf(job.ErrRefused, "job %s is retired: no instance declares it any more", catalog.RefOf(row))
 	}
 	return err

@@ -13,7 +13,7 @@ import (
 
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/group"
-	"github.com/belfryhq/belfry/module/internal/outlet"
+	"github.com/belfryhq/belfry/module/internal/notify"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/runlog"
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -24,7 +24,7 @@ import (
 type Base struct {
 	Engine *engine.Engine
 	Logs   *runlog.Logs
-	Alerts *outlet.Alerts
+	Alerts *notify.Alerts
 	// Scripts says that script jobs are switched on.
 	Scripts bool
 

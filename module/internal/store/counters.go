@@ -9,7 +9,7 @@ import (
 type Counter string
 
 // The counters. Those that serve as locks are taken in the order Catalog,
-// Fleet, gates, an executor's limit.
+// Fleet, states, an executor's limit.
 const (
 	// RunIDs numbers runs, shards and attempts.
 	RunIDs Counter = "runs"

@@ -11,31 +11,31 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// Runs that ended badly each have a shelf of their own, so that they are found
-// without reading the rest. A run that succeeds never changes shelf.
+// Runs that ended badly each have a group of their own in the column shelf, so that they are found
+// without reading the rest. A run that succeeds never changes group.
 const (
-	commonShelf = 0
-	shardShelf  = 99
+	commonGroup = 0
+	partGroup   = 99
 )
 
-func shelved() []job.State {
+func groupedStates() []job.State {
 	return []job.State{job.Failed, job.TimedOut, job.Cancelled, job.Lost, job.Skipped, job.Missed}
 }
 
-func shelfOf(state job.State) int64 {
-	return int64(slices.Index(shelved(), state) + 1)
+func groupOf(state job.State) int64 {
+	return int64(slices.Index(groupedStates(), state) + 1)
 }
 
 // setIndexColumns sets the columns that exist only for the indexes.
 func setIndexColumns(r *rules.Run) {
 	r.LiveJob = r.JobID
-	r.Shelf = shelfOf(r.State)
+	r.StateGroup = groupOf(r.State)
 	if r.Phase == rules.Done {
 		r.LiveJob = 0
 		r.DueAt = 0
 	}
 	if r.ParentID != 0 {
-		r.Shelf = shardShelf
+		r.StateGroup = partGroup
 	}
 }
 
@@ -100,7 +100,7 @@ func (c *Conn) RunKeys(f RunFilter) ([]RunKey, error) {
 		keys = append(keys, found...)
 	}
 	slices.SortFunc(keys, NewestFirst)
-	keys = slices.Compact(keys) // a run may be in two stretches, or have changed shelf meanwhile
+	keys = slices.Compact(keys) // a run may be in two stretches, or have changed group meanwhile
 	return keys[:min(len(keys), f.Limit)], nil
 }
 
@@ -133,11 +133,11 @@ func (c *Conn) stretches(within Within, where condition, f RunFilter) (stretches
 		within.narrow(&where, "live_job")
 		return []condition{from(c.liveRuns(rules.LivePhases))}, nil
 	}
-	// Only the common shelf has several states, so the others need no look at the rows.
+	// Only the common group has several states, so the others need no look at the rows.
 	where.and(f.State == job.Succeeded, "state = 'succeeded'")
 	onShelves := func(index, only string) {
-		for shelf := range int64(len(shelved()) + 1) {
-			if f.State == "" || shelf == shelfOf(f.State) {
+		for shelf := range int64(len(groupedStates()) + 1) {
+			if f.State == "" || shelf == groupOf(f.State) {
 				stretches = append(stretches, from(fmt.Sprintf("~runs%s WHERE %sshelf = %d", c.using(index), only, shelf)))
 			}
 		}
@@ -150,12 +150,12 @@ func (c *Conn) stretches(within Within, where condition, f RunFilter) (stretches
 	for _, id := range executorIDs {
 		onShelves("runs_executor", fmt.Sprintf("executor_id = %d AND ", id))
 	}
-	if single := slices.Concat(slices.Collect(maps.Values(jobIDs))...); 0 < len(single) && len(single) <= fewJobs && shelfOf(f.State) == commonShelf {
+	if single := slices.Concat(slices.Collect(maps.Values(jobIDs))...); 0 < len(single) && len(single) <= fewJobs && groupOf(f.State) == commonGroup {
 		source, err := c.latestOf(single, where, f.Limit)
 		return append(stretches, from(source)), err
 	}
 	for executorID, ids := range jobIDs {
-		// The sum keeps a planner from preferring the jobs' own index, which has no shelves.
+		// The sum keeps a planner from preferring the jobs' own index, which has no groups.
 		onShelves("runs_executor", fmt.Sprintf("executor_id = %d AND job_id + 0 IN (%s) AND ", executorID, appendInts(nil, ids)))
 	}
 	return stretches, err

@@ -49,7 +49,7 @@ func (c *Conn) ShiftTimers(by, now int64) error {
 }
 
 // FreeDueTimes takes the rows of the jobs' due times after now out of the unique key, so that those can be recorded again.
-// The caller holds the gates.
+// The caller holds the states.
 func (c *Conn) FreeDueTimes(jobIDs []int64, now int64) error {
 	return c.doIn("UPDATE ~runs SET slot = id WHERE parent_id = 0 AND scheduled_at > ? AND slot < 0 AND {job_id}", jobIDs, now)
 }

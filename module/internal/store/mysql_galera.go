@@ -26,7 +26,7 @@ func detectGalera(c *Conn) error {
 // LocksAreLocal reports whether other nodes may not see our locks, so that a race for a row shows only at its commit.
 func (s *Store) LocksAreLocal() bool { return s.traits.localLocks }
 
-// Seize locks gates on every member, by a write that is replicated at once. It is for a transaction that has lost
+// Seize locks states on every member, by a write that is replicated at once. It is for a transaction that has lost
 // races: the first to commit wins, so a long one would lose to short ones for ever.
 func (c *Conn) Seize(jobIDs []int64) error {
 	if !c.traits.localLocks || len(jobIDs) == 0 {

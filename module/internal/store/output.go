@@ -35,8 +35,8 @@ func (c *Conn) WriteOutput(out *rules.Output) error {
 }
 
 func (c *Conn) writeStates(states changes[rules.JobState]) error {
-	version := slices.IndexFunc(c.gates.columns, func(col column) bool { return col.name == "stamp" })
-	return states.write(c, c.gates, &c.gates.columns[version])
+	version := slices.IndexFunc(c.states.columns, func(col column) bool { return col.name == "stamp" })
+	return states.write(c, c.states, &c.states.columns[version])
 }
 
 func inOrder(steps ...func() error) error {

@@ -15,20 +15,20 @@ func (w Within) narrow(where *condition, column string) {
 	where.and(!w.Covers(job.Scope{}), column+" IN (SELECT id FROM ~jobs WHERE "+jobs.text+")", jobs.args...)
 }
 
-// FailingGates returns the gates of the jobs whose latest run ended badly, the most recent first, and the number of all such jobs.
-func (c *Conn) FailingGates(within Within, limit int) (gates []*rules.JobState, total int64, err error) {
+// FailingJobs returns the states of the jobs whose latest run ended badly, the most recent first, and the number of all such jobs.
+func (c *Conn) FailingJobs(within Within, limit int) (states []*rules.JobState, total int64, err error) {
 	where := condition{text: "failed_at > 0"}
 	within.narrow(&where, "job_id")
-	gates, err = all[*rules.JobState](c, "SELECT * FROM ~gates WHERE "+where.text+" ORDER BY failed_at DESC LIMIT ?", append(where.args, limit)...)
-	if len(gates) < limit {
-		return gates, int64(len(gates)), err
+	states, err = all[*rules.JobState](c, "SELECT * FROM ~gates WHERE "+where.text+" ORDER BY failed_at DESC LIMIT ?", append(where.args, limit)...)
+	if len(states) < limit {
+		return states, int64(len(states)), err
 	}
 	total, err = one[int64](c, "SELECT COUNT(*) FROM ~gates WHERE "+where.text, where.args...)
-	return gates, total, err
+	return states, total, err
 }
 
-// SoonestGates returns the gates of the jobs that next need a node, and are not halted.
-func (c *Conn) SoonestGates(within Within, limit int) ([]*rules.JobState, error) {
+// SoonestJobs returns the states of the jobs that next need a node, and are not halted.
+func (c *Conn) SoonestJobs(within Within, limit int) ([]*rules.JobState, error) {
 	// Written so, it lets a planner see how many rows it leaves, even in a plan that it keeps.
 	where := condition{text: fmt.Sprint("wake_at < ", rules.Never, " AND halt + 0 < 1")}
 	within.narrow(&where, "job_id")

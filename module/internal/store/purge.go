@@ -13,7 +13,7 @@ type Excess struct {
 	KeepMillis int64
 }
 
-// ExcessHistories returns the jobs that have runs to purge, or that are deleted, from the gates' counts alone.
+// ExcessHistories returns the jobs that have runs to purge, or that are deleted, from the states' counts alone.
 // A hundredth of slack lets runs be purged in batches, not one by one.
 func (c *Conn) ExcessHistories(now int64) ([]Excess, error) {
 	return all[Excess](c, "SELECT job_id, keep_runs, keep_millis FROM ~gates JOIN ~jobs ON id = job_id "+

@@ -44,7 +44,7 @@ type Store struct {
 	leaseMu   sync.Mutex
 	leaseConn *sql.Conn
 
-	runs, liveRows, gates, attempts, jobs, scripts, logs, keys, audit, instances, inbox, backfills, raised, alerts, tallies *layout
+	runs, liveRows, states, attempts, jobs, scripts, logs, keys, audit, instances, inbox, backfills, raised, alerts, tallies *layout
 
 	// columns maps a row type to its columns.
 	columns sync.Map
@@ -95,7 +95,7 @@ func New(host *gorm.DB, prefix string, maxConns int) (*Store, error) {
 
 		runs:      layoutOf[rules.Run](prefix + "runs"),
 		liveRows:  layoutOf[liveRow](prefix + "live"),
-		gates:     layoutOf[rules.JobState](prefix + "gates"),
+		states:    layoutOf[rules.JobState](prefix + "gates"),
 		attempts:  layoutOf[rules.Attempt](prefix + "attempts"),
 		jobs:      layoutOf[Job](prefix + "jobs"),
 		logs:      layoutOf[Log](prefix + "logs"),

@@ -155,24 +155,24 @@ func (r *request) filterJobs(ids []int64, q jobQuery, groupID func(int64) int64)
 
 func (r *request) describeJobs(ids []int64, groupID func(int64) int64) (jobs []jobReply, err error) {
 	var rows []*store.Job
-	var gates map[int64]rules.JobState
+	var states map[int64]rules.JobState
 	err = r.call.Read(r.ctx, func(db *store.Conn) (err error) {
 		rows, err = db.Jobs(ids)
 		if err == nil {
-			gates, err = catalog.GatesOf(db, ids)
+			states, err = catalog.StatesOf(db, ids)
 		}
 		return err
 	})
 	slices.SortFunc(rows, func(a, b *store.Job) int { return cmp.Compare(b.ID, a.ID) })
 	for _, row := range rows {
 		d, badSpec := catalog.RedactedDefinition(row)
-		gate, j := gates[row.ID], xxlmap.Info(d)
+		state, j := states[row.ID], xxlmap.Info(d)
 		j.ID, j.GroupID, j.GlueUpdatedAt = row.ID, groupID(row.ExecutorID), service.Time(row.ScriptAt)
-		j.Started, j.NextAt = gate.Halt == 0 && len(d.Schedules) > 0, service.Time(gate.NextDue())
+		j.Started, j.NextAt = state.Halt == 0 && len(d.Schedules) > 0, service.Time(state.NextDue())
 		if len(d.Then) > 0 {
 			j.Children = strings.Join(strings.Split(row.Links, ",")[:min(len(d.Then), len(row.LinkIDs()))], ",")
 		}
-		jobs = append(jobs, replyOfJob(j, service.Time(gate.FiredAt)))
+		jobs = append(jobs, replyOfJob(j, service.Time(state.FiredAt)))
 		err = cmp.Or(err, badSpec)
 	}
 	return jobs, err

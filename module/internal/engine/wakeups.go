@@ -6,9 +6,9 @@ import (
 	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
-// alarm is what the rest of the node tells the claim loop, sooner than the pulse would.
-type alarm struct {
-	rung signal
+// wakeUps is what the rest of the node tells the claim loop, sooner than the poll would.
+type wakeUps struct {
+	signal signal
 
 	mu     sync.Mutex
 	wake   int64
@@ -27,16 +27,16 @@ type visit struct {
 	thorough bool
 }
 
-func (a *alarm) wakeBy(at int64) {
+func (a *wakeUps) wakeBy(at int64) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.wake == 0 || at < a.wake {
 		a.wake = at
-		a.rung.raise()
+		a.signal.raise()
 	}
 }
 
-func (a *alarm) wakeAt() int64 {
+func (a *wakeUps) wakeAt() int64 {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.wake == 0 {
@@ -45,15 +45,17 @@ func (a *alarm) wakeAt() int64 {
 	return a.wake
 }
 
-func (a *alarm) clearWake() {
+func (a *wakeUps) clearWake() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.wake = 0
 }
 
-func (a *alarm) roomIn(executorID, now int64) { a.visit(executorID, visit{since: now, thorough: true}) }
+func (a *wakeUps) roomIn(executorID, now int64) {
+	a.visit(executorID, visit{since: now, thorough: true})
+}
 
-func (a *alarm) visit(executorID int64, v visit) {
+func (a *wakeUps) visit(executorID int64, v visit) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.visits == nil {
@@ -61,10 +63,10 @@ func (a *alarm) visit(executorID int64, v visit) {
 	}
 	known := a.visits[executorID]
 	a.visits[executorID] = visit{since: max(known.since, v.since), thorough: known.thorough || v.thorough}
-	a.rung.raise()
+	a.signal.raise()
 }
 
-func (a *alarm) takeVisits() map[int64]visit {
+func (a *wakeUps) takeVisits() map[int64]visit {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	visits := a.visits
@@ -72,7 +74,7 @@ func (a *alarm) takeVisits() map[int64]visit {
 	return visits
 }
 
-func (a *alarm) crowd(executorID int64, crowded bool) {
+func (a *wakeUps) crowd(executorID int64, crowded bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.crowds == nil {
@@ -84,19 +86,19 @@ func (a *alarm) crowd(executorID int64, crowded bool) {
 	}
 }
 
-func (a *alarm) crowded(executorID int64) bool {
+func (a *wakeUps) crowded(executorID int64) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.crowds[executorID]
 }
 
-func (a *alarm) fleetChanged() {
+func (a *wakeUps) fleetChanged() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.changed = true
 }
 
-func (a *alarm) takeChanged() bool {
+func (a *wakeUps) takeChanged() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	changed := a.changed

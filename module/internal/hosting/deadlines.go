@@ -9,12 +9,12 @@ import (
 	"time"
 )
 
-// Patience is how long a client may take to send a request's body, and to accept each part of the reply.
-const Patience = time.Minute
+// ClientTimeout is how long a client may take to send a request's body, and to accept each part of the reply.
+const ClientTimeout = time.Minute
 
-// Impatient drops clients that hang, for which a server without timeouts would keep a
+// WithDeadlines drops clients that hang, for which a server without timeouts would keep a
 // goroutine and a connection for ever. Where the server has a timeout, that one holds.
-func Impatient(next http.Handler) http.Handler {
+func WithDeadlines(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		server, ok := r.Context().Value(http.ServerContextKey).(*http.Server)
 		if !ok {
@@ -23,7 +23,7 @@ func Impatient(next http.Handler) http.Handler {
 		}
 		control := http.NewResponseController(w)
 		// The deadline also covers a body that only the server reads, after a refusal.
-		if server.ReadTimeout <= 0 && r.ContentLength != 0 && control.SetReadDeadline(time.Now().Add(Patience)) == nil {
+		if server.ReadTimeout <= 0 && r.ContentLength != 0 && control.SetReadDeadline(time.Now().Add(ClientTimeout)) == nil {
 			r = r.WithContext(r.Context())
 			r.Body = timedBody{r.Body, control}
 		}
@@ -58,7 +58,7 @@ type timedReply struct {
 
 func (w *timedReply) renew() {
 	if !w.hasDeadline {
-		_ = w.control.SetWriteDeadline(time.Now().Add(Patience)) // a host's wrapper may hide it
+		_ = w.control.SetWriteDeadline(time.Now().Add(ClientTimeout)) // a host's wrapper may hide it
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 func TestARowIsRecalledOnlyWhileEveryVersionSinceHasBeenOurs(t *testing.T) {
-	m := memory{chains: map[int64]chain{}, rows: map[int64]memo{}}
+	m := rowCache{chains: map[int64]chain{}, rows: map[int64]cachedRow{}}
 	write := func(from, to int64, rows ...rules.Run) {
 		j := rules.JobChange{Change: rules.Change[rules.JobState]{Was: &rules.JobState{Version: from}, Now: &rules.JobState{JobID: 1, Version: to, ActiveRuns: 1}}}
 		for _, row := range rows {

@@ -8,8 +8,8 @@ import (
 	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
-// Pulse is what a node asks the database several times a second.
-type Pulse struct {
+// Poll is what a node asks the database several times a second.
+type Poll struct {
 	NowMicros int64
 	// WakeAt is when a job next needs a node, and ExpiresAt when an instance next expires.
 	WakeAt    int64
@@ -32,8 +32,8 @@ type Pulse struct {
 	ClockGapAt                                   int64
 }
 
-// pulseCounters is a table of one row, with a column for each counter that the pulse has.
-var pulseCounters = func() string {
+// pollCounters is a table of one row, with a column for each counter that the poll has.
+var pollCounters = func() string {
 	var columns, names []string
 	for _, name := range []Counter{
 		Fleet, Access, Alerts, RunIDs, JobIDs, otherIDs, Progress, RolledBackAt, FiredUntil, ClockSeen, ClockLeap, ClockSkew, RewoundFrom,
@@ -45,21 +45,21 @@ var pulseCounters = func() string {
 	return fmt.Sprintf("(SELECT %s FROM ~counters WHERE name IN (%s))", strings.Join(columns, ", "), strings.Join(names, ", "))
 }()
 
-// Pulse answers in one statement, from the ends of indexes.
-func (c *Conn) Pulse(nodeID int64) (Pulse, error) {
+// Poll answers in one statement, from the ends of indexes.
+func (c *Conn) Poll(nodeID int64) (Poll, error) {
 	never := string(appendInts(nil, []int64{rules.Never}))
-	pulse, err := one[Pulse](c, "SELECT "+c.traits.nowMicros+" AS now_micros, "+
+	poll, err := one[Poll](c, "SELECT "+c.traits.nowMicros+" AS now_micros, "+
 		"COALESCE((SELECT MIN(wake_at) FROM ~gates), "+never+") AS wake_at, "+
 		"COALESCE((SELECT MIN(expires_at) FROM ~instances), "+never+") AS expires_at, "+
 		"COALESCE((SELECT MAX(stalled_on) FROM ~gates WHERE stalled_on > 0), 0) AS stalled, "+
 		"c.*, c.alerts AS alerting_until, "+c.rewritten()+" AS rewritten, "+
 		"COALESCE((SELECT MIN(id) FROM ~inbox), 0) AS mail, "+
 		"COALESCE((SELECT nudges FROM ~nodes WHERE id = "+string(appendInts(nil, []int64{nodeID}))+"), 0) AS nudges "+
-		"FROM "+pulseCounters+" AS c")
+		"FROM "+pollCounters+" AS c")
 	if c.traits.embedded {
-		pulse.NowMicros = time.Now().UnixMicro() // the same clock, read more finely
+		poll.NowMicros = time.Now().UnixMicro() // the same clock, read more finely
 	}
-	return pulse, err
+	return poll, err
 }
 
 // Outlook is what is left to do, in one reading.

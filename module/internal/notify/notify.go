@@ -1,7 +1,7 @@
-// Package outlet is what a node tells the outside through plugins: events to
+// Package notify is what a node tells the outside through plugins: events to
 // sinks, its address to gateways, and alerts to channels. Each plugin is called
 // from a goroutine of its own, so none can delay a firing or another plugin.
-package outlet
+package notify
 
 import (
 	"cmp"

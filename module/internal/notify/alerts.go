@@ -1,4 +1,4 @@
-package outlet
+package notify
 
 import (
 	"cmp"
@@ -144,7 +144,7 @@ func (a *Alerts) gather(ctx context.Context) error {
 	if !due {
 		return cmp.Or(err, engine.ErrIdle)
 	}
-	return engine.Gently(ctx, func() (more bool, err error) {
+	return engine.Throttle(ctx, func() (more bool, err error) {
 		var expired []*store.Alert
 		err = a.locked(ctx, func(db *store.Conn) (err error) {
 			now := a.engine.Now()

@@ -1,4 +1,4 @@
-package outlet
+package notify
 
 import (
 	"context"

@@ -17,27 +17,27 @@ const (
 	rememberBytes = 1000
 )
 
-// memory has the live rows that this node has lately written, so that starting or ending them needs no read.
+// rowCache has the live rows that this node has lately written, so that starting or ending them needs no read.
 //
 // Whatever changes a live row gives its job a new version. So a job's rows are still as we wrote them if each version
 // since has been ours, in an unbroken chain. Another node's commit breaks it, and so does one of ours that fails.
-type memory struct {
+type rowCache struct {
 	mu     sync.Mutex
 	chains map[int64]chain
-	rows   map[int64]memo
+	rows   map[int64]cachedRow
 }
 
 // chain is a job's first and last versions.
 type chain struct{ first, last, at int64 }
 
-type memo struct {
+type cachedRow struct {
 	*rules.Run
 	// first is that of the chain that the row belongs to.
 	first, at int64
 }
 
 // remember is called before the commit, while the batch still has the jobs locked.
-func (m *memory) remember(jobs []rules.JobChange, now int64) {
+func (m *rowCache) remember(jobs []rules.JobChange, now int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, j := range jobs {
@@ -57,14 +57,14 @@ func (m *memory) remember(jobs []rules.JobChange, now int64) {
 			delete(m.rows, r.ID)
 			small := len(r.Params)+len(r.Result)+len(r.LateResult) < rememberBytes
 			if r.Phase.In(rules.AdmittedPhases) && small && len(m.rows) < rememberMost {
-				m.rows[r.ID] = memo{new(*r), c.first, now}
+				m.rows[r.ID] = cachedRow{new(*r), c.first, now}
 			}
 		}
 	}
 }
 
 // recall returns the rows that are known to be as they are stored, and the ids of the others.
-func (m *memory) recall(ids []int64, locked map[int64]*rules.Job) (rows []*rules.Run, unknown []int64) {
+func (m *rowCache) recall(ids []int64, locked map[int64]*rules.Job) (rows []*rules.Run, unknown []int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, id := range ids {
@@ -78,14 +78,14 @@ func (m *memory) recall(ids []int64, locked map[int64]*rules.Job) (rows []*rules
 	return rows, unknown
 }
 
-func (m *memory) isCurrent(r memo, state *rules.JobState) bool {
+func (m *rowCache) isCurrent(r cachedRow, state *rules.JobState) bool {
 	c := m.chains[r.JobID]
 	return c.last == state.Version && c.first == r.first
 }
 
 // findAttempts finds attempts by id. A first attempt has its row's id, and a row's job never changes.
 func (b *Batch) findAttempts(attemptIDs []int64) (map[int64]store.AttemptRef, error) {
-	m, refs := &b.engine.memory, make(map[int64]store.AttemptRef, len(attemptIDs))
+	m, refs := &b.engine.rowCache, make(map[int64]store.AttemptRef, len(attemptIDs))
 	var unknown []int64
 	m.mu.Lock()
 	for _, id := range attemptIDs {
@@ -103,10 +103,10 @@ func (b *Batch) findAttempts(attemptIDs []int64) (map[int64]store.AttemptRef, er
 }
 
 func (e *Engine) forgetRows(context.Context) error {
-	m, before := &e.memory, e.Now()-rememberFor
+	m, before := &e.rowCache, e.Now()-rememberFor
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	maps.DeleteFunc(m.chains, func(_ int64, c chain) bool { return c.at < before })
-	maps.DeleteFunc(m.rows, func(_ int64, r memo) bool { return r.at < before })
+	maps.DeleteFunc(m.rows, func(_ int64, r cachedRow) bool { return r.at < before })
 	return nil
 }

@@ -9,26 +9,26 @@ import (
 )
 
 const (
-	pulseEvery = 200 * time.Millisecond
+	pollEvery = 200 * time.Millisecond
 	// clockTolerance is the error that counts as a jump of a clock.
 	clockTolerance = 2 * time.Second
 )
 
-type pulse struct {
-	store.Pulse
+type poll struct {
+	store.Poll
 	askedAt time.Time
 }
 
 // AccessEpoch returns the access counter as it stood at most a second ago.
 func (e *Engine) AccessEpoch(ctx context.Context) (int64, error) {
-	if p := e.lastPulse.Load(); time.Since(p.askedAt) < time.Second {
+	if p := e.lastPoll.Load(); time.Since(p.askedAt) < time.Second {
 		return p.Access, nil
 	}
 	return store.Get(ctx, e.Store, func(c *store.Conn) (int64, error) { return c.Count(store.Access) })
 }
 
-// pulse learns the time, when a job is next due, and whether anything has changed.
-func (e *Engine) pulse(ctx context.Context) error {
+// poll learns the time, when a job is next due, and whether anything has changed.
+func (e *Engine) poll(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, leaseTerm)
 	defer cancel()
 	known := e.history.highest()
@@ -37,16 +37,16 @@ func (e *Engine) pulse(ctx context.Context) error {
 		err = errors.New("the table of counters is empty; a backup may be being loaded")
 	}
 	if err != nil {
-		e.history.pulseFailed.Store(true)
+		e.history.pollFailed.Store(true)
 		return err
 	}
-	e.history.observe(known, &p.Pulse, e.Now())
+	e.history.observe(known, &p.Poll, e.Now())
 
-	previous := e.lastPulse.Load()
-	for !previous.askedAt.After(p.askedAt) && !e.lastPulse.CompareAndSwap(previous, &p) {
-		previous = e.lastPulse.Load()
+	previous := e.lastPoll.Load()
+	for !previous.askedAt.After(p.askedAt) && !e.lastPoll.CompareAndSwap(previous, &p) {
+		previous = e.lastPoll.Load()
 	}
-	e.history.pulseFailed.Store(false)
+	e.history.pollFailed.Store(false)
 	if p.Nudges != previous.Nudges {
 		e.watchNow.raise()
 	}
@@ -56,7 +56,7 @@ func (e *Engine) pulse(ctx context.Context) error {
 	if p.Fleet != e.Fleet().epoch {
 		err = e.Refresh(ctx)
 	}
-	e.alarm.rung.raise()
+	e.wakeUps.signal.raise()
 	return err
 }
 
@@ -66,5 +66,5 @@ func (e *Engine) noteSkew(skew time.Duration) {
 	}
 }
 
-// InTouch reports whether the database has answered a pulse lately.
-func (e *Engine) InTouch() bool { return time.Since(e.lastPulse.Load().askedAt) < leaseDoubt }
+// InTouch reports whether the database has answered a poll lately.
+func (e *Engine) InTouch() bool { return time.Since(e.lastPoll.Load().askedAt) < leaseDoubt }

@@ -31,8 +31,8 @@ func idleUnless(worked bool, err error) error {
 	return err
 }
 
-// trouble is what is wrong on this node. It logs each thing once a minute, and its end.
-type trouble struct {
+// failures is what is wrong on this node. It logs each thing once a minute, and its end.
+type failures struct {
 	mu sync.Mutex
 	// failing has the steps that have failed and are not known to work again.
 	failing map[stepKey]*failure
@@ -69,7 +69,7 @@ func (f *failure) lasts() bool {
 func (e *Engine) Note(what string, err error) { e.note(stepKey{what: what}, 0, err) }
 
 func (e *Engine) note(key stepKey, took time.Duration, err error) {
-	t := &e.trouble
+	t := &e.failures
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	f, now := t.failing[key], time.Now()
@@ -107,9 +107,9 @@ func (k stepKey) log(log logrus.FieldLogger) logrus.FieldLogger {
 
 // noteRecoveries logs the steps that have done real work since they last failed, and have stopped failing.
 func (e *Engine) noteRecoveries() {
-	e.trouble.mu.Lock()
-	defer e.trouble.mu.Unlock()
-	maps.DeleteFunc(e.trouble.failing, func(key stepKey, f *failure) bool {
+	e.failures.mu.Lock()
+	defer e.failures.mu.Unlock()
+	maps.DeleteFunc(e.failures.failing, func(key stepKey, f *failure) bool {
 		recovered := f.succeeded.After(f.last) && time.Since(f.last) >= lastingFor
 		if recovered {
 			key.log(e.Log).Infof("belfry can %s again", key.what)
@@ -121,12 +121,12 @@ func (e *Engine) noteRecoveries() {
 // ReportProblem makes a problem one of this node's, at once and until ClearProblem.
 // It may be called again and again. Node and Since are filled in.
 func (e *Engine) ReportProblem(p job.Problem) {
-	e.trouble.mu.Lock()
-	defer e.trouble.mu.Unlock()
-	known := e.trouble.reported[p.Summary]
+	e.failures.mu.Lock()
+	defer e.failures.mu.Unlock()
+	known := e.failures.reported[p.Summary]
 	if known == nil {
 		known = &standing{Problem: job.Problem{Since: e.time()}}
-		e.trouble.reported[p.Summary] = known
+		e.failures.reported[p.Summary] = known
 	}
 	p.Node = e.Name
 	p.Since = known.Since
@@ -140,10 +140,10 @@ func (e *Engine) ReportProblem(p job.Problem) {
 
 // ClearProblem ends the problem with that summary, if there is one. The caller has seen that it is over.
 func (e *Engine) ClearProblem(summary string) {
-	e.trouble.mu.Lock()
-	defer e.trouble.mu.Unlock()
-	if e.trouble.reported[summary] != nil {
-		delete(e.trouble.reported, summary)
+	e.failures.mu.Lock()
+	defer e.failures.mu.Unlock()
+	if e.failures.reported[summary] != nil {
+		delete(e.failures.reported, summary)
 		e.Log.Infof("a problem of belfry's has ended: %s", summary)
 	}
 }
