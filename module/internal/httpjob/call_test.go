@@ -11,6 +11,7 @@ import (
 	"net/http/httptrace"
 	"net/netip"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -138,7 +139,7 @@ func TestNeverReplayed(t *testing.T) {
 		}
 		defer server.Close()
 		c := newCaller(t, server.Client(), loopback())
-		c.transport.http.IdleConnTimeout = time.Minute // so that a slow machine reuses connections too
+		c.transport.reuseWithin = time.Minute // so that a slow machine reuses connections too
 
 		for i, method := range []string{"GET", "POST"} {
 			first := expect(t, c, get(server.URL), job.Succeeded, "HTTP/1.1")
@@ -156,6 +157,54 @@ func TestNeverReplayed(t *testing.T) {
 			}
 			resp.Body.Close()
 		}
+	}
+}
+
+func TestAReplyWithoutABodySurvivesAPauseOfTheNode(t *testing.T) {
+	t.Parallel()
+	target := serve(t, func(http.ResponseWriter, *http.Request) {})
+	// net/http calls this between giving the connection back and handing over the reply.
+	pause := &httptrace.ClientTrace{PutIdleConn: func(error) { time.Sleep(2 * reuseWithin) }}
+	result, _ := newCaller(t, nil, loopback()).Do(httptrace.WithClientTrace(t.Context(), pause), get(target.URL))
+	if result.State != job.Succeeded {
+		t.Errorf("got %+v", result)
+	}
+}
+
+func TestConnectionsThatHaveBeenIdleAreNotUsed(t *testing.T) {
+	t.Parallel()
+	for name, start := range map[string]func(http.Handler) *httptest.Server{"plain": httptest.NewServer, "TLS": httptest.NewTLSServer} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			const atOnce = 4 * maxStaleTries
+			var arrived atomic.Int64
+			var peers sync.Map
+			allHaveArrived := make(chan struct{})
+			target := start(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				_, seen := peers.LoadOrStore(r.RemoteAddr, true)
+				if seen {
+					t.Error("a connection was used again")
+				}
+				if arrived.Add(1) == atOnce {
+					close(allHaveArrived)
+				}
+				<-allHaveArrived
+			}))
+			defer target.Close()
+			c := newCaller(t, target.Client(), loopback())
+			post := Call{Request: job.HTTPRequest{Method: http.MethodPost, URL: target.URL, Body: "once"}}
+			var calls sync.WaitGroup
+			for range atOnce {
+				calls.Go(func() { c.Do(t.Context(), post) })
+			}
+			calls.Wait()
+
+			time.Sleep(2 * reuseWithin)
+			expect(t, c, post, job.Succeeded, "")
+			if arrived.Load() != atOnce+1 {
+				t.Errorf("%d requests have arrived", arrived.Load())
+			}
+		})
 	}
 }
 

@@ -16,8 +16,11 @@ import (
 const (
 	connectLimit = 10 * time.Second
 	// A request written just as the target closes an idle connection has an
-	// unknown outcome. So we close first, even if the target waits only a second.
-	idleLimit = 750 * time.Millisecond
+	// unknown outcome. So we use none that has been idle for longer, even if the target waits only a second.
+	reuseWithin = 750 * time.Millisecond
+	// idleLimit must be far longer. net/http's timer can close a connection just as a reply without a body
+	// has come on it, and that reply is then lost. That needs a timer which runs out during a request.
+	idleLimit = 90 * time.Second
 	// maxStaleTries bounds the tries on kept connections that prove to be closed.
 	maxStaleTries = 5
 )
@@ -27,8 +30,9 @@ var errNoReply = errors.New("the request may have reached the target, but no rep
 
 // transport sends a request at most once, to an address that the guard permits.
 type transport struct {
-	http  *http.Transport
-	guard guard
+	http        *http.Transport
+	guard       guard
+	reuseWithin time.Duration
 	// proxy is the host's choice of proxy, or nil.
 	proxy func(*http.Request) (*url.URL, error)
 }
@@ -43,7 +47,7 @@ func newTransport(host *http.Client, g guard) *transport {
 	if settings.TLSClientConfig != nil {
 		settings.TLSClientConfig.NextProtos = nil
 	}
-	t := &transport{guard: g, proxy: settings.Proxy}
+	t := &transport{guard: g, reuseWithin: reuseWithin, proxy: settings.Proxy}
 	// With a dialler of our own this speaks only HTTP/1.1. HTTP/2 sends a
 	// request again after some stream errors, and offers no way to stop that.
 	t.http = &http.Transport{
@@ -67,7 +71,7 @@ func (t *transport) close() { t.http.CloseIdleConnections() }
 func (t *transport) sendOnce(req *http.Request) (*http.Response, error) {
 	for try := 1; ; try++ {
 		var d delivery
-		attempt := req.WithContext(d.watch(req.Context()))
+		attempt := req.WithContext(d.watch(req.Context(), t.reuseWithin))
 		if req.GetBody != nil {
 			attempt.Body, _ = req.GetBody() // a string's reader
 		}
@@ -129,11 +133,15 @@ type deliveryKey struct{}
 
 func deliveryOf(ctx context.Context) *delivery { return ctx.Value(deliveryKey{}).(*delivery) }
 
-func (d *delivery) watch(ctx context.Context) context.Context {
+func (d *delivery) watch(ctx context.Context, reuseWithin time.Duration) context.Context {
 	return httptrace.WithClientTrace(context.WithValue(ctx, deliveryKey{}, d), &httptrace.ClientTrace{
 		GotConn: func(got httptrace.GotConnInfo) {
 			d.conn = underlying(got.Conn)
-			d.before, d.reused = d.conn.written.Load(), got.Reused
+			d.before = d.conn.written.Load()
+			d.reused = got.Reused
+			if got.IdleTime > reuseWithin {
+				_ = d.conn.Close() // nothing is written, so net/http takes another
+			}
 		},
 	})
 }
