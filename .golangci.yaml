@@ -17,6 +17,7 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+      ignore-enum-types: ^time\.Duration$
     forbidigo:
       forbid:
         - pattern: ^(time\.(Now|Since|Until|Sleep|After|AfterFunc|New.*|Tick)|rand\..*|context\..*|sync\..*|os\..*)$

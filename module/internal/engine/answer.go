@@ -277,7 +277,7 @@ func (b *Batch) readBackfill(id int64) (*rules.StoredBackfill, error) {
 	if len(rows) == 0 {
 		return nil, err
 	}
-	f, err := b.engine.Settings.ReadBackfill(rows[0], b.calendar)
+	f, err := b.engine.ReadBackfill(rows[0], b.calendar)
 	if err != nil {
 		return nil, err
 	}

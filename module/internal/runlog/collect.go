@@ -42,6 +42,8 @@ func sourceOf(executorID int64, a rules.Attempt) source {
 		s.line = 1
 	case job.Succeeded:
 		s.line = 2
+	default:
+		s.line = 0
 	}
 	return s
 }

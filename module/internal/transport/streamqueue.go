@@ -243,6 +243,7 @@ func (q *streamQueue) open(s *session, held []int64) {
 			q.set(id, assigned)
 		case settled: // the database may have lost the result
 			q.set(id, absent)
+		case absent, reserved, assigned:
 		}
 	}
 	for _, id := range held {
