@@ -44,40 +44,41 @@ func settingsOf(kind testdb.Kind) []setting {
 			{"search_path=absent", "search_path"},
 			{"default_transaction_read_only=on", "read-only"},
 		}
-	}
-	isolation, readOnly, own := "transaction_isolation", "transaction_read_only", []setting(nil)
-	if kind == testdb.MariaDB {
-		isolation, readOnly = "tx_isolation", "tx_read_only"
-		own = []setting{
-			{params: "sql_mode='SIMULTANEOUS_ASSIGNMENT,MSSQL'"},
-			{"sql_mode='EMPTY_STRING_IS_NULL'", "EMPTY_STRING_IS_NULL"},
-			{"sql_mode='ORACLE'", "ORACLE"},
+	default:
+		isolation, readOnly, own := "transaction_isolation", "transaction_read_only", []setting(nil)
+		if kind == testdb.MariaDB {
+			isolation, readOnly = "tx_isolation", "tx_read_only"
+			own = []setting{
+				{params: "sql_mode='SIMULTANEOUS_ASSIGNMENT,MSSQL'"},
+				{"sql_mode='EMPTY_STRING_IS_NULL'", "EMPTY_STRING_IS_NULL"},
+				{"sql_mode='ORACLE'", "ORACLE"},
+			}
 		}
+		return append(own, []setting{
+			{params: "clientFoundRows=true&multiStatements=true&rejectReadOnly=true&compress=true"},
+			{params: "interpolateParams=false&parseTime=false&tinyInt1IsBool=false&time_zone='-11:00'"},
+			{params: "charset=latin1"},
+			{params: "charset=utf8mb3&interpolateParams=false"},
+			{params: "charset=gbk&interpolateParams=false"},
+			{params: "sql_mode='ANSI,NO_BACKSLASH_ESCAPES,HIGH_NOT_PRECEDENCE'"},
+			{params: "sql_mode='TRADITIONAL,ONLY_FULL_GROUP_BY'"},
+			{params: "sql_mode=''&sql_auto_is_null=1"},
+			{params: isolation + "='SERIALIZABLE'"},
+			{"character_set_client=gbk&character_set_connection=gbk", "character set"},
+			{"character_set_connection=latin1", "character set"},
+			{"columnsWithAlias=true", "columnsWithAlias"},
+			{"completion_type=1", "completion_type"},
+			{"completion_type=2", "completion_type"},
+			{"autocommit=0", "autocommit"},
+			{"sql_safe_updates=1", "sql_safe_updates"},
+			{"sql_select_limit=1000", "sql_select_limit"},
+			{"max_join_size=1000", "max_join_size"},
+			{"unique_checks=0", "unique_checks"},
+			{"timestamp=1700000000", "timestamp"},
+			{isolation + "='READ-UNCOMMITTED'", "READ UNCOMMITTED"},
+			{readOnly + "=1", "read-only"},
+		}...)
 	}
-	return append(own, []setting{
-		{params: "clientFoundRows=true&multiStatements=true&rejectReadOnly=true&compress=true"},
-		{params: "interpolateParams=false&parseTime=false&tinyInt1IsBool=false&time_zone='-11:00'"},
-		{params: "charset=latin1"},
-		{params: "charset=utf8mb3&interpolateParams=false"},
-		{params: "charset=gbk&interpolateParams=false"},
-		{params: "sql_mode='ANSI,NO_BACKSLASH_ESCAPES,HIGH_NOT_PRECEDENCE'"},
-		{params: "sql_mode='TRADITIONAL,ONLY_FULL_GROUP_BY'"},
-		{params: "sql_mode=''&sql_auto_is_null=1"},
-		{params: isolation + "='SERIALIZABLE'"},
-		{"character_set_client=gbk&character_set_connection=gbk", "character set"},
-		{"character_set_connection=latin1", "character set"},
-		{"columnsWithAlias=true", "columnsWithAlias"},
-		{"completion_type=1", "completion_type"},
-		{"completion_type=2", "completion_type"},
-		{"autocommit=0", "autocommit"},
-		{"sql_safe_updates=1", "sql_safe_updates"},
-		{"sql_select_limit=1000", "sql_select_limit"},
-		{"max_join_size=1000", "max_join_size"},
-		{"unique_checks=0", "unique_checks"},
-		{"timestamp=1700000000", "timestamp"},
-		{isolation + "='READ-UNCOMMITTED'", "READ UNCOMMITTED"},
-		{readOnly + "=1", "read-only"},
-	}...)
 }
 
 func openWith(t *testing.T, kind testdb.Kind, params string) *gorm.DB {

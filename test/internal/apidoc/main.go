@@ -91,8 +91,9 @@ func valueOf(field *protogen.Field) value {
 			return value{word: "duration", plain: schema{Type: "string", Pattern: `^-?\d+(\.\d{1,9})?s$`}}
 		}
 		return value{message: field.Message}
+	default:
+		panic("apidoc cannot describe the type of " + field.Desc.FullName())
 	}
-	panic("apidoc cannot describe the type of " + field.Desc.FullName())
 }
 
 func nameOf(message *protogen.Message) string { return string(message.Desc.Name()) }
