@@ -67,8 +67,13 @@ func Status(err error) error {
 
 func failureOf(err error) *pb.Failure {
 	failure, kinded := &pb.Failure{Text: clip(err.Error())}, err
-	if explained, ok := errors.AsType[*job.Error](err); ok {
-		failure.Explanation, kinded = &pb.Explanation{Field: clip(explained.Field), Message: clip(explained.Message)}, explained
+	explained, ok := errors.AsType[*job.Error](err)
+	if ok {
+		kinded = explained
+		failure.Explanation = &pb.Explanation{Field: clip(explained.Field), Message: clip(explained.Message)}
+		if failure.Explanation.Message == explained.Message { // or its phrase is no more fit to send
+			failure.Explanation.Phrase = phraseToProto(explained.Phrase)
+		}
 	}
 	for _, kind := range errorKinds() {
 		if failure.Kind == "" && errors.Is(kinded, kind) {
@@ -104,12 +109,34 @@ func rebuild(failure *pb.Failure) (cause error) {
 		}
 	}
 	if e := failure.Explanation; e != nil {
-		cause = &job.Error{Kind: cause, Field: e.Field, Message: e.Message}
+		cause = &job.Error{Kind: cause, Field: e.Field, Message: e.Message, Phrase: phraseFromProto(e.Phrase)}
 	}
 	if cause != nil && cause.Error() == failure.Text {
 		return cause
 	}
 	return &wrapped{failure.Text, cause}
+}
+
+func phraseToProto(p *job.Phrase) *pb.Phrase {
+	if p == nil {
+		return nil
+	}
+	sent := &pb.Phrase{Text: clip(p.Text), Code: clip(p.Code)}
+	for _, arg := range p.Args {
+		sent.Args = append(sent.Args, phraseToProto(&arg))
+	}
+	return sent
+}
+
+func phraseFromProto(sent *pb.Phrase) *job.Phrase {
+	if sent == nil {
+		return nil
+	}
+	p := &job.Phrase{Text: sent.Text, Code: sent.Code}
+	for _, arg := range sent.Args {
+		p.Args = append(p.Args, *phraseFromProto(arg))
+	}
+	return p
 }
 
 type wrapped struct {

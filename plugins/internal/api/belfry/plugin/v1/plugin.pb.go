@@ -90,6 +90,7 @@ type Explanation struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Field         string                 `protobuf:"bytes,1,opt,name=field" json:"field,omitempty"`
 	Message       string                 `protobuf:"bytes,2,opt,name=message" json:"message,omitempty"`
+	Phrase        *Phrase                `protobuf:"bytes,3,opt,name=phrase" json:"phrase,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +139,74 @@ func (x *Explanation) GetMessage() string {
 	return ""
 }
 
+func (x *Explanation) GetPhrase() *Phrase {
+	if x != nil {
+		return x.Phrase
+	}
+	return nil
+}
+
+// Phrase is a message with its code and arguments, by which it can be translated.
+type Phrase struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Text          string                 `protobuf:"bytes,1,opt,name=text" json:"text,omitempty"`
+	Code          string                 `protobuf:"bytes,2,opt,name=code" json:"code,omitempty"`
+	Args          []*Phrase              `protobuf:"bytes,3,rep,name=args" json:"args,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Phrase) Reset() {
+	*x = Phrase{}
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Phrase) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Phrase) ProtoMessage() {}
+
+func (x *Phrase) ProtoReflect() protoreflect.Message {
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Phrase.ProtoReflect.Descriptor instead.
+func (*Phrase) Descriptor() ([]byte, []int) {
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Phrase) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Phrase) GetCode() string {
+	if x != nil {
+		return x.Code
+	}
+	return ""
+}
+
+func (x *Phrase) GetArgs() []*Phrase {
+	if x != nil {
+		return x.Args
+	}
+	return nil
+}
+
 type StartRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// What the host takes the plugin for.
@@ -150,7 +219,7 @@ type StartRequest struct {
 
 func (x *StartRequest) Reset() {
 	*x = StartRequest{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[2]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -162,7 +231,7 @@ func (x *StartRequest) String() string {
 func (*StartRequest) ProtoMessage() {}
 
 func (x *StartRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[2]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -175,7 +244,7 @@ func (x *StartRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartRequest.ProtoReflect.Descriptor instead.
 func (*StartRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{2}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StartRequest) GetKind() string {
@@ -202,7 +271,7 @@ type StartResponse struct {
 
 func (x *StartResponse) Reset() {
 	*x = StartResponse{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[3]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -214,7 +283,7 @@ func (x *StartResponse) String() string {
 func (*StartResponse) ProtoMessage() {}
 
 func (x *StartResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[3]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -227,7 +296,7 @@ func (x *StartResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartResponse.ProtoReflect.Descriptor instead.
 func (*StartResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{3}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StartResponse) GetProviderName() string {
@@ -252,7 +321,7 @@ type PingRequest struct {
 
 func (x *PingRequest) Reset() {
 	*x = PingRequest{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[4]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -264,7 +333,7 @@ func (x *PingRequest) String() string {
 func (*PingRequest) ProtoMessage() {}
 
 func (x *PingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[4]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -277,7 +346,7 @@ func (x *PingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PingRequest.ProtoReflect.Descriptor instead.
 func (*PingRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{4}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{5}
 }
 
 type PingResponse struct {
@@ -290,7 +359,7 @@ type PingResponse struct {
 
 func (x *PingResponse) Reset() {
 	*x = PingResponse{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[5]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -302,7 +371,7 @@ func (x *PingResponse) String() string {
 func (*PingResponse) ProtoMessage() {}
 
 func (x *PingResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[5]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -315,7 +384,7 @@ func (x *PingResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PingResponse.ProtoReflect.Descriptor instead.
 func (*PingResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{5}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PingResponse) GetStuck() string {
@@ -333,7 +402,7 @@ type StopRequest struct {
 
 func (x *StopRequest) Reset() {
 	*x = StopRequest{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[6]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -345,7 +414,7 @@ func (x *StopRequest) String() string {
 func (*StopRequest) ProtoMessage() {}
 
 func (x *StopRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[6]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -358,7 +427,7 @@ func (x *StopRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopRequest.ProtoReflect.Descriptor instead.
 func (*StopRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{6}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{7}
 }
 
 type StopResponse struct {
@@ -369,7 +438,7 @@ type StopResponse struct {
 
 func (x *StopResponse) Reset() {
 	*x = StopResponse{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[7]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -381,7 +450,7 @@ func (x *StopResponse) String() string {
 func (*StopResponse) ProtoMessage() {}
 
 func (x *StopResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[7]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -394,7 +463,7 @@ func (x *StopResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopResponse.ProtoReflect.Descriptor instead.
 func (*StopResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{7}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{8}
 }
 
 type User struct {
@@ -409,7 +478,7 @@ type User struct {
 
 func (x *User) Reset() {
 	*x = User{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[8]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -421,7 +490,7 @@ func (x *User) String() string {
 func (*User) ProtoMessage() {}
 
 func (x *User) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[8]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -434,7 +503,7 @@ func (x *User) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use User.ProtoReflect.Descriptor instead.
 func (*User) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{8}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *User) GetKind() string {
@@ -476,7 +545,7 @@ type Parameter struct {
 
 func (x *Parameter) Reset() {
 	*x = Parameter{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[9]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +557,7 @@ func (x *Parameter) String() string {
 func (*Parameter) ProtoMessage() {}
 
 func (x *Parameter) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[9]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +570,7 @@ func (x *Parameter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Parameter.ProtoReflect.Descriptor instead.
 func (*Parameter) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{9}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Parameter) GetName() string {
@@ -531,7 +600,7 @@ type AuthenticateRequest struct {
 
 func (x *AuthenticateRequest) Reset() {
 	*x = AuthenticateRequest{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[10]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -543,7 +612,7 @@ func (x *AuthenticateRequest) String() string {
 func (*AuthenticateRequest) ProtoMessage() {}
 
 func (x *AuthenticateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[10]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -556,7 +625,7 @@ func (x *AuthenticateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthenticateRequest.ProtoReflect.Descriptor instead.
 func (*AuthenticateRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{10}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AuthenticateRequest) GetMethod() string {
@@ -603,7 +672,7 @@ type AuthenticateResponse struct {
 
 func (x *AuthenticateResponse) Reset() {
 	*x = AuthenticateResponse{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[11]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -615,7 +684,7 @@ func (x *AuthenticateResponse) String() string {
 func (*AuthenticateResponse) ProtoMessage() {}
 
 func (x *AuthenticateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[11]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -628,7 +697,7 @@ func (x *AuthenticateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuthenticateResponse.ProtoReflect.Descriptor instead.
 func (*AuthenticateResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{11}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *AuthenticateResponse) GetUser() *User {
@@ -648,7 +717,7 @@ type BeginSignInRequest struct {
 
 func (x *BeginSignInRequest) Reset() {
 	*x = BeginSignInRequest{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[12]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -660,7 +729,7 @@ func (x *BeginSignInRequest) String() string {
 func (*BeginSignInRequest) ProtoMessage() {}
 
 func (x *BeginSignInRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[12]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -673,7 +742,7 @@ func (x *BeginSignInRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginSignInRequest.ProtoReflect.Descriptor instead.
 func (*BeginSignInRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{12}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *BeginSignInRequest) GetCallbackUrl() string {
@@ -700,7 +769,7 @@ type BeginSignInResponse struct {
 
 func (x *BeginSignInResponse) Reset() {
 	*x = BeginSignInResponse{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[13]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -712,7 +781,7 @@ func (x *BeginSignInResponse) String() string {
 func (*BeginSignInResponse) ProtoMessage() {}
 
 func (x *BeginSignInResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[13]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -725,7 +794,7 @@ func (x *BeginSignInResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BeginSignInResponse.ProtoReflect.Descriptor instead.
 func (*BeginSignInResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{13}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *BeginSignInResponse) GetRedirectUrl() string {
@@ -753,7 +822,7 @@ type FinishSignInRequest struct {
 
 func (x *FinishSignInRequest) Reset() {
 	*x = FinishSignInRequest{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[14]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +834,7 @@ func (x *FinishSignInRequest) String() string {
 func (*FinishSignInRequest) ProtoMessage() {}
 
 func (x *FinishSignInRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[14]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +847,7 @@ func (x *FinishSignInRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishSignInRequest.ProtoReflect.Descriptor instead.
 func (*FinishSignInRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{14}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *FinishSignInRequest) GetCallbackUrl() string {
@@ -812,7 +881,7 @@ type FinishSignInResponse struct {
 
 func (x *FinishSignInResponse) Reset() {
 	*x = FinishSignInResponse{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[15]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -824,7 +893,7 @@ func (x *FinishSignInResponse) String() string {
 func (*FinishSignInResponse) ProtoMessage() {}
 
 func (x *FinishSignInResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[15]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -837,7 +906,7 @@ func (x *FinishSignInResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishSignInResponse.ProtoReflect.Descriptor instead.
 func (*FinishSignInResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{15}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FinishSignInResponse) GetUser() *User {
@@ -864,7 +933,7 @@ type SignOutURLRequest struct {
 
 func (x *SignOutURLRequest) Reset() {
 	*x = SignOutURLRequest{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[16]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +945,7 @@ func (x *SignOutURLRequest) String() string {
 func (*SignOutURLRequest) ProtoMessage() {}
 
 func (x *SignOutURLRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[16]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +958,7 @@ func (x *SignOutURLRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignOutURLRequest.ProtoReflect.Descriptor instead.
 func (*SignOutURLRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{16}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *SignOutURLRequest) GetHint() string {
@@ -915,7 +984,7 @@ type SignOutURLResponse struct {
 
 func (x *SignOutURLResponse) Reset() {
 	*x = SignOutURLResponse{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[17]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +996,7 @@ func (x *SignOutURLResponse) String() string {
 func (*SignOutURLResponse) ProtoMessage() {}
 
 func (x *SignOutURLResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[17]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1009,7 @@ func (x *SignOutURLResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignOutURLResponse.ProtoReflect.Descriptor instead.
 func (*SignOutURLResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{17}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *SignOutURLResponse) GetUrl() string {
@@ -970,7 +1039,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[18]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -982,7 +1051,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[18]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -995,7 +1064,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{18}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Event) GetKind() string {
@@ -1100,7 +1169,7 @@ type AuditEntry struct {
 
 func (x *AuditEntry) Reset() {
 	*x = AuditEntry{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[19]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1112,7 +1181,7 @@ func (x *AuditEntry) String() string {
 func (*AuditEntry) ProtoMessage() {}
 
 func (x *AuditEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[19]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1125,7 +1194,7 @@ func (x *AuditEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AuditEntry.ProtoReflect.Descriptor instead.
 func (*AuditEntry) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{19}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AuditEntry) GetAt() *timestamppb.Timestamp {
@@ -1207,7 +1276,7 @@ type WriteRequest struct {
 
 func (x *WriteRequest) Reset() {
 	*x = WriteRequest{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[20]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1219,7 +1288,7 @@ func (x *WriteRequest) String() string {
 func (*WriteRequest) ProtoMessage() {}
 
 func (x *WriteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[20]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1232,7 +1301,7 @@ func (x *WriteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteRequest.ProtoReflect.Descriptor instead.
 func (*WriteRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{20}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *WriteRequest) GetEvents() []*Event {
@@ -1250,7 +1319,7 @@ type WriteResponse struct {
 
 func (x *WriteResponse) Reset() {
 	*x = WriteResponse{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[21]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1262,7 +1331,7 @@ func (x *WriteResponse) String() string {
 func (*WriteResponse) ProtoMessage() {}
 
 func (x *WriteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[21]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1275,7 +1344,7 @@ func (x *WriteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteResponse.ProtoReflect.Descriptor instead.
 func (*WriteResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{21}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{22}
 }
 
 type Registration struct {
@@ -1290,7 +1359,7 @@ type Registration struct {
 
 func (x *Registration) Reset() {
 	*x = Registration{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[22]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1302,7 +1371,7 @@ func (x *Registration) String() string {
 func (*Registration) ProtoMessage() {}
 
 func (x *Registration) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[22]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1315,7 +1384,7 @@ func (x *Registration) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Registration.ProtoReflect.Descriptor instead.
 func (*Registration) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{22}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Registration) GetAddress() string {
@@ -1358,7 +1427,7 @@ type Route struct {
 
 func (x *Route) Reset() {
 	*x = Route{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[23]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1439,7 @@ func (x *Route) String() string {
 func (*Route) ProtoMessage() {}
 
 func (x *Route) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[23]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1452,7 @@ func (x *Route) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Route.ProtoReflect.Descriptor instead.
 func (*Route) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{23}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Route) GetMethod() string {
@@ -1423,7 +1492,7 @@ type RegisterRequest struct {
 
 func (x *RegisterRequest) Reset() {
 	*x = RegisterRequest{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[24]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1435,7 +1504,7 @@ func (x *RegisterRequest) String() string {
 func (*RegisterRequest) ProtoMessage() {}
 
 func (x *RegisterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[24]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1448,7 +1517,7 @@ func (x *RegisterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterRequest.ProtoReflect.Descriptor instead.
 func (*RegisterRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{24}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RegisterRequest) GetRegistration() *Registration {
@@ -1466,7 +1535,7 @@ type RegisterResponse struct {
 
 func (x *RegisterResponse) Reset() {
 	*x = RegisterResponse{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[25]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1478,7 +1547,7 @@ func (x *RegisterResponse) String() string {
 func (*RegisterResponse) ProtoMessage() {}
 
 func (x *RegisterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[25]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1491,7 +1560,7 @@ func (x *RegisterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterResponse.ProtoReflect.Descriptor instead.
 func (*RegisterResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{25}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{26}
 }
 
 type WithdrawRequest struct {
@@ -1503,7 +1572,7 @@ type WithdrawRequest struct {
 
 func (x *WithdrawRequest) Reset() {
 	*x = WithdrawRequest{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[26]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1515,7 +1584,7 @@ func (x *WithdrawRequest) String() string {
 func (*WithdrawRequest) ProtoMessage() {}
 
 func (x *WithdrawRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[26]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1528,7 +1597,7 @@ func (x *WithdrawRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WithdrawRequest.ProtoReflect.Descriptor instead.
 func (*WithdrawRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{26}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *WithdrawRequest) GetRegistration() *Registration {
@@ -1546,7 +1615,7 @@ type WithdrawResponse struct {
 
 func (x *WithdrawResponse) Reset() {
 	*x = WithdrawResponse{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[27]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1558,7 +1627,7 @@ func (x *WithdrawResponse) String() string {
 func (*WithdrawResponse) ProtoMessage() {}
 
 func (x *WithdrawResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[27]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1571,7 +1640,7 @@ func (x *WithdrawResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WithdrawResponse.ProtoReflect.Descriptor instead.
 func (*WithdrawResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{27}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{28}
 }
 
 type Alert struct {
@@ -1594,7 +1663,7 @@ type Alert struct {
 
 func (x *Alert) Reset() {
 	*x = Alert{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[28]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1606,7 +1675,7 @@ func (x *Alert) String() string {
 func (*Alert) ProtoMessage() {}
 
 func (x *Alert) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[28]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1619,7 +1688,7 @@ func (x *Alert) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Alert.ProtoReflect.Descriptor instead.
 func (*Alert) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{28}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Alert) GetKind() string {
@@ -1715,7 +1784,7 @@ type SendRequest struct {
 
 func (x *SendRequest) Reset() {
 	*x = SendRequest{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[29]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +1796,7 @@ func (x *SendRequest) String() string {
 func (*SendRequest) ProtoMessage() {}
 
 func (x *SendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[29]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +1809,7 @@ func (x *SendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendRequest.ProtoReflect.Descriptor instead.
 func (*SendRequest) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{29}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SendRequest) GetAlerts() []*Alert {
@@ -1761,7 +1830,7 @@ type SendResponse struct {
 
 func (x *SendResponse) Reset() {
 	*x = SendResponse{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[30]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1773,7 +1842,7 @@ func (x *SendResponse) String() string {
 func (*SendResponse) ProtoMessage() {}
 
 func (x *SendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[30]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1786,7 +1855,7 @@ func (x *SendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendResponse.ProtoReflect.Descriptor instead.
 func (*SendResponse) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{30}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SendResponse) GetLeft() []*Unsent {
@@ -1813,7 +1882,7 @@ type Unsent struct {
 
 func (x *Unsent) Reset() {
 	*x = Unsent{}
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[31]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1825,7 +1894,7 @@ func (x *Unsent) String() string {
 func (*Unsent) ProtoMessage() {}
 
 func (x *Unsent) ProtoReflect() protoreflect.Message {
-	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[31]
+	mi := &file_belfry_plugin_v1_plugin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1838,7 +1907,7 @@ func (x *Unsent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Unsent.ProtoReflect.Descriptor instead.
 func (*Unsent) Descriptor() ([]byte, []int) {
-	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{31}
+	return file_belfry_plugin_v1_plugin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Unsent) GetIndex() int64 {
@@ -1863,10 +1932,15 @@ const file_belfry_plugin_v1_plugin_proto_rawDesc = "" +
 	"\aFailure\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12?\n" +
-	"\vexplanation\x18\x03 \x01(\v2\x1d.belfry.plugin.v1.ExplanationR\vexplanation\"=\n" +
+	"\vexplanation\x18\x03 \x01(\v2\x1d.belfry.plugin.v1.ExplanationR\vexplanation\"o\n" +
 	"\vExplanation\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\">\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x120\n" +
+	"\x06phrase\x18\x03 \x01(\v2\x18.belfry.plugin.v1.PhraseR\x06phrase\"^\n" +
+	"\x06Phrase\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12\x12\n" +
+	"\x04code\x18\x02 \x01(\tR\x04code\x12,\n" +
+	"\x04args\x18\x03 \x03(\v2\x18.belfry.plugin.v1.PhraseR\x04args\">\n" +
 	"\fStartRequest\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1a\n" +
 	"\bsettings\x18\x02 \x01(\tR\bsettings\"[\n" +
@@ -2011,88 +2085,91 @@ func file_belfry_plugin_v1_plugin_proto_rawDescGZIP() []byte {
 	return file_belfry_plugin_v1_plugin_proto_rawDescData
 }
 
-var file_belfry_plugin_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_belfry_plugin_v1_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_belfry_plugin_v1_plugin_proto_goTypes = []any{
 	(*Failure)(nil),               // 0: belfry.plugin.v1.Failure
 	(*Explanation)(nil),           // 1: belfry.plugin.v1.Explanation
-	(*StartRequest)(nil),          // 2: belfry.plugin.v1.StartRequest
-	(*StartResponse)(nil),         // 3: belfry.plugin.v1.StartResponse
-	(*PingRequest)(nil),           // 4: belfry.plugin.v1.PingRequest
-	(*PingResponse)(nil),          // 5: belfry.plugin.v1.PingResponse
-	(*StopRequest)(nil),           // 6: belfry.plugin.v1.StopRequest
-	(*StopResponse)(nil),          // 7: belfry.plugin.v1.StopResponse
-	(*User)(nil),                  // 8: belfry.plugin.v1.User
-	(*Parameter)(nil),             // 9: belfry.plugin.v1.Parameter
-	(*AuthenticateRequest)(nil),   // 10: belfry.plugin.v1.AuthenticateRequest
-	(*AuthenticateResponse)(nil),  // 11: belfry.plugin.v1.AuthenticateResponse
-	(*BeginSignInRequest)(nil),    // 12: belfry.plugin.v1.BeginSignInRequest
-	(*BeginSignInResponse)(nil),   // 13: belfry.plugin.v1.BeginSignInResponse
-	(*FinishSignInRequest)(nil),   // 14: belfry.plugin.v1.FinishSignInRequest
-	(*FinishSignInResponse)(nil),  // 15: belfry.plugin.v1.FinishSignInResponse
-	(*SignOutURLRequest)(nil),     // 16: belfry.plugin.v1.SignOutURLRequest
-	(*SignOutURLResponse)(nil),    // 17: belfry.plugin.v1.SignOutURLResponse
-	(*Event)(nil),                 // 18: belfry.plugin.v1.Event
-	(*AuditEntry)(nil),            // 19: belfry.plugin.v1.AuditEntry
-	(*WriteRequest)(nil),          // 20: belfry.plugin.v1.WriteRequest
-	(*WriteResponse)(nil),         // 21: belfry.plugin.v1.WriteResponse
-	(*Registration)(nil),          // 22: belfry.plugin.v1.Registration
-	(*Route)(nil),                 // 23: belfry.plugin.v1.Route
-	(*RegisterRequest)(nil),       // 24: belfry.plugin.v1.RegisterRequest
-	(*RegisterResponse)(nil),      // 25: belfry.plugin.v1.RegisterResponse
-	(*WithdrawRequest)(nil),       // 26: belfry.plugin.v1.WithdrawRequest
-	(*WithdrawResponse)(nil),      // 27: belfry.plugin.v1.WithdrawResponse
-	(*Alert)(nil),                 // 28: belfry.plugin.v1.Alert
-	(*SendRequest)(nil),           // 29: belfry.plugin.v1.SendRequest
-	(*SendResponse)(nil),          // 30: belfry.plugin.v1.SendResponse
-	(*Unsent)(nil),                // 31: belfry.plugin.v1.Unsent
-	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
+	(*Phrase)(nil),                // 2: belfry.plugin.v1.Phrase
+	(*StartRequest)(nil),          // 3: belfry.plugin.v1.StartRequest
+	(*StartResponse)(nil),         // 4: belfry.plugin.v1.StartResponse
+	(*PingRequest)(nil),           // 5: belfry.plugin.v1.PingRequest
+	(*PingResponse)(nil),          // 6: belfry.plugin.v1.PingResponse
+	(*StopRequest)(nil),           // 7: belfry.plugin.v1.StopRequest
+	(*StopResponse)(nil),          // 8: belfry.plugin.v1.StopResponse
+	(*User)(nil),                  // 9: belfry.plugin.v1.User
+	(*Parameter)(nil),             // 10: belfry.plugin.v1.Parameter
+	(*AuthenticateRequest)(nil),   // 11: belfry.plugin.v1.AuthenticateRequest
+	(*AuthenticateResponse)(nil),  // 12: belfry.plugin.v1.AuthenticateResponse
+	(*BeginSignInRequest)(nil),    // 13: belfry.plugin.v1.BeginSignInRequest
+	(*BeginSignInResponse)(nil),   // 14: belfry.plugin.v1.BeginSignInResponse
+	(*FinishSignInRequest)(nil),   // 15: belfry.plugin.v1.FinishSignInRequest
+	(*FinishSignInResponse)(nil),  // 16: belfry.plugin.v1.FinishSignInResponse
+	(*SignOutURLRequest)(nil),     // 17: belfry.plugin.v1.SignOutURLRequest
+	(*SignOutURLResponse)(nil),    // 18: belfry.plugin.v1.SignOutURLResponse
+	(*Event)(nil),                 // 19: belfry.plugin.v1.Event
+	(*AuditEntry)(nil),            // 20: belfry.plugin.v1.AuditEntry
+	(*WriteRequest)(nil),          // 21: belfry.plugin.v1.WriteRequest
+	(*WriteResponse)(nil),         // 22: belfry.plugin.v1.WriteResponse
+	(*Registration)(nil),          // 23: belfry.plugin.v1.Registration
+	(*Route)(nil),                 // 24: belfry.plugin.v1.Route
+	(*RegisterRequest)(nil),       // 25: belfry.plugin.v1.RegisterRequest
+	(*RegisterResponse)(nil),      // 26: belfry.plugin.v1.RegisterResponse
+	(*WithdrawRequest)(nil),       // 27: belfry.plugin.v1.WithdrawRequest
+	(*WithdrawResponse)(nil),      // 28: belfry.plugin.v1.WithdrawResponse
+	(*Alert)(nil),                 // 29: belfry.plugin.v1.Alert
+	(*SendRequest)(nil),           // 30: belfry.plugin.v1.SendRequest
+	(*SendResponse)(nil),          // 31: belfry.plugin.v1.SendResponse
+	(*Unsent)(nil),                // 32: belfry.plugin.v1.Unsent
+	(*timestamppb.Timestamp)(nil), // 33: google.protobuf.Timestamp
 }
 var file_belfry_plugin_v1_plugin_proto_depIdxs = []int32{
 	1,  // 0: belfry.plugin.v1.Failure.explanation:type_name -> belfry.plugin.v1.Explanation
-	9,  // 1: belfry.plugin.v1.AuthenticateRequest.headers:type_name -> belfry.plugin.v1.Parameter
-	8,  // 2: belfry.plugin.v1.AuthenticateResponse.user:type_name -> belfry.plugin.v1.User
-	9,  // 3: belfry.plugin.v1.FinishSignInRequest.query:type_name -> belfry.plugin.v1.Parameter
-	8,  // 4: belfry.plugin.v1.FinishSignInResponse.user:type_name -> belfry.plugin.v1.User
-	32, // 5: belfry.plugin.v1.Event.at:type_name -> google.protobuf.Timestamp
-	32, // 6: belfry.plugin.v1.Event.scheduled_at:type_name -> google.protobuf.Timestamp
-	19, // 7: belfry.plugin.v1.Event.audit:type_name -> belfry.plugin.v1.AuditEntry
-	32, // 8: belfry.plugin.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
-	18, // 9: belfry.plugin.v1.WriteRequest.events:type_name -> belfry.plugin.v1.Event
-	23, // 10: belfry.plugin.v1.Registration.routes:type_name -> belfry.plugin.v1.Route
-	22, // 11: belfry.plugin.v1.RegisterRequest.registration:type_name -> belfry.plugin.v1.Registration
-	22, // 12: belfry.plugin.v1.WithdrawRequest.registration:type_name -> belfry.plugin.v1.Registration
-	32, // 13: belfry.plugin.v1.Alert.first_at:type_name -> google.protobuf.Timestamp
-	32, // 14: belfry.plugin.v1.Alert.last_at:type_name -> google.protobuf.Timestamp
-	28, // 15: belfry.plugin.v1.SendRequest.alerts:type_name -> belfry.plugin.v1.Alert
-	31, // 16: belfry.plugin.v1.SendResponse.left:type_name -> belfry.plugin.v1.Unsent
-	0,  // 17: belfry.plugin.v1.SendResponse.cause:type_name -> belfry.plugin.v1.Failure
-	2,  // 18: belfry.plugin.v1.PluginService.Start:input_type -> belfry.plugin.v1.StartRequest
-	4,  // 19: belfry.plugin.v1.PluginService.Ping:input_type -> belfry.plugin.v1.PingRequest
-	6,  // 20: belfry.plugin.v1.PluginService.Stop:input_type -> belfry.plugin.v1.StopRequest
-	10, // 21: belfry.plugin.v1.PluginService.Authenticate:input_type -> belfry.plugin.v1.AuthenticateRequest
-	12, // 22: belfry.plugin.v1.PluginService.BeginSignIn:input_type -> belfry.plugin.v1.BeginSignInRequest
-	14, // 23: belfry.plugin.v1.PluginService.FinishSignIn:input_type -> belfry.plugin.v1.FinishSignInRequest
-	16, // 24: belfry.plugin.v1.PluginService.SignOutURL:input_type -> belfry.plugin.v1.SignOutURLRequest
-	20, // 25: belfry.plugin.v1.PluginService.Write:input_type -> belfry.plugin.v1.WriteRequest
-	24, // 26: belfry.plugin.v1.PluginService.Register:input_type -> belfry.plugin.v1.RegisterRequest
-	26, // 27: belfry.plugin.v1.PluginService.Withdraw:input_type -> belfry.plugin.v1.WithdrawRequest
-	29, // 28: belfry.plugin.v1.PluginService.Send:input_type -> belfry.plugin.v1.SendRequest
-	3,  // 29: belfry.plugin.v1.PluginService.Start:output_type -> belfry.plugin.v1.StartResponse
-	5,  // 30: belfry.plugin.v1.PluginService.Ping:output_type -> belfry.plugin.v1.PingResponse
-	7,  // 31: belfry.plugin.v1.PluginService.Stop:output_type -> belfry.plugin.v1.StopResponse
-	11, // 32: belfry.plugin.v1.PluginService.Authenticate:output_type -> belfry.plugin.v1.AuthenticateResponse
-	13, // 33: belfry.plugin.v1.PluginService.BeginSignIn:output_type -> belfry.plugin.v1.BeginSignInResponse
-	15, // 34: belfry.plugin.v1.PluginService.FinishSignIn:output_type -> belfry.plugin.v1.FinishSignInResponse
-	17, // 35: belfry.plugin.v1.PluginService.SignOutURL:output_type -> belfry.plugin.v1.SignOutURLResponse
-	21, // 36: belfry.plugin.v1.PluginService.Write:output_type -> belfry.plugin.v1.WriteResponse
-	25, // 37: belfry.plugin.v1.PluginService.Register:output_type -> belfry.plugin.v1.RegisterResponse
-	27, // 38: belfry.plugin.v1.PluginService.Withdraw:output_type -> belfry.plugin.v1.WithdrawResponse
-	30, // 39: belfry.plugin.v1.PluginService.Send:output_type -> belfry.plugin.v1.SendResponse
-	29, // [29:40] is the sub-list for method output_type
-	18, // [18:29] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	2,  // 1: belfry.plugin.v1.Explanation.phrase:type_name -> belfry.plugin.v1.Phrase
+	2,  // 2: belfry.plugin.v1.Phrase.args:type_name -> belfry.plugin.v1.Phrase
+	10, // 3: belfry.plugin.v1.AuthenticateRequest.headers:type_name -> belfry.plugin.v1.Parameter
+	9,  // 4: belfry.plugin.v1.AuthenticateResponse.user:type_name -> belfry.plugin.v1.User
+	10, // 5: belfry.plugin.v1.FinishSignInRequest.query:type_name -> belfry.plugin.v1.Parameter
+	9,  // 6: belfry.plugin.v1.FinishSignInResponse.user:type_name -> belfry.plugin.v1.User
+	33, // 7: belfry.plugin.v1.Event.at:type_name -> google.protobuf.Timestamp
+	33, // 8: belfry.plugin.v1.Event.scheduled_at:type_name -> google.protobuf.Timestamp
+	20, // 9: belfry.plugin.v1.Event.audit:type_name -> belfry.plugin.v1.AuditEntry
+	33, // 10: belfry.plugin.v1.AuditEntry.at:type_name -> google.protobuf.Timestamp
+	19, // 11: belfry.plugin.v1.WriteRequest.events:type_name -> belfry.plugin.v1.Event
+	24, // 12: belfry.plugin.v1.Registration.routes:type_name -> belfry.plugin.v1.Route
+	23, // 13: belfry.plugin.v1.RegisterRequest.registration:type_name -> belfry.plugin.v1.Registration
+	23, // 14: belfry.plugin.v1.WithdrawRequest.registration:type_name -> belfry.plugin.v1.Registration
+	33, // 15: belfry.plugin.v1.Alert.first_at:type_name -> google.protobuf.Timestamp
+	33, // 16: belfry.plugin.v1.Alert.last_at:type_name -> google.protobuf.Timestamp
+	29, // 17: belfry.plugin.v1.SendRequest.alerts:type_name -> belfry.plugin.v1.Alert
+	32, // 18: belfry.plugin.v1.SendResponse.left:type_name -> belfry.plugin.v1.Unsent
+	0,  // 19: belfry.plugin.v1.SendResponse.cause:type_name -> belfry.plugin.v1.Failure
+	3,  // 20: belfry.plugin.v1.PluginService.Start:input_type -> belfry.plugin.v1.StartRequest
+	5,  // 21: belfry.plugin.v1.PluginService.Ping:input_type -> belfry.plugin.v1.PingRequest
+	7,  // 22: belfry.plugin.v1.PluginService.Stop:input_type -> belfry.plugin.v1.StopRequest
+	11, // 23: belfry.plugin.v1.PluginService.Authenticate:input_type -> belfry.plugin.v1.AuthenticateRequest
+	13, // 24: belfry.plugin.v1.PluginService.BeginSignIn:input_type -> belfry.plugin.v1.BeginSignInRequest
+	15, // 25: belfry.plugin.v1.PluginService.FinishSignIn:input_type -> belfry.plugin.v1.FinishSignInRequest
+	17, // 26: belfry.plugin.v1.PluginService.SignOutURL:input_type -> belfry.plugin.v1.SignOutURLRequest
+	21, // 27: belfry.plugin.v1.PluginService.Write:input_type -> belfry.plugin.v1.WriteRequest
+	25, // 28: belfry.plugin.v1.PluginService.Register:input_type -> belfry.plugin.v1.RegisterRequest
+	27, // 29: belfry.plugin.v1.PluginService.Withdraw:input_type -> belfry.plugin.v1.WithdrawRequest
+	30, // 30: belfry.plugin.v1.PluginService.Send:input_type -> belfry.plugin.v1.SendRequest
+	4,  // 31: belfry.plugin.v1.PluginService.Start:output_type -> belfry.plugin.v1.StartResponse
+	6,  // 32: belfry.plugin.v1.PluginService.Ping:output_type -> belfry.plugin.v1.PingResponse
+	8,  // 33: belfry.plugin.v1.PluginService.Stop:output_type -> belfry.plugin.v1.StopResponse
+	12, // 34: belfry.plugin.v1.PluginService.Authenticate:output_type -> belfry.plugin.v1.AuthenticateResponse
+	14, // 35: belfry.plugin.v1.PluginService.BeginSignIn:output_type -> belfry.plugin.v1.BeginSignInResponse
+	16, // 36: belfry.plugin.v1.PluginService.FinishSignIn:output_type -> belfry.plugin.v1.FinishSignInResponse
+	18, // 37: belfry.plugin.v1.PluginService.SignOutURL:output_type -> belfry.plugin.v1.SignOutURLResponse
+	22, // 38: belfry.plugin.v1.PluginService.Write:output_type -> belfry.plugin.v1.WriteResponse
+	26, // 39: belfry.plugin.v1.PluginService.Register:output_type -> belfry.plugin.v1.RegisterResponse
+	28, // 40: belfry.plugin.v1.PluginService.Withdraw:output_type -> belfry.plugin.v1.WithdrawResponse
+	31, // 41: belfry.plugin.v1.PluginService.Send:output_type -> belfry.plugin.v1.SendResponse
+	31, // [31:42] is the sub-list for method output_type
+	20, // [20:31] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_belfry_plugin_v1_plugin_proto_init() }
@@ -2106,7 +2183,7 @@ func file_belfry_plugin_v1_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_belfry_plugin_v1_plugin_proto_rawDesc), len(file_belfry_plugin_v1_plugin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
