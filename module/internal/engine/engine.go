@@ -52,7 +52,7 @@ type Engine struct {
 	Plugins   func() string
 	// CollectLog is told of each attempt that has ended and left its log on its instance,
 	// and now and then of one that is still running there. It must not block.
-	CollectLog func(executorID int64, attempt rules.Attempt)
+	CollectLog func(rules.RemoteLog)
 
 	clock    clock
 	lease    lease

@@ -51,7 +51,7 @@ func (e *Engine) ReadLog(ctx context.Context, executorID int64, attempt rules.At
 func (e *Engine) Stopping() bool { return e.stopping.Load() }
 
 // NoteLog implements transport.Node.
-func (e *Engine) NoteLog(log rules.RemoteLog) { e.CollectLog(log.ExecutorID, log.Attempt) }
+func (e *Engine) NoteLog(log rules.RemoteLog) { e.CollectLog(log) }
 
 // Endpoints implements transport.Node.
 func (e *Engine) Endpoints(via rules.Via) (endpoints []*transport.Endpoint) {

@@ -190,7 +190,7 @@ func (b *batch) endAttempt(r *run, result work.Result) {
 // release lets go of an attempt that has ended and stopped, and goes on to the next or finishes the row.
 func (b *batch) release(r *run) {
 	r.Awaits = 0
-	if r.Via.transport().keepsLogs {
+	if r.Via.KeepsLogs() {
 		b.out.LogsToCollect = append(b.out.LogsToCollect, RemoteLog{r.ExecutorID, r.CurrentAttempt()})
 	}
 	if r.job.plan.Fault != nil { // what follows needs the definition

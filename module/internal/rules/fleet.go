@@ -98,7 +98,7 @@ func (p *Plan) suits(i *Instance) bool {
 		}
 	}
 	switch {
-	case !i.Via.transport().attaches:
+	case !i.Via.Attaches():
 		return true
 	case p.Script != nil:
 		return slices.Contains(i.Offer.Languages, p.Script.Language)

@@ -68,7 +68,7 @@ func (b *batch) resultExpectedUntil(r *run) int64 {
 
 // attachedInstance returns the instance of a row's attempt, or nil if that has no stream or is not known any more.
 func (b *batch) attachedInstance(r *run) *Instance {
-	if !r.Via.transport().attaches {
+	if !r.Via.Attaches() {
 		return nil
 	}
 	return b.Fleet.Instance(r.InstanceID)

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/rules"
@@ -180,8 +179,8 @@ func (l *Logs) pullOne(ctx context.Context, s source, end *store.LogEnd) (stretc
 		end.NextLine = int64(page.NextLine)
 		for text := work.Clip(page.Text, int(job.MaxLogBytes+markRoom-end.Extent)); text != ""; {
 			n := min(len(text), stretchBytes)
-			for n < len(text) && !utf8.RuneStart(text[n]) {
-				n--
+			if n < len(text) {
+				n = work.RuneStart(text, n)
 			}
 			row := store.Log{AttemptID: s.attemptID, Start: end.Extent, NextLine: end.NextLine, Content: text[:n]}
 			stretches = append(stretches, stretch{row, s.executorID})

@@ -47,7 +47,7 @@ type stretch struct {
 func New(e *engine.Engine, sinks *notify.Sinks, budget int64) *Logs {
 	l := &Logs{engine: e, sinks: sinks, budget: budget, round: make(chan struct{}, 1)}
 	l.appends = group.New(stretchesPerCommit, l.store)
-	e.CollectLog = func(executorID int64, a rules.Attempt) { l.backlog.add(sourceOf(executorID, a)) }
+	e.CollectLog = func(log rules.RemoteLog) { l.backlog.add(sourceOf(log.ExecutorID, log.Attempt)) }
 	return l
 }
 
