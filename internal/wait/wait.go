@@ -6,12 +6,11 @@ import (
 	"time"
 )
 
-// Sleep returns after d, or with the error of ctx if that ends first.
+// Sleep returns after d, or sooner if ctx ends. It returns the error of ctx.
 func Sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-ctx.Done():
-		return ctx.Err()
 	case <-time.After(d):
-		return nil
 	}
+	return ctx.Err()
 }

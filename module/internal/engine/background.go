@@ -7,6 +7,8 @@ import (
 	"runtime/debug"
 	"sync/atomic"
 	"time"
+
+	"github.com/belfryhq/belfry/internal/wait"
 )
 
 // Go implements transport.Node.
@@ -28,8 +30,8 @@ func (e *Engine) Loop(fn func(context.Context)) {
 // Every calls step at an interval, and soon after each signal, until the engine stops.
 func (e *Engine) Every(what string, interval time.Duration, early signal, step func(context.Context) error) {
 	e.Loop(func(ctx context.Context) {
-		for wait := interval; ; {
-			timer := time.NewTimer(wait)
+		for delay := interval; ; {
+			timer := time.NewTimer(delay)
 			select {
 			case <-ctx.Done():
 				return
@@ -38,12 +40,12 @@ func (e *Engine) Every(what string, interval time.Duration, early signal, step f
 			}
 			began := time.Now()
 			well := e.try(ctx, what, step)
-			wait = interval
+			delay = interval
 			if !well {
-				wait = min(interval, retryAfter)
+				delay = min(interval, retryAfter)
 			}
 			if early != nil { // a storm of signals gets a fifth of a core at most
-				sleep(ctx, min(time.Second, 5*time.Millisecond+4*time.Since(began)))
+				_ = wait.Sleep(ctx, min(time.Second, 5*time.Millisecond+4*time.Since(began)))
 			}
 		}
 	})
@@ -79,15 +81,6 @@ func (s signal) raise() {
 	case s <- struct{}{}:
 	default:
 	}
-}
-
-// sleep reports whether ctx is still alive.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
 
 // counter counts goroutines that, unlike a WaitGroup's, may start while it is waited for.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/group"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -21,17 +22,17 @@ const (
 func (e *Engine) claim(ctx context.Context) {
 	backOff := time.Millisecond
 	for ctx.Err() == nil {
-		wait, wakeAt := pollEvery, rules.Never
+		delay, wakeAt := pollEvery, rules.Never
 		if e.firing.Load() && e.Lease() != 0 && !e.held() {
 			e.try(ctx, "start stalled jobs", e.revisit)
 			wakeAt = min(e.lastPoll.Load().WakeAt, e.wakeUps.wakeAt())
-			wait = e.clock.until(wakeAt, wait)
+			delay = e.clock.until(wakeAt, delay)
 		}
-		if wait > 0 {
+		if delay > 0 {
 			select {
 			case <-ctx.Done():
 			case <-e.wakeUps.signal:
-			case <-time.After(wait):
+			case <-time.After(delay):
 			}
 			continue
 		}
@@ -50,10 +51,10 @@ func (e *Engine) claim(ctx context.Context) {
 			backOff = time.Millisecond
 			e.firedAt.Store(e.Now())
 			if claimed >= group.Crowd {
-				sleep(ctx, crowdGap-time.Since(began))
+				_ = wait.Sleep(ctx, crowdGap-time.Since(began))
 			}
 		} else { // others hold what is due, or the database is away
-			sleep(ctx, backOff)
+			_ = wait.Sleep(ctx, backOff)
 			backOff = min(2*backOff, pollEvery/4)
 		}
 	}

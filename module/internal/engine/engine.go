@@ -12,6 +12,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/group"
 	"github.com/belfryhq/belfry/module/internal/httpjob"
 	"github.com/belfryhq/belfry/module/internal/rules"
@@ -182,7 +183,7 @@ func (e *Engine) Stop(ctx context.Context) error {
 	cancelAtDeadline := context.AfterFunc(ctx, func() {
 		e.stopSending()
 		// A transaction that the database holds up must not hold up the stop.
-		if sleep(e.running, handOverWait) {
+		if wait.Sleep(e.running, handOverWait) == nil {
 			e.stopLoops()
 		}
 	})

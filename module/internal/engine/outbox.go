@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
@@ -56,7 +57,7 @@ func (e *Engine) tellLater(events []rules.AttemptEvent) {
 
 func (o *outbox) flush(ctx context.Context) error {
 	for o.resting.Load() > 0 || len(o.peek()) > 0 {
-		if !sleep(ctx, 2*time.Millisecond) {
+		if wait.Sleep(ctx, 2*time.Millisecond) != nil {
 			return errors.New("some results could not be stored; other nodes will record those attempts as lost")
 		}
 	}
@@ -79,7 +80,7 @@ func (e *Engine) emptyOutbox(ctx context.Context) {
 		}
 		err := e.reports.Do(ctx, reports...)
 		if err != nil {
-			sleep(ctx, pollEvery)
+			_ = wait.Sleep(ctx, pollEvery)
 			continue
 		}
 		var unstored []rules.AttemptEvent

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
@@ -135,7 +136,7 @@ func (e *Engine) removeStoppedNodes(ctx context.Context) error {
 		return err
 	}
 	leased := func(n store.Node) bool { return n.LeaseUntil >= e.Now() }
-	for began := time.Now(); slices.ContainsFunc(before, leased) && time.Since(began) < leaseDoubt && sleep(ctx, pollEvery); {
+	for began := time.Now(); slices.ContainsFunc(before, leased) && time.Since(began) < leaseDoubt && wait.Sleep(ctx, pollEvery) == nil; {
 		nodes, err := store.Get(ctx, e.Store, (*store.Conn).Nodes)
 		if err != nil {
 			return err

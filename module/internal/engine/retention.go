@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 )
@@ -18,7 +19,7 @@ const (
 
 // purgeHistory purges history, in small steps with rests between, so that firing stays on time.
 func (e *Engine) purgeHistory(ctx context.Context) {
-	for rest := purgeEvery; sleep(ctx, rest); {
+	for rest := purgeEvery; wait.Sleep(ctx, rest) == nil; {
 		well := e.try(ctx, "purge old runs", func(ctx context.Context) error {
 			if !e.mayPurge() {
 				return ErrIdle
@@ -46,7 +47,7 @@ func Throttle(ctx context.Context, step func() (more bool, err error)) error {
 	for {
 		began := time.Now()
 		more, err := step()
-		if err != nil || !more || !sleep(ctx, time.Since(began)) {
+		if err != nil || !more || wait.Sleep(ctx, time.Since(began)) != nil {
 			return err
 		}
 	}

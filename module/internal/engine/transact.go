@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/transport"
@@ -92,7 +93,7 @@ func waitForLocks(ctx context.Context, fn func() error) error {
 	giveUpAt := time.Now().Add(time.Minute)
 	for {
 		err := fn()
-		if !store.IsLockTimeout(err) || time.Now().After(giveUpAt) || !sleep(ctx, pause) {
+		if !store.IsLockTimeout(err) || time.Now().After(giveUpAt) || wait.Sleep(ctx, pause) != nil {
 			return err
 		}
 	}
@@ -102,7 +103,7 @@ func retry(ctx context.Context, worthRetrying func(error) bool, fn func() error)
 	const tries = 10
 	for try := 1; ; try++ {
 		err := waitForLocks(ctx, fn)
-		if err == nil || try == tries || !worthRetrying(err) || !sleep(ctx, rand.N(time.Millisecond<<try)) {
+		if err == nil || try == tries || !worthRetrying(err) || wait.Sleep(ctx, rand.N(time.Millisecond<<try)) != nil {
 			return err
 		}
 	}
@@ -129,7 +130,7 @@ func (e *Engine) resolve(b *Batch) {
 	}
 	for e.Store.Tx(e.sending, look) != nil {
 		clear(assigned)
-		if !sleep(e.sending, pollEvery) {
+		if wait.Sleep(e.sending, pollEvery) != nil {
 			break
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -41,7 +42,7 @@ func (g *Gateways) Start(r job.Registration, ready func() bool) {
 	for _, one := range g.all {
 		g.keepers.Go(func() {
 			// A registration is not cut short by a stop: it might arrive after the withdrawal.
-			for again := true; again; again = sleep(running, registerEvery) {
+			for again := true; again; again = wait.Sleep(running, registerEvery) == nil {
 				if ready() {
 					_ = one.call(calls, gatewayLimit, func(ctx context.Context) error { return one.Register(ctx, r) })
 				}

@@ -124,12 +124,3 @@ func Health(auth []job.Authenticator, sinks *Sinks, gateways *Gateways, alerts *
 func doubling(first, last time.Duration) backoff.BackOff {
 	return &backoff.ExponentialBackOff{InitialInterval: first, MaxInterval: last, Multiplier: 2}
 }
-
-// sleep reports whether ctx is still alive.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
-}

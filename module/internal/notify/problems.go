@@ -9,6 +9,7 @@ import (
 
 	"github.com/cenkalti/backoff/v5"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
@@ -74,7 +75,7 @@ func (w *problemWatch) step(ctx context.Context) error {
 	}
 	err := w.tell(ctx, w.channel, alerts)
 	if err != nil {
-		sleep(ctx, w.retryAfter.NextBackOff())
+		_ = wait.Sleep(ctx, w.retryAfter.NextBackOff())
 		return engine.ErrIdle // the channel has logged why
 	}
 	w.retryAfter.Reset()
@@ -84,7 +85,7 @@ func (w *problemWatch) step(ctx context.Context) error {
 	for _, about := range ended {
 		delete(w.known, about)
 	}
-	sleep(ctx, paceEvery)
+	_ = wait.Sleep(ctx, paceEvery)
 	return nil
 }
 

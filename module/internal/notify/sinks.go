@@ -11,6 +11,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/work"
@@ -271,7 +272,7 @@ func (s *sink) deliver(ctx context.Context, events []job.Event) {
 			return
 		}
 		s.reportLosses(time.Minute)
-		sleep(ctx, pause.NextBackOff())
+		_ = wait.Sleep(ctx, pause.NextBackOff())
 	}
 	s.lose(len(events), errors.New("the node stopped before they could be written"))
 }
