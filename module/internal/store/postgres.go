@@ -1,10 +1,5 @@
 package store
 
-import (
-	"context"
-	"strings"
-)
-
 type postgres struct{}
 
 func (p postgres) traits() traits {
@@ -80,43 +75,4 @@ func (postgres) classify(err error) errorKind {
 		return denied
 	}
 	return otherError
-}
-
-var postgresTypes = columnTypes{integer: "BIGINT", key: `TEXT COLLATE "C"`, text: "TEXT", state: "VARCHAR(20)"}
-
-func (postgres) create(t table) []string {
-	create := t.create(postgresTypes)
-	// A row that has room for its next version on its page is updated without touching an index.
-	switch {
-	case t.busy:
-		create += " WITH (fillfactor = 50, autovacuum_vacuum_cost_delay = 0)"
-	case t.updated:
-		create += " WITH (fillfactor = 50)"
-	}
-	return append([]string{create}, t.createIndexes()...)
-}
-
-func (postgres) extend(t table, columns []columnDef, _ []index) []string {
-	additions := each(columns, func(col columnDef) string {
-		addition := "ADD COLUMN IF NOT EXISTS " + postgresTypes.define(col)
-		if col.kind == "text" {
-			addition += " DEFAULT ''"
-		}
-		return addition
-	})
-	alter := "ALTER TABLE " + t.name + " " + strings.Join(additions, ", ")
-	return append([]string{alter}, t.createIndexes()...)
-}
-
-// exclusively waits for as long as another node migrates.
-func (postgres) exclusively(ctx context.Context, s *Store, fn func(*Conn) error) error {
-	return s.Tx(ctx, func(c *Conn) error {
-		if err := c.do("SET LOCAL lock_timeout = 0"); err != nil {
-			return err
-		}
-		if err := c.do("SELECT pg_advisory_xact_lock(hashtext(?))", "belfry "+c.prefix); err != nil {
-			return err
-		}
-		return fn(c)
-	})
 }
