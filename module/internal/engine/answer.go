@@ -2,73 +2,34 @@ package engine
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/belfryhq/belfry/module/internal/rules"
-	"github.com/belfryhq/belfry/module/internal/store"
 )
 
-// answer reads what the rules have asked for. Queries of one kind share their statements.
-func (b *Batch) answer(needs []rules.Query) error {
+// answer reads what the rules have asked for. The store answers the queries that need no lock and no plan.
+func (b *batch) answer(needs []rules.Query) error {
+	if err := b.answerByID(rules.OfType[rules.RunByID](needs)); err != nil {
+		return err
+	}
+	if err := b.answerOtherJobs(rules.OfType[rules.OtherJob](needs)); err != nil {
+		return err
+	}
+	if err := b.answerOpen(rules.OfType[rules.CountOpen](needs)); err != nil {
+		return err
+	}
 	for _, q := range needs {
-		_, answered := b.input.Answers[q]
-		if answered {
-			continue
-		}
-		if err := b.answerLike(q, needs); err != nil {
+		if err := b.answerCompiled(q); err != nil {
 			return err
 		}
 	}
-	return nil
+	return b.db.Answer(needs, b.input.Answers, b.readRuns)
 }
 
-// answerLike answers a query, and those of the others that one statement can answer with it.
-func (b *Batch) answerLike(q rules.Query, needs []rules.Query) error {
+// answerCompiled answers a query whose rows must be compiled, and passes over any other.
+func (b *batch) answerCompiled(q rules.Query) (err error) {
+	var answer rules.Answer
 	switch q := q.(type) {
-	case rules.RunByID:
-		return b.answerByID(ofType[rules.RunByID](needs))
-	case rules.RunsIn:
-		queries := byJob(b, needs, func(o rules.RunsIn) (int64, bool) { return o.JobID, o.Phases == q.Phases })
-		ids, err := b.LiveIDs(slices.Collect(maps.Keys(queries)), q.Phases)
-		return answerRuns(b, queries, ids, err)
-	case rules.FirstRuns:
-		return b.answerFirst(q.Phase, needs)
-	case rules.ExpiredRuns:
-		return b.answerExpired(q.By, needs)
-	case rules.LastRewoundRun:
-		return b.answerRewound(q.To, needs)
-	case rules.KeyByDigest:
-		return b.answerKeys(ofType[rules.KeyByDigest](needs))
-	case rules.OtherJob:
-		return b.answerOtherJobs(ofType[rules.OtherJob](needs))
-	case rules.CountOpen:
-		return b.answerOpen(ofType[rules.CountOpen](needs))
-	}
-	answer, err := b.answerAlone(q)
-	b.input.Answers[q] = answer
-	return err
-}
-
-func (b *Batch) answerAlone(q rules.Query) (answer rules.Answer, err error) {
-	var ids []int64
-	switch q := q.(type) {
-	case rules.Parts:
-		ids, err = b.PartIDs(q.JobID, q.RunID, q.OnlyUnfinished)
-	case rules.UnstartedRuns:
-		ids, err = b.UnstartedIDs(q.JobID, rules.RowsPerBatch)
-	case rules.QueuedDueTimes:
-		ids, err = b.QueuedDueIDs(q.JobID, q.Of)
-		ids = ids[max(0, len(ids)-rules.RowsPerBatch):]
-	case rules.BackfillRuns:
-		ids, err = b.BackfilledIDs(q.JobID, q.BackfillID)
-	case rules.CountDue:
-		answer.Number, err = b.CountDue(q.JobID, q.Phase, q.By, q.Limit)
-	case rules.RunningBackfills:
-		answer.IDs, err = b.RunningBackfillIDs(q.JobID)
-	case rules.OpenHandlers:
-		answer.Handlers, err = b.OpenHandlers(q.ExecutorID)
 	case rules.StalledJobs:
 		answer.Jobs, err = b.claimStalled(q)
 	case rules.BackfillByID:
@@ -76,59 +37,17 @@ func (b *Batch) answerAlone(q rules.Query) (answer rules.Answer, err error) {
 	case rules.SchedulesOf:
 		answer.Schedules, err = b.readSchedules(q.JobID)
 	default:
-		err = fmt.Errorf("no answer to %#v", q)
+		return nil
 	}
-	if err != nil {
-		return answer, err
-	}
-	answer.Runs, err = b.readRuns(ids)
-	return answer, err
-}
-
-func ofType[Q rules.Query](needs []rules.Query) (queries []Q) {
-	for _, need := range needs {
-		q, is := need.(Q)
-		if is {
-			queries = append(queries, q)
-		}
-	}
-	return queries
-}
-
-// byJob returns each job's first unanswered query of a type that is chosen.
-func byJob[Q rules.Query](b *Batch, needs []rules.Query, choose func(Q) (jobID int64, chosen bool)) map[int64]Q {
-	queries := map[int64]Q{}
-	for _, q := range slices.Backward(ofType[Q](needs)) {
-		_, answered := b.input.Answers[q]
-		jobID, chosen := choose(q)
-		if chosen && !answered {
-			queries[jobID] = q
-		}
-	}
-	return queries
-}
-
-// answerRuns reads the rows that a statement has found, unless it has failed, and gives each job's query its own.
-func answerRuns[Q rules.Query](b *Batch, queries map[int64]Q, ids []int64, err error) error {
-	if err != nil {
-		return err
-	}
-	rows, err := b.readRuns(ids)
-	found := map[int64][]*rules.Run{}
-	for _, row := range rows {
-		found[row.JobID] = append(found[row.JobID], row)
-	}
-	for jobID, q := range queries {
-		b.input.Answers[q] = rules.Answer{Runs: found[jobID]}
-	}
+	b.input.Answers[q] = answer
 	return err
 }
 
 // readRuns returns rows of the locked jobs, each shard and step with its run. It reads only those that the node does not know.
-func (b *Batch) readRuns(ids []int64) (rows []*rules.Run, _ error) {
+func (b *batch) readRuns(ids []int64) (rows []*rules.Run, _ error) {
 	unread := slices.DeleteFunc(slices.Clone(ids), func(id int64) bool { return b.rows[id] != nil })
 	known, unknown := b.engine.rowCache.recall(unread, b.locked)
-	stored, err := b.Runs(unknown)
+	stored, err := b.db.Runs(unknown)
 	if err != nil {
 		return nil, err
 	}
@@ -155,7 +74,7 @@ func (b *Batch) readRuns(ids []int64) (rows []*rules.Run, _ error) {
 	return append(rows, parents...), err
 }
 
-func (b *Batch) answerByID(queries []rules.RunByID) error {
+func (b *batch) answerByID(queries []rules.RunByID) error {
 	ids := make([]int64, len(queries))
 	for n, q := range queries {
 		ids[n] = q.ID
@@ -171,68 +90,14 @@ func (b *Batch) answerByID(queries []rules.RunByID) error {
 	return err
 }
 
-func (b *Batch) answerFirst(phase rules.Phase, needs []rules.Query) error {
-	queries := byJob(b, needs, func(q rules.FirstRuns) (int64, bool) { return q.JobID, q.Phase == phase })
-	heads := map[int64]store.Head{}
-	for jobID, q := range queries {
-		heads[jobID] = store.Head{N: q.N, Of: q.Of}
-	}
-	ids, err := b.FirstIDs(phase, heads)
-	return answerRuns(b, queries, ids, err)
-}
-
-func (b *Batch) answerExpired(by int64, needs []rules.Query) error {
-	queries := byJob(b, needs, func(q rules.ExpiredRuns) (int64, bool) { return q.JobID, q.By == by })
-	jobIDs := slices.Collect(maps.Keys(queries))
-	ids, err := b.ExpiredIDs(jobIDs, by, rules.RowsPerBatch)
-	if err := answerRuns(b, queries, ids, err); err != nil {
-		return err
-	}
-	timers, err := b.NextTimers(jobIDs, by)
-	for jobID, q := range queries {
-		next := cmp.Or(timers[jobID], rules.Never)
-		if len(ids) >= rules.RowsPerBatch {
-			next = by
-		}
-		b.input.Answers[q] = rules.Answer{Runs: b.input.Answers[q].Runs, Number: next}
-	}
-	return err
-}
-
-func (b *Batch) answerRewound(to int64, needs []rules.Query) error {
-	queries := byJob(b, needs, func(q rules.LastRewoundRun) (int64, bool) { return q.JobID, q.To == to })
-	from := to
-	for _, q := range queries {
-		from = min(from, q.From)
-	}
-	last, err := b.LastFreedDueTimes(slices.Collect(maps.Keys(queries)), from, to)
-	for jobID, q := range queries {
-		b.input.Answers[q] = rules.Answer{Number: last[jobID]}
-	}
-	return err
-}
-
-func (b *Batch) answerKeys(queries []rules.KeyByDigest) error {
-	digests := make([]string, len(queries))
-	for n, q := range queries {
-		digests[n] = q.Digest
-		b.input.Answers[q] = rules.Answer{}
-	}
-	keys, err := b.TriggerKeys(digests)
-	for _, key := range keys {
-		b.input.Answers[rules.KeyByDigest{Digest: key.Digest}] = rules.Answer{Key: &key}
-	}
-	return err
-}
-
 // answerOtherJobs takes no lock.
-func (b *Batch) answerOtherJobs(queries []rules.OtherJob) error {
+func (b *batch) answerOtherJobs(queries []rules.OtherJob) error {
 	jobIDs := make([]int64, len(queries))
 	for n, q := range queries {
 		jobIDs[n] = q.JobID
 		b.input.Answers[q] = rules.Answer{}
 	}
-	states, err := b.JobStates(jobIDs)
+	states, err := b.db.JobStates(jobIDs)
 	if err != nil {
 		return err
 	}
@@ -245,20 +110,20 @@ func (b *Batch) answerOtherJobs(queries []rules.OtherJob) error {
 }
 
 // answerOpen locks the executors' limits in the order of their ids.
-func (b *Batch) answerOpen(queries []rules.CountOpen) error {
+func (b *batch) answerOpen(queries []rules.CountOpen) error {
 	slices.SortFunc(queries, func(x, y rules.CountOpen) int { return cmp.Compare(x.ExecutorID, y.ExecutorID) })
 	for _, q := range queries {
-		open, err := b.LockRunning(q.ExecutorID)
+		answer, err := b.lockLimit(q.ExecutorID)
 		if err != nil {
 			return err
 		}
-		b.input.Answers[q] = rules.Answer{Number: open}
+		b.input.Answers[q] = answer
 	}
 	return nil
 }
 
-func (b *Batch) claimStalled(q rules.StalledJobs) (jobs []*rules.Job, _ error) {
-	states, err := b.ClaimStalled(q.ExecutorID, rules.Never, q.Limit)
+func (b *batch) claimStalled(q rules.StalledJobs) (jobs []*rules.Job, _ error) {
+	states, err := b.db.ClaimStalled(q.ExecutorID, rules.Never, q.Limit)
 	if err != nil {
 		return nil, err
 	}
@@ -272,8 +137,8 @@ func (b *Batch) claimStalled(q rules.StalledJobs) (jobs []*rules.Job, _ error) {
 	return jobs, nil
 }
 
-func (b *Batch) readBackfill(id int64) (*rules.StoredBackfill, error) {
-	rows, err := b.Backfills([]int64{id})
+func (b *batch) readBackfill(id int64) (*rules.StoredBackfill, error) {
+	rows, err := b.db.Backfills([]int64{id})
 	if len(rows) == 0 {
 		return nil, err
 	}

@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/belfryhq/belfry/module/internal/rules"
-	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/transport"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -36,14 +35,14 @@ func (e *Engine) ReportToken(attemptID int64) string {
 
 // ReadAssignments implements transport.Node.
 func (e *Engine) ReadAssignments(ctx context.Context, rowIDs []int64) (map[int64][]transport.Assignment, error) {
-	return store.Get(ctx, e.Store, func(c *store.Conn) (map[int64][]transport.Assignment, error) {
-		r := reader{Conn: c, engine: e}
+	return get(ctx, e.db, func(c Conn) (map[int64][]transport.Assignment, error) {
+		r := reader{db: c, engine: e}
 		return r.readAssignments(rowIDs)
 	})
 }
 
 func (r *reader) readAssignments(rowIDs []int64) (map[int64][]transport.Assignment, error) {
-	rows, err := r.Runs(rowIDs)
+	rows, err := r.db.Runs(rowIDs)
 	if err != nil {
 		return nil, err
 	}
@@ -54,11 +53,11 @@ func (r *reader) readAssignments(rowIDs []int64) (map[int64][]transport.Assignme
 			parentIDs = append(parentIDs, row.ParentID)
 		}
 	}
-	parents, err := r.Runs(parentIDs)
+	parents, err := r.db.Runs(parentIDs)
 	if err != nil {
 		return nil, err
 	}
-	states, err := r.JobStates(jobIDs)
+	states, err := r.db.JobStates(jobIDs)
 	if err != nil {
 		return nil, err
 	}

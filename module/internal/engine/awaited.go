@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
@@ -20,9 +21,6 @@ const (
 
 // awaitedCommits has the latest triggers that this node has posted in the host's transactions, and not seen arrive.
 type awaitedCommits struct {
-	// sooner has a signal when the next look must come sooner than planned.
-	sooner signal
-
 	mu     sync.Mutex
 	posted []posting
 }
@@ -32,14 +30,14 @@ type posting struct {
 	at        time.Time
 }
 
-func (a *awaitedCommits) add(messageID int64) {
+// add reports whether the next look must come sooner than planned.
+func (a *awaitedCommits) add(messageID int64) (sooner bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.interval() > firstLookAfter {
-		a.sooner.raise()
-	}
+	sooner = a.interval() > firstLookAfter
 	a.posted = append(a.posted, posting{messageID, time.Now()})
 	a.posted = a.posted[max(0, len(a.posted)-mostAwaited):]
+	return sooner
 }
 
 func (a *awaitedCommits) remove(arrived []*rules.Message) {
@@ -57,13 +55,13 @@ func (a *awaitedCommits) interval() time.Duration {
 	return max(firstLookAfter, time.Since(a.posted[len(a.posted)-1].at)/lookShare)
 }
 
-// nextLook returns nil if the poll is soon enough.
-func (a *awaitedCommits) nextLook() <-chan time.Time {
+// nextLook returns wait.Forever if the poll is soon enough.
+func (a *awaitedCommits) nextLook() time.Duration {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	interval := a.interval()
 	if interval >= pollEvery {
-		return nil
+		return wait.Forever
 	}
-	return time.After(interval)
+	return interval
 }

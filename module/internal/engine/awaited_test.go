@@ -5,17 +5,18 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
 func TestANodeLooksForACommitSoonAndNotForEver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		a := awaitedCommits{sooner: newSignal()}
+		var a awaitedCommits
 		a.add(1) // it is rolled back
 		began, looks := time.Now(), 0
-		for look := a.nextLook(); look != nil; look = a.nextLook() {
+		for look := a.nextLook(); look != wait.Forever; look = a.nextLook() {
 			before := time.Now()
-			<-look
+			time.Sleep(look)
 			looks++
 			if before.Sub(began) < 100*time.Millisecond && time.Since(before) > 5*time.Millisecond {
 				t.Errorf("after %s it waited %s", before.Sub(began), time.Since(before))
@@ -25,13 +26,12 @@ func TestANodeLooksForACommitSoonAndNotForEver(t *testing.T) {
 			t.Errorf("it looked %d times", looks)
 		}
 
-		<-a.sooner
-		a.add(2)
-		if len(a.sooner) == 0 || a.nextLook() == nil {
+		sooner := a.add(2)
+		if !sooner || a.nextLook() == wait.Forever {
 			t.Error("it does not look for a later trigger")
 		}
 		a.remove([]*rules.Message{{ID: 2}})
-		if a.nextLook() != nil {
+		if a.nextLook() != wait.Forever {
 			t.Error("it goes on looking after that has arrived")
 		}
 	})

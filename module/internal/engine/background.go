@@ -14,29 +14,30 @@ import (
 // Go implements transport.Node.
 func (e *Engine) Go(fn func()) {
 	e.deliveries.add(1)
-	go func() {
+	wait.Go(e.running, func() {
 		defer e.deliveries.add(-1)
 		if err := contain(func() error { fn(); return nil }); err != nil {
 			e.Log.WithError(err).Error("a delivery failed")
 		}
-	}()
+	})
 }
 
 // Loop runs fn until the engine stops.
 func (e *Engine) Loop(fn func(context.Context)) {
-	e.loops.Go(func() { fn(e.running) })
+	e.loops.add(1)
+	wait.Go(e.running, func() {
+		defer e.loops.add(-1)
+		fn(e.running)
+	})
 }
 
 // Every calls step at an interval, and soon after each signal, until the engine stops.
-func (e *Engine) Every(what string, interval time.Duration, early signal, step func(context.Context) error) {
+func (e *Engine) Every(what string, interval time.Duration, early wait.Signal, step func(context.Context) error) {
 	e.Loop(func(ctx context.Context) {
 		for delay := interval; ; {
-			timer := time.NewTimer(delay)
-			select {
-			case <-ctx.Done():
+			wait.For(ctx, early, delay)
+			if ctx.Err() != nil {
 				return
-			case <-timer.C:
-			case <-early:
 			}
 			began := time.Now()
 			well := e.try(ctx, what, step)
@@ -45,8 +46,17 @@ func (e *Engine) Every(what string, interval time.Duration, early signal, step f
 				delay = min(interval, retryAfter)
 			}
 			if early != nil { // a storm of signals gets a fifth of a core at most
-				_ = wait.Sleep(ctx, min(time.Second, 5*time.Millisecond+4*time.Since(began)))
+				_ = wait.Sleep(ctx, min(time.Second, time.Millisecond+4*time.Since(began)))
 			}
+		}
+	})
+}
+
+// on calls step after each signal, until the engine stops.
+func (e *Engine) on(what string, signal wait.Signal, step func(context.Context) error) {
+	e.Loop(func(ctx context.Context) {
+		for wait.For(ctx, signal, wait.Forever) && ctx.Err() == nil {
+			e.try(ctx, what, step)
 		}
 	})
 }
@@ -71,25 +81,14 @@ func contain(fn func() error) (err error) {
 	return fn()
 }
 
-// signal is a wake-up call that does not pile up.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}
-
 // counter counts goroutines that, unlike a WaitGroup's, may start while it is waited for.
 type counter struct{ n atomic.Int64 }
 
 func (c *counter) add(n int64) { c.n.Add(n) }
 
-func (c *counter) wait() {
+// wait goes on after ctx has ended.
+func (c *counter) wait(ctx context.Context) {
 	for c.n.Load() > 0 {
-		time.Sleep(2 * time.Millisecond)
+		_ = wait.Sleep(context.WithoutCancel(ctx), 2*time.Millisecond)
 	}
 }

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"math/rand/v2"
 	"slices"
 
 	"github.com/belfryhq/belfry/module/internal/rules"
@@ -10,18 +9,25 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// Batch is one transaction on some jobs. It locks them, collects events, has the
-// rules decide what follows, and writes that at the end. Until then the database shows the rows as they were.
+// Batch is a batch of a use case, which also runs statements of its own in the transaction.
 type Batch struct {
+	*batch
+	*store.Conn
+}
+
+// batch is one transaction on some jobs. It locks them, collects events, has the
+// rules decide what follows, and writes that at the end. Until then the database shows the rows as they were.
+type batch struct {
 	reader
 	view *fleetView
 	// editing batches may change definitions, so what they read is not cached. retrying ones work on jobs that are set aside.
 	editing, retrying bool
-	// losses counts the earlier tries that lost to another transaction.
-	losses int
+	tries
 
 	// locked has the jobs of the input, and those that the rules have asked for.
 	locked map[int64]*rules.Job
+	// passedOver has those that lockFree has left out, because another transaction keeps them locked.
+	passedOver map[int64]bool
 	// rows has the runs that have been read.
 	rows   map[int64]*rules.Run
 	input  rules.Input
@@ -35,7 +41,7 @@ type Batch struct {
 	ids      []int64
 	outOfIDs bool
 
-	// audit and alerts are the caller's own, until the rules' are added at the end.
+	// audit and alerts are the caller's own, which join the output at the end.
 	audit  []*rules.Audit
 	alerts []*rules.Alert
 	// What follows the commit.
@@ -43,36 +49,37 @@ type Batch struct {
 	after    []func()
 }
 
-func (e *Engine) newBatch(losses int) *Batch {
-	b := &Batch{
-		reader:   reader{engine: e},
-		losses:   losses,
-		locked:   map[int64]*rules.Job{},
-		rows:     map[int64]*rules.Run{},
-		eventsOf: map[int64][]rules.Event{},
+func (e *Engine) newBatch(earlier tries) *batch {
+	b := &batch{
+		reader:     reader{engine: e},
+		tries:      earlier,
+		locked:     map[int64]*rules.Job{},
+		passedOver: map[int64]bool{},
+		rows:       map[int64]*rules.Run{},
+		eventsOf:   map[int64][]rules.Event{},
 	}
-	b.input = rules.Input{Version: rand.Int64(), NewID: b.nthID, Answers: map[rules.Query]rules.Answer{}}
+	b.input = rules.Input{Version: e.random(), NewID: b.nthID, Answers: map[rules.Query]rules.Answer{}}
 	return b
 }
 
-func (b *Batch) begin(c *store.Conn) {
-	b.Conn = c
+func (b *batch) begin(c Conn) {
+	b.db = c
 	b.view = b.engine.viewFleet()
 	b.input.Fleet = b.view
 	b.input.Now = b.engine.Now()
 }
 
 // Now is the batch's time.
-func (b *Batch) Now() int64 { return b.input.Now }
+func (b *batch) Now() int64 { return b.input.Now }
 
-func (b *Batch) nthID(n int) int64 {
+func (b *batch) nthID(n int) int64 {
 	for len(b.ids) <= n {
 		b.ids = append(b.ids, b.takeID())
 	}
 	return b.ids[n]
 }
 
-func (b *Batch) takeID() int64 {
+func (b *batch) takeID() int64 {
 	id := b.engine.ids.take()
 	if id == 0 {
 		b.outOfIDs = true
@@ -81,26 +88,8 @@ func (b *Batch) takeID() int64 {
 	return id
 }
 
-// Lock takes jobs into the batch, all at once and in the right order. It passes over those that do not exist.
-func (b *Batch) Lock(jobIDs ...int64) error {
-	jobIDs = slices.DeleteFunc(slices.Clone(jobIDs), func(id int64) bool { return b.locked[id] != nil })
-	if len(jobIDs) == 0 {
-		return nil
-	}
-	if b.losses > 0 {
-		if err := b.Seize(jobIDs); err != nil {
-			return err
-		}
-	}
-	states, err := b.LockJobStates(jobIDs)
-	if err != nil {
-		return err
-	}
-	return b.take(states)
-}
-
 // take adds jobs that have just been locked to the input.
-func (b *Batch) take(states []*rules.JobState) error {
+func (b *batch) take(states []*rules.JobState) error {
 	jobs, err := b.readLocked(states)
 	b.input.Now = b.engine.Now() // the locks may have taken a while
 	b.input.Jobs = append(b.input.Jobs, jobs...)
@@ -109,7 +98,7 @@ func (b *Batch) take(states []*rules.JobState) error {
 }
 
 // readLocked returns those of the jobs that are new to the batch.
-func (b *Batch) readLocked(states []*rules.JobState) ([]*rules.Job, error) {
+func (b *batch) readLocked(states []*rules.JobState) ([]*rules.Job, error) {
 	states = slices.DeleteFunc(states, func(s *rules.JobState) bool { return b.locked[s.JobID] != nil })
 	plans, err := b.plansOf(states, !b.editing)
 	if err != nil {
@@ -125,13 +114,13 @@ func (b *Batch) readLocked(states []*rules.JobState) ([]*rules.Job, error) {
 	return jobs, nil
 }
 
-func (b *Batch) addEvents(events ...rules.Event) {
+func (b *batch) addEvents(events ...rules.Event) {
 	b.events = append(b.events, events...)
 	b.undecide()
 }
 
 // lockOne is Lock for a job that must exist.
-func (b *Batch) lockOne(jobID int64) error {
+func (b *batch) lockOne(jobID int64) error {
 	if err := b.Lock(jobID); err != nil {
 		return err
 	}
@@ -142,7 +131,7 @@ func (b *Batch) lockOne(jobID int64) error {
 }
 
 // Add locks a job, and has an action done to it. If the rules refuse that, the batch fails at its end.
-func (b *Batch) Add(jobID int64, action rules.Action) error {
+func (b *batch) Add(jobID int64, action rules.Action) error {
 	if err := b.lockOne(jobID); err != nil {
 		return err
 	}
@@ -153,7 +142,7 @@ func (b *Batch) Add(jobID int64, action rules.Action) error {
 }
 
 // Do is Add for a batch's last action, and returns the rules' answer.
-func (b *Batch) Do(jobID int64, action rules.Action) (rules.Replies, error) {
+func (b *batch) Do(jobID int64, action rules.Action) (rules.Replies, error) {
 	if err := b.Add(jobID, action); err != nil {
 		return rules.Replies{}, err
 	}
@@ -164,7 +153,7 @@ func (b *Batch) Do(jobID int64, action rules.Action) (rules.Replies, error) {
 }
 
 // Halted locks a job, and returns why its schedules do not fire after the actions so far.
-func (b *Batch) Halted(jobID int64) (rules.Halt, error) {
+func (b *batch) Halted(jobID int64) (rules.Halt, error) {
 	if err := b.lockOne(jobID); err != nil {
 		return 0, err
 	}
@@ -178,7 +167,7 @@ func (b *Batch) Halted(jobID int64) (rules.Halt, error) {
 }
 
 // decide applies the rules to the events so far, unless that has been done.
-func (b *Batch) decide() (err error) {
+func (b *batch) decide() (err error) {
 	if b.output == nil {
 		b.output, err = b.apply(&b.input, b.events)
 	}
@@ -186,7 +175,7 @@ func (b *Batch) decide() (err error) {
 }
 
 // apply calls the rules until they have all the rows that they need.
-func (b *Batch) apply(input *rules.Input, events []rules.Event) (*rules.Output, error) {
+func (b *batch) apply(input *rules.Input, events []rules.Event) (*rules.Output, error) {
 	input.Node = b.engine.facts()
 	for {
 		output, err := rules.Apply(input, events...)
@@ -217,17 +206,17 @@ func (e *Engine) facts() rules.Node {
 }
 
 // OnCommit has fn called once the batch is committed.
-func (b *Batch) OnCommit(fn func()) { b.after = append(b.after, fn) }
+func (b *batch) OnCommit(fn func()) { b.after = append(b.after, fn) }
 
 // Audit has an entry committed with the batch.
-func (b *Batch) Audit(entry rules.Audit) {
+func (b *batch) Audit(entry rules.Audit) {
 	entry.DoneAt = b.Now()
 	entry.ExpiresAt = b.Now() + b.engine.AuditAge.Milliseconds()
 	b.audit = append(b.audit, &entry)
 }
 
 // Raise has an alert committed with the batch, for the caller to complete. One about a whole executor has no job.
-func (b *Batch) Raise(executorID, jobID int64, ref job.Ref, kind job.AlertKind, settings *job.Alerts) *rules.Alert {
+func (b *batch) Raise(executorID, jobID int64, ref job.Ref, kind job.AlertKind, settings *job.Alerts) *rules.Alert {
 	alert := rules.NewAlert(b.takeID(), b.Now(), executorID, jobID, ref, kind, settings)
 	b.alerts = append(b.alerts, alert)
 	return alert

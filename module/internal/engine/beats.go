@@ -27,8 +27,8 @@ func (e *Engine) storeBeats(ctx context.Context, beats []*beat) error {
 	for _, b := range beats {
 		byTerm[b.term] = append(byTerm[b.term], b.instanceID)
 	}
-	err := retry(ctx, store.Retryable, func() error {
-		return e.Store.Write(ctx, func(c *store.Conn) error {
+	err := e.retry(ctx, store.Retryable, func() error {
+		return e.db.Write(ctx, func(c Conn) error {
 			for term, ids := range byTerm {
 				alive, err := c.ExtendInstances(ids, e.Now()+term.Milliseconds())
 				if err != nil {

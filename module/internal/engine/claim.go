@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -29,11 +30,7 @@ func (e *Engine) claim(ctx context.Context) {
 			delay = e.clock.until(wakeAt, delay)
 		}
 		if delay > 0 {
-			select {
-			case <-ctx.Done():
-			case <-e.wakeUps.signal:
-			case <-time.After(delay):
-			}
+			wait.For(ctx, e.wakeUps.signal, delay)
 			continue
 		}
 		var claimed int
@@ -61,18 +58,9 @@ func (e *Engine) claim(ctx context.Context) {
 }
 
 // helpClaim takes a batch beside the claim loop's whenever that is full, since a transaction keeps only one core busy.
-func (e *Engine) helpClaim(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-e.rush:
-		}
-		e.try(ctx, "fire due jobs", func(ctx context.Context) error {
-			claimed, err := e.claimDue(ctx, e.lastPoll.Load().WakeAt)
-			return idleUnless(claimed > 0, err)
-		})
-	}
+func (e *Engine) helpClaim(ctx context.Context) error {
+	claimed, err := e.claimDue(ctx, e.lastPoll.Load().WakeAt)
+	return idleUnless(claimed > 0, err)
 }
 
 // bookmark is where claiming goes on after a full batch. Up to there the index has little but
@@ -84,8 +72,8 @@ type bookmark struct {
 
 // claimDue fires a batch of the jobs that have been due since wakeAt or later.
 func (e *Engine) claimDue(ctx context.Context, wakeAt int64) (claimed int, err error) {
-	var last *Batch
-	err = e.transact(ctx, func(b *Batch) error {
+	var last *batch
+	err = e.transact(ctx, func(b *batch) error {
 		mark := e.bookmark.Load()
 		if mark == nil || last != nil || time.Now().After(mark.until) {
 			mark = &bookmark{store.Place{WakeAt: wakeAt}, time.Now().Add(pollEvery)}
@@ -109,22 +97,22 @@ func (e *Engine) claimDue(ctx context.Context, wakeAt int64) (claimed int, err e
 	last.offerTries()
 	claimed = len(last.input.Jobs)
 	if claimed == rules.JobsPerBatch {
-		e.letDrain(last.floods(), 2)
+		e.letDrain(ctx, last.floods(), 2)
 	}
 	return claimed, nil
 }
 
 // lockDue takes the jobs that most need a node, from a place on.
-func (b *Batch) lockDue(from store.Place) error {
+func (b *batch) lockDue(from store.Place) error {
 	unreadableBy := b.Now()
 	if b.Now()-b.engine.metUnreadableAt.Load() < time.Minute.Milliseconds() {
 		unreadableBy -= headStart
 	}
 	share := b.engine.share()
 	limit := max(rules.JobsPerBatch>>b.losses, 10) // a large batch can lose to small ones for ever
-	states, err := b.ClaimDue(b.Now(), unreadableBy, from, share, limit)
+	states, err := b.db.ClaimDue(b.Now(), unreadableBy, from, share, limit)
 	if err == nil && len(states) == 0 && share.Of > 1 {
-		states, err = b.ClaimDue(b.Now()-shareWait, unreadableBy, from, store.Share{}, limit)
+		states, err = b.db.ClaimDue(b.Now()-shareWait, unreadableBy, from, store.Share{}, limit)
 	}
 	if err != nil {
 		return err
@@ -142,13 +130,13 @@ func (e *Engine) moveBookmark(claimed []*rules.Job, until time.Time) {
 	e.bookmark.Store(&bookmark{store.Place{WakeAt: last.State.WakeAt, JobID: last.State.JobID}, until})
 	x := e.Fleet().Executor(last.Plan.ExecutorID)
 	if x != nil && e.firing.Load() && e.room(x) >= 2*rules.JobsPerBatch {
-		e.rush.raise()
+		e.rush.Raise()
 	}
 }
 
 // share divides the jobs among the nodes where locks cannot. It only spares them races, so nodes need not agree on it.
 func (e *Engine) share() (share store.Share) {
-	if !e.Store.LocksAreLocal() {
+	if !e.db.LocksAreLocal() {
 		return share
 	}
 	nodes, me, now := *e.nodes.Load(), e.nodeID(), e.Now()
@@ -167,8 +155,9 @@ func (e *Engine) share() (share store.Share) {
 // revisit gives one batch of stalled jobs another turn, for each executor that may now have room.
 func (e *Engine) revisit(ctx context.Context) error {
 	var found bool
-	for id, v := range e.wakeUps.takeVisits() {
-		x := e.Fleet().Executor(id)
+	visits := e.wakeUps.takeVisits()
+	for _, id := range slices.Sorted(maps.Keys(visits)) {
+		x, v := e.Fleet().Executor(id), visits[id]
 		if x == nil {
 			continue
 		}
@@ -178,7 +167,7 @@ func (e *Engine) revisit(ctx context.Context) error {
 			limit = rules.FewestStalled
 		}
 		var more bool
-		err := e.transact(ctx, func(b *Batch) error {
+		err := e.transact(ctx, func(b *batch) error {
 			if err := b.advanceStalled(id, v.since, limit); err != nil {
 				return err
 			}
@@ -198,8 +187,8 @@ func (e *Engine) revisit(ctx context.Context) error {
 	return idleUnless(found, nil)
 }
 
-func (b *Batch) advanceStalled(executorID, lastTriedBy int64, limit int) error {
-	states, err := b.ClaimStalled(executorID, lastTriedBy, limit)
+func (b *batch) advanceStalled(executorID, lastTriedBy int64, limit int) error {
+	states, err := b.db.ClaimStalled(executorID, lastTriedBy, limit)
 	if err != nil {
 		return err
 	}

@@ -25,13 +25,12 @@ func (c *Control) Over(ctx context.Context) context.Context {
 }
 
 // submit puts the engine under the context's control, if there is one.
-func (e *Engine) submit(ctx context.Context) *Control {
+func (e *Engine) submit(ctx context.Context) {
 	c, _ := ctx.Value(controlKey{}).(*Control)
 	if c != nil {
 		c.engine = e
 		e.clock.control.Store(c)
 	}
-	return c
 }
 
 // Poke has the engine notice the time at once, and returns what is left to do.
@@ -41,9 +40,9 @@ func (c *Control) Poke(ctx context.Context) (store.Outlook, error) {
 		return outlook, err
 	}
 	c.engine.wakeUps.wakeBy(outlook.WakeAt)
-	c.engine.wakeUps.signal.raise()
+	c.engine.wakeUps.signal.Raise()
 	if outlook.Mail > 0 {
-		c.engine.mail.raise()
+		c.engine.inbox.noteMail()
 	}
 	return outlook, nil
 }

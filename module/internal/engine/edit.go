@@ -9,7 +9,14 @@ import (
 
 // Edit runs fn in a batch that fires nothing, perhaps more than once, and commits it.
 func (e *Engine) Edit(ctx context.Context, fn func(*Batch) error) error {
-	return e.transact(ctx, func(b *Batch) error {
+	return e.edit(ctx, func(b *batch) error {
+		conn, _ := b.db.(*store.Conn) // the simulation has none
+		return fn(&Batch{b, conn})
+	})
+}
+
+func (e *Engine) edit(ctx context.Context, fn func(*batch) error) error {
+	return e.transact(ctx, func(b *batch) error {
 		b.editing = true
 		return fn(b)
 	})
@@ -17,7 +24,7 @@ func (e *Engine) Edit(ctx context.Context, fn func(*Batch) error) error {
 
 // Do commits one action on a job, and returns the rules' answer.
 func (e *Engine) Do(ctx context.Context, jobID int64, action rules.Action) (replies rules.Replies, err error) {
-	err = e.Edit(ctx, func(b *Batch) error {
+	err = e.edit(ctx, func(b *batch) error {
 		replies, err = b.Do(jobID, action)
 		return err
 	})
@@ -25,7 +32,7 @@ func (e *Engine) Do(ctx context.Context, jobID int64, action rules.Action) (repl
 }
 
 // Redefine stores new and changed jobs. A job whose calendar has changed is passed as changed, though its row is not.
-func (b *Batch) Redefine(added []*store.Job, changed []store.Edit[store.Job]) error {
+func (b *batch) Redefine(added []*store.Job, changed []store.Edit[store.Job]) error {
 	var rows []*store.Job
 	var ids []int64
 	for _, e := range changed {
@@ -47,7 +54,7 @@ func (b *Batch) Redefine(added []*store.Job, changed []store.Edit[store.Job]) er
 	if err := b.decide(); err != nil { // a dry run must learn of a refusal too
 		return err
 	}
-	return b.WriteJobs(added, changed)
+	return b.db.WriteJobs(added, changed)
 }
 
 // Unfinished returns the ids of a job's live rows, among them those of the triggers that the host has committed.
@@ -62,13 +69,13 @@ func (e *Engine) Unfinished(ctx context.Context, jobID int64) (ids []int64, err 
 	withoutPlace := rules.LivePhases &^ rules.ActivePhases
 	withPlace := rules.ActivePhases & rules.UnassignedPhases
 	started := rules.ActivePhases &^ rules.UnassignedPhases
-	err = e.Edit(ctx, func(b *Batch) error {
+	err = e.edit(ctx, func(b *batch) error {
 		ids = nil
 		if err := b.lockOne(jobID); err != nil { // so that no row changes its phase between two queries
 			return err
 		}
 		for _, phases := range []rules.Phases{withoutPlace, withPlace, started} {
-			some, err := b.LiveIDs([]int64{jobID}, phases)
+			some, err := b.db.LiveIDs([]int64{jobID}, phases)
 			if err != nil {
 				return err
 			}

@@ -12,7 +12,7 @@ import (
 )
 
 // carryOut does what had to wait for the commit.
-func (b *Batch) carryOut() {
+func (b *batch) carryOut() {
 	e, out := b.engine, b.output
 	e.history.record(b)
 	b.deliver(func(*transport.Assignment) bool { return true })
@@ -26,8 +26,11 @@ func (b *Batch) carryOut() {
 		}
 	}
 	e.wakeUps.wakeBy(wakeAt)
+	if !e.firing.Load() && wakeAt < b.Now()+pollEvery.Milliseconds() {
+		e.nudgeFiringNode()
+	}
 	if len(out.Messages) > 0 {
-		e.mail.raise()
+		e.inbox.noteMail()
 	}
 	b.tellObservers()
 	for _, log := range out.LogsToCollect {
@@ -42,7 +45,7 @@ func (b *Batch) carryOut() {
 }
 
 // deliver sends the assignments that were committed, and gives back the places reserved for the others.
-func (b *Batch) deliver(committed func(*transport.Assignment) bool) {
+func (b *batch) deliver(committed func(*transport.Assignment) bool) {
 	for destination, assignments := range b.reserved {
 		destination.Send(slices.DeleteFunc(assignments, func(a transport.Assignment) bool {
 			if committed(&a) {
@@ -78,7 +81,7 @@ type Change struct {
 // An Observer is told what this node has committed. It must not block, nor keep what it is given.
 type Observer func(now int64, runs []Change, audit []*rules.Audit)
 
-func (b *Batch) tellObservers() {
+func (b *batch) tellObservers() {
 	var none rules.Run
 	var changes []Change
 	for _, j := range b.output.Jobs {
@@ -91,6 +94,6 @@ func (b *Batch) tellObservers() {
 		}
 	}
 	for _, observe := range b.engine.Observers {
-		observe(b.Now(), changes, b.audit)
+		observe(b.Now(), changes, b.output.Audit)
 	}
 }

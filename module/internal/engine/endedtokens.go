@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/rules"
-	"github.com/belfryhq/belfry/module/internal/store"
 )
 
 // An instance whose token has ended is given no more work. It stays until the attempts that it
@@ -29,7 +28,7 @@ func (e *Engine) Owed(ctx context.Context, tokenHash string) ([]rules.OpenAttemp
 	if len(instances) == 0 {
 		return nil, nil
 	}
-	open, err := store.Get(ctx, e.Store, (*store.Conn).OpenAttempts)
+	open, err := get(ctx, e.db, Conn.OpenAttempts)
 	return slices.DeleteFunc(open, func(o rules.OpenAttempt) bool {
 		return !slices.ContainsFunc(instances, func(i *Instance) bool { return i.ID == o.InstanceID })
 	}), err
@@ -43,7 +42,7 @@ func (e *Engine) removeRevoked(ctx context.Context, open []rules.OpenAttempt, be
 			if owes || began.Sub(i.revokedAt) < revokedFor {
 				continue
 			}
-			if err := e.Tx(ctx, func(c *store.Conn) error { return c.RemoveRevoked(&i.Instance) }); err != nil {
+			if err := e.tx(ctx, func(c Conn) error { return c.RemoveRevoked(&i.Instance) }); err != nil {
 				return err
 			}
 		}

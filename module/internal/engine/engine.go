@@ -1,12 +1,12 @@
 // Package engine is one node of the scheduler. Whatever happens to a job (a due time, a trigger,
-// a result, a timer, an edit) happens in a [Batch]: one transaction that locks some jobs, has
+// a result, a timer, an edit) happens in a batch: one transaction that locks some jobs, has
 // package rules decide what follows, and writes that. Attempts are delivered only after the commit.
 package engine
 
 import (
 	"context"
 	"errors"
-	"sync"
+	"math/rand/v2"
 	"sync/atomic"
 	"time"
 
@@ -43,6 +43,16 @@ type Config struct {
 	AuditAge time.Duration
 	// Alerting says that the node has a channel.
 	Alerting bool
+	// Simulation is nil outside package sim.
+	Simulation *Simulation
+}
+
+// Simulation takes the place of all that could make two runs of a node differ. The node then has no Store, and gets no Upkeep.
+type Simulation struct {
+	Database  Database
+	Scheduler wait.Scheduler
+	// Random returns a number that is not negative.
+	Random func() int64
 }
 
 // Engine is one node.
@@ -54,6 +64,9 @@ type Engine struct {
 	// CollectLog is told of each attempt that has ended and left its log on its instance,
 	// and now and then of one that is still running there. It must not block.
 	CollectLog func(rules.RemoteLog)
+
+	db     Database
+	random func() int64
 
 	clock    clock
 	lease    lease
@@ -70,43 +83,56 @@ type Engine struct {
 	outbox     outbox
 	transports map[rules.Via]transport.Transport
 	wakeUps    wakeUps
-	awaited    awaitedCommits
+	inbox      inbox
+	contended  contended
 	nudger     nudger
 	failures   failures
 	tallies    tallies
 
 	fleet    atomic.Pointer[Fleet]
-	fleetMu  sync.Mutex
+	fleetMu  wait.Mutex
 	nodes    atomic.Pointer[roster]
 	lastPoll atomic.Pointer[poll]
 	// FleetChanged has a signal after executors or instances have changed.
-	FleetChanged         signal
-	watchNow, mail, rush signal
-	bookmark             atomic.Pointer[bookmark]
+	FleetChanged   wait.Signal
+	watchNow, rush wait.Signal
+	bookmark       atomic.Pointer[bookmark]
 
 	firing, stopping atomic.Bool
 	// metUnreadableAt is when the node last could not read a job.
 	metUnreadableAt atomic.Int64
-	// tries has jobs that are set aside and due for another try.
-	tries chan []int64
+	// toRetry has jobs that are set aside and due for another try.
+	toRetry  atomic.Pointer[[]int64]
+	retryNow wait.Signal
 	// firedAt is when the node last claimed a job, or began to fire.
 	firedAt atomic.Int64
 	// sending ends the calls to instances and HTTP targets; running ends the loops.
 	sending, running       context.Context
 	stopSending, stopLoops context.CancelFunc
-	deliveries             counter
-	loops                  sync.WaitGroup
+	deliveries, loops      counter
 }
 
 // New returns an engine that does nothing until Start.
 func New(cfg Config) *Engine {
-	e := &Engine{Config: cfg, plans: newPlanCache(), FleetChanged: newSignal(), watchNow: newSignal(), mail: newSignal(), rush: newSignal()}
-	e.tries = make(chan []int64, 1)
-	e.ids.refill = make(chan struct{}, 1)
-	e.tallies.rows = map[tallyKey]*tally{}
+	e := &Engine{Config: cfg, db: sqlDatabase{cfg.Store}, random: rand.Int64, plans: newPlanCache()}
 	e.Observers = []Observer{e.tallies.observe}
-	e.sending, e.stopSending = context.WithCancel(context.Background())
-	e.running, e.stopLoops = context.WithCancel(context.Background())
+	base := context.Background()
+	if cfg.Simulation != nil {
+		e.Observers = nil
+		e.db = cfg.Simulation.Database
+		e.random = cfg.Simulation.Random
+		base = wait.Under(base, cfg.Simulation.Scheduler)
+	}
+	for _, s := range []*wait.Signal{
+		&e.FleetChanged, &e.watchNow, &e.rush, &e.retryNow, &e.inbox.changed, &e.outbox.filled, &e.nudger.filled, &e.nudger.heard, &e.wakeUps.signal,
+	} {
+		*s = wait.NewSignal()
+	}
+	e.ids.refill = wait.NewMutex()
+	e.fleetMu = wait.NewMutex()
+	e.tallies.rows = map[tallyKey]*tally{}
+	e.sending, e.stopSending = context.WithCancel(base)
+	e.running, e.stopLoops = context.WithCancel(base)
 	e.rowCache.chains = map[int64]chain{}
 	e.rowCache.rows = map[int64]cachedRow{}
 	e.triggers = group.New(itemsPerBatch, e.triggerStorer())
@@ -114,10 +140,6 @@ func New(cfg Config) *Engine {
 	e.reports.Gap = crowdGap
 	e.beats = group.New(itemsPerBatch, e.storeBeats)
 	e.transports = e.newTransports()
-	e.outbox.filled = newSignal()
-	e.nudger.filled = newSignal()
-	e.awaited.sooner = newSignal()
-	e.wakeUps.signal = newSignal()
 	e.failures.failing = map[stepKey]*failure{}
 	e.failures.reported = map[string]*standing{}
 	e.fleet.Store(&Fleet{})
@@ -128,7 +150,7 @@ func New(cfg Config) *Engine {
 
 // Start joins the cluster, and takes triggers and results. It fires nothing until Fire.
 func (e *Engine) Start(ctx context.Context) error {
-	control := e.submit(ctx)
+	e.submit(ctx)
 	if err := e.meetDatabase(ctx); err != nil {
 		return err
 	}
@@ -143,17 +165,23 @@ func (e *Engine) Start(ctx context.Context) error {
 	e.Every("nudge other nodes", watchEvery, e.nudger.filled, e.sendNudges)
 	e.Every(stepRenew, renewEvery, nil, e.renew)
 	e.Every("look for overdue work", pollEvery, nil, new(overdueWatch{Engine: e}).step)
-	e.Every(stepPoll, pollEvery, nil, e.poll)
+	e.Loop(e.keepPolling)
+	e.Loop(e.listen)
 	e.Every("check the database", pollEvery, nil, e.checkDatabase)
 	e.Every("end runs that had started before a rollback", time.Second, nil, e.dropLateRepeats)
 	e.Every(StepWatch, watchEvery, e.watchNow, e.watch)
-	e.Every("store the tallies", talliesEvery, nil, e.writeTallies)
 	e.Every("forget unused plans", plansKept, nil, e.plans.age)
 	e.Every("forget old rows", purgeEvery, nil, e.forgetRows)
+	return nil
+}
+
+// Upkeep starts the work on history, on which firing does not depend.
+func (e *Engine) Upkeep() {
+	e.Every("store the tallies", talliesEvery, nil, e.writeTallies)
+	control := e.clock.control.Load()
 	if control == nil || !control.Exact {
 		e.Loop(e.purgeHistory)
 	}
-	return nil
 }
 
 // Fire starts firing, unless the node only serves the API.
@@ -162,8 +190,8 @@ func (e *Engine) Fire() {
 		e.firedAt.Store(e.Now())
 		e.firing.Store(true)
 		e.Loop(e.claim)
-		e.Loop(e.helpClaim)
-		e.Loop(e.tryAside)
+		e.on("fire due jobs", e.rush, e.helpClaim)
+		e.on("try jobs that are set aside", e.retryNow, e.tryAside)
 	}
 }
 
@@ -187,11 +215,11 @@ func (e *Engine) Stop(ctx context.Context) error {
 			e.stopLoops()
 		}
 	})
-	e.deliveries.wait()
+	e.deliveries.wait(e.running)
 	cancelAtDeadline()
 	e.stopSending()
 	if e.running.Err() != nil {
-		e.loops.Wait()
+		e.loops.wait(e.running)
 		return errors.New("the database did not answer; other nodes will take over when this one's lease has run out")
 	}
 
@@ -199,8 +227,8 @@ func (e *Engine) Stop(ctx context.Context) error {
 	defer cancel()
 	err := e.outbox.flush(ctx)
 	e.stopLoops()
-	e.loops.Wait()
-	e.deliveries.wait()
+	e.loops.wait(e.running)
+	e.deliveries.wait(e.running)
 	for _, instance := range e.Fleet().instances {
 		instance.endpoint.Close()
 	}

@@ -122,13 +122,15 @@ func (f *Fleet) Delivering() bool {
 
 // Refresh brings the picture up to date with everything committed before the call.
 func (e *Engine) Refresh(ctx context.Context) error {
-	e.fleetMu.Lock()
+	if err := e.fleetMu.Lock(ctx); err != nil {
+		return err
+	}
 	defer e.fleetMu.Unlock()
 	old := e.Fleet()
 	var epoch int64
 	var executors []store.Executor
 	var instances []store.Instance
-	err := e.Store.Read(ctx, func(c *store.Conn) (err error) {
+	err := e.db.Read(ctx, func(c Conn) (err error) {
 		epoch, err = c.Count(store.Fleet)
 		if err != nil || epoch == old.epoch {
 			return err
@@ -152,8 +154,8 @@ func (e *Engine) Refresh(ctx context.Context) error {
 		}
 	}
 	e.wakeUps.fleetChanged()
-	e.watchNow.raise()
-	e.FleetChanged.raise()
+	e.watchNow.Raise()
+	e.FleetChanged.Raise()
 	return nil
 }
 

@@ -72,7 +72,7 @@ func (v *fleetView) Host(name string) *rules.Instance {
 		return v.hosts[name]
 	}
 	host := transport.Endpoint{Target: xxljob.Target{Address: name}}
-	destination := v.engine.transports[rules.ViaHTTP].Connect(&host, v.engine.watchNow.raise)
+	destination := v.engine.transports[rules.ViaHTTP].Connect(&host, v.engine.watchNow.Raise)
 	status := destination.Status()
 	seen := &rules.Instance{Address: name, Via: rules.ViaHTTP, Load: status.Load, Room: status.Room}
 	v.hosts[name] = seen

@@ -80,7 +80,7 @@ func (h *history) observe(known counts, p *store.Poll, now int64) {
 }
 
 // record takes a batch that has committed.
-func (h *history) record(b *Batch) {
+func (h *history) record(b *batch) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.recordProof(b)

@@ -29,7 +29,7 @@ func (e *Engine) meetDatabase(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = e.Tx(ctx, func(c *store.Conn) error { return c.EnsureCount(store.Progress, 0) })
+	err = e.tx(ctx, func(c Conn) error { return c.EnsureCount(store.Progress, 0) })
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/store"
 )
 
@@ -12,8 +13,7 @@ var errOutOfIDs = errors.New("the batch needs more ids than were reserved")
 
 // idBlock hands out ids from blocks that were committed before use, so an id is never used twice.
 type idBlock struct {
-	// refill is a lock that a caller can give up waiting for.
-	refill chan struct{}
+	refill wait.Mutex
 
 	mu        sync.Mutex
 	next, end int64
@@ -46,19 +46,17 @@ func (b *idBlock) left() int64 {
 	return b.end - b.next
 }
 
-func (b *idBlock) ensure(ctx context.Context, s *store.Store, wanted int64) error {
-	select {
-	case b.refill <- struct{}{}:
-		defer func() { <-b.refill }()
-	case <-ctx.Done():
-		return ctx.Err()
+func (b *idBlock) ensure(ctx context.Context, db Database, wanted int64) error {
+	if err := b.refill.Lock(ctx); err != nil {
+		return err
 	}
+	defer b.refill.Unlock()
 	if b.left() >= wanted {
 		return nil
 	}
 	size := 10 * wanted
 	var first int64
-	err := s.Tx(ctx, func(c *store.Conn) (err error) {
+	err := db.Tx(ctx, func(c Conn) (err error) {
 		first, err = c.TakeIDs(store.RunIDs, size)
 		return err
 	})

@@ -3,18 +3,31 @@ package engine
 import (
 	"cmp"
 	"context"
-	"math/rand/v2"
 	"slices"
+	"sync/atomic"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/rules"
-	"github.com/belfryhq/belfry/module/internal/store"
 )
 
 const messagesPerBatch = 900
 
+// inbox says when to look for messages.
+type inbox struct {
+	// changed has a signal when hasMail is set, or the next look for an awaited commit must come sooner.
+	changed wait.Signal
+	hasMail atomic.Bool
+	awaited awaitedCommits
+}
+
+func (i *inbox) noteMail() {
+	i.hasMail.Store(true)
+	i.changed.Raise()
+}
+
 // PostTrigger stores a trigger on a connection of the host's, and returns the id that its run has or will have.
 // What the connection sees may be out of date, so the trigger is judged again once it is received.
-func (e *Engine) PostTrigger(c *store.Conn, jobID int64, t *Trigger) (int64, error) {
+func (e *Engine) PostTrigger(c Conn, jobID int64, t *Trigger) (int64, error) {
 	t.JobID = jobID
 	now := e.Now()
 	earlier, postedAt, err := visibleRun(c, t.Key(), now)
@@ -25,21 +38,25 @@ func (e *Engine) PostTrigger(c *store.Conn, jobID int64, t *Trigger) (int64, err
 	// wait for this one. So when they run out, one comes from a range that counting never reaches.
 	id := e.ids.take()
 	if id == 0 {
-		id = rules.RandomIDs + rand.Int64N(rules.RandomIDs)
+		id = rules.RandomIDs + e.random()%rules.RandomIDs
 	}
 	if earlier != 0 { // this is read after the message that makes that run
 		return earlier, c.Post(&rules.Message{ID: id, JobID: jobID, PostedAt: max(now, postedAt+1), Kind: rules.StartMessage, Repeats: earlier})
 	}
 	err = c.Post(new(t.Message(id, now)))
-	if err == nil {
-		e.awaited.add(id)
+	if err != nil {
+		return 0, err
 	}
-	return id, err
+	sooner := e.inbox.awaited.add(id)
+	if sooner {
+		e.inbox.changed.Raise()
+	}
+	return id, nil
 }
 
 // visibleRun judges a key by what the host's transaction can see, without a lock. It returns the
 // run that the key has made or will make, or zero. postedAt is set if that run is still in the inbox.
-func visibleRun(c *store.Conn, wanted rules.TriggerKey, now int64) (runID, postedAt int64, _ error) {
+func visibleRun(c Conn, wanted rules.TriggerKey, now int64) (runID, postedAt int64, _ error) {
 	if wanted.Digest == "" {
 		return 0, 0, nil
 	}
@@ -68,27 +85,26 @@ func visibleRun(c *store.Conn, wanted rules.TriggerKey, now int64) (runID, poste
 // readInbox goes round the jobs that have messages, so that a busy one holds up no other.
 func (e *Engine) readInbox(ctx context.Context) {
 	for {
-		select {
-		case <-ctx.Done():
+		changed := wait.For(ctx, e.inbox.changed, e.inbox.awaited.nextLook())
+		if ctx.Err() != nil {
 			return
-		case <-e.mail:
-		case <-e.awaited.sooner:
-			continue // there is no commit yet
-		case <-e.awaited.nextLook():
 		}
-		e.try(ctx, "read the inbox", e.receiveAll)
+		hasMail := e.inbox.hasMail.Swap(false)
+		if hasMail || !changed {
+			e.try(ctx, "read the inbox", e.receiveAll)
+		}
 	}
 }
 
 func (e *Engine) receiveAll(ctx context.Context) error {
 	for from := int64(0); ; {
-		jobIDs, err := store.Get(ctx, e.Store, func(c *store.Conn) ([]int64, error) { return c.Addressees(from, messagesPerBatch) })
+		jobIDs, err := get(ctx, e.db, func(c Conn) ([]int64, error) { return c.Addressees(from, messagesPerBatch) })
 		if len(jobIDs) == 0 {
 			return cmp.Or(err, ErrIdle)
 		}
-		taken, err := e.Receive(ctx, jobIDs...)
+		taken, err := e.receiveWith(ctx, (*batch).lockFree, jobIDs)
 		if taken == messagesPerBatch {
-			e.mail.raise()
+			e.inbox.noteMail()
 		}
 		if err != nil || len(jobIDs) < messagesPerBatch {
 			return idleUnless(taken > 0, err)
@@ -99,21 +115,25 @@ func (e *Engine) receiveAll(ctx context.Context) error {
 
 // Receive acts on a batch of the jobs' messages, and returns how many there were.
 func (e *Engine) Receive(ctx context.Context, jobIDs ...int64) (taken int, err error) {
-	err = e.transact(ctx, func(b *Batch) (err error) {
+	return e.receiveWith(ctx, (*batch).Lock, jobIDs)
+}
+
+func (e *Engine) receiveWith(ctx context.Context, lock func(*batch, ...int64) error, jobIDs []int64) (taken int, err error) {
+	err = e.transact(ctx, func(b *batch) (err error) {
+		if err := lock(b, jobIDs...); err != nil {
+			return err
+		}
 		taken, err = b.receive(jobIDs, rules.Advance{})
 		return err
 	})
 	return taken, e.advanceApart(ctx, err)
 }
 
-// receive leaves the messages of a job that has a fault in the inbox.
-func (b *Batch) receive(jobIDs []int64, then rules.Advance) (taken int, _ error) {
-	if err := b.Lock(jobIDs...); err != nil {
-		return 0, err
-	}
-	hasFault := func(id int64) bool { return b.locked[id] != nil && b.locked[id].Plan.Fault != nil }
-	messages, err := b.TakeMessages(slices.DeleteFunc(slices.Clone(jobIDs), hasFault), messagesPerBatch)
+// receive follows the locking of the jobs. It leaves in the inbox the messages of those that have a fault, or were passed over.
+func (b *batch) receive(jobIDs []int64, then rules.Advance) (taken int, _ error) {
+	mustWait := func(id int64) bool { return b.passedOver[id] || b.locked[id] != nil && b.locked[id].Plan.Fault != nil }
+	messages, err := b.db.TakeMessages(slices.DeleteFunc(slices.Clone(jobIDs), mustWait), messagesPerBatch)
 	b.addEvents(rules.Receive(messages), then)
-	b.OnCommit(func() { b.engine.awaited.remove(messages) })
+	b.OnCommit(func() { b.engine.inbox.awaited.remove(messages) })
 	return len(messages), err
 }

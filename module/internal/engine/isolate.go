@@ -25,7 +25,7 @@ type batchError struct {
 func (e *batchError) Unwrap() error { return e.error }
 
 // blame makes a batchError, unless it was the database that did not answer.
-func (b *Batch) blame(err error) error {
+func (b *batch) blame(err error) error {
 	away := errors.Is(err, store.ErrInDoubt) || store.IsLockTimeout(err) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled)
 	if err == nil || away || b.editing || len(b.locked) == 0 {
 		return err
@@ -63,7 +63,7 @@ func (e *Engine) setAside(ctx context.Context, jobID int64, cause error) error {
 		return err
 	}
 	var ref job.Ref
-	err := e.transact(ctx, func(b *Batch) error {
+	err := e.transact(ctx, func(b *batch) error {
 		if err := b.Add(jobID, rules.SetJobAside{}); err != nil {
 			return err
 		}
@@ -88,7 +88,7 @@ func (e *Engine) probeWrites(ctx context.Context) error {
 		Change: rules.Change[rules.JobState]{Was: state, Now: &rules.JobState{JobID: id, WakeAt: rules.Never, Version: 1}},
 		Runs:   []rules.Change[rules.Run]{{Was: run, Now: &rules.Run{ID: id, JobID: id, AssignedVersion: 1}}},
 	}
-	err := e.Tx(ctx, func(c *store.Conn) error {
+	err := e.tx(ctx, func(c Conn) error {
 		for _, change := range []rules.JobChange{added, changed} {
 			if err := c.WriteOutput(&rules.Output{Jobs: []rules.JobChange{change}}); err != nil {
 				return err
@@ -117,15 +117,18 @@ func (e *Engine) advanceInHalves(ctx context.Context, jobIDs []int64) error {
 
 // advanceAlone does all that is waiting for the jobs, even those that are set aside, and touches no other.
 func (e *Engine) advanceAlone(ctx context.Context, jobIDs []int64) error {
-	return e.transact(ctx, func(b *Batch) error {
+	return e.transact(ctx, func(b *batch) error {
 		b.retrying = true
+		if err := b.lockFree(jobIDs...); err != nil {
+			return err
+		}
 		_, err := b.receive(jobIDs, rules.Advance{Alone: true, Retry: true})
 		return err
 	})
 }
 
 // offerTries passes the claimed jobs that are set aside to tryAside. If that is busy, they come again.
-func (b *Batch) offerTries() {
+func (b *batch) offerTries() {
 	var jobIDs []int64
 	for _, j := range b.output.Jobs {
 		if j.Now.Stall == rules.SetAside {
@@ -133,21 +136,16 @@ func (b *Batch) offerTries() {
 		}
 	}
 	if len(jobIDs) > 0 {
-		select {
-		case b.engine.tries <- jobIDs:
-		default:
-		}
+		b.engine.toRetry.CompareAndSwap(nil, &jobIDs)
+		b.engine.retryNow.Raise()
 	}
 }
 
 // tryAside has a goroutine of its own, so that no other job waits for these to fail.
-func (e *Engine) tryAside(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case jobIDs := <-e.tries:
-			e.try(ctx, "try jobs that are set aside", func(ctx context.Context) error { return e.advanceInHalves(ctx, jobIDs) })
-		}
+func (e *Engine) tryAside(ctx context.Context) error {
+	jobIDs := e.toRetry.Swap(nil)
+	if jobIDs == nil {
+		return ErrIdle
 	}
+	return e.advanceInHalves(ctx, *jobIDs)
 }

@@ -86,7 +86,7 @@ func (c *clock) start(p *store.Poll, at time.Time) {
 }
 
 // readClock reads a poll, and sets the clock by it.
-func (e *Engine) readClock(c *store.Conn) (p poll, err error) {
+func (e *Engine) readClock(c Conn) (p poll, err error) {
 	p.askedAt = time.Now()
 	p.Poll, err = c.Poll(e.nodeID())
 	if err != nil {
@@ -128,7 +128,7 @@ func (e *Engine) noteClock(ctx context.Context) error {
 	if current || e.clock.control.Load() != nil {
 		return nil
 	}
-	return e.Tx(ctx, func(c *store.Conn) error {
+	return e.tx(ctx, func(c Conn) error {
 		leap, err := e.lockClock(c)
 		if err != nil {
 			return err
@@ -156,7 +156,7 @@ func (e *Engine) mayPurge() bool {
 }
 
 // lockClock returns the present leap, which nobody else can accept until the transaction ends.
-func (e *Engine) lockClock(c *store.Conn) (int64, error) {
+func (e *Engine) lockClock(c Conn) (int64, error) {
 	err := c.Bump(store.ClockSeen, 0)
 	if err != nil {
 		return 0, err
@@ -166,7 +166,7 @@ func (e *Engine) lockClock(c *store.Conn) (int64, error) {
 }
 
 // pinClock begins a transaction. If that stored the old time after a leap was accepted, jobs and alerts would wait for it.
-func (e *Engine) pinClock(c *store.Conn) error {
+func (e *Engine) pinClock(c Conn) error {
 	if e.clock.leap.Load() == 0 {
 		return nil
 	}
@@ -176,9 +176,9 @@ func (e *Engine) pinClock(c *store.Conn) error {
 
 // AcceptClock has all nodes follow the database's clock after a leap, and returns the leap, which is zero if there was none.
 // The batch must lock no job afterwards.
-func (b *Batch) AcceptClock() (time.Duration, error) {
+func (b *batch) AcceptClock() (time.Duration, error) {
 	e := b.engine
-	leap, err := e.lockClock(b.Conn)
+	leap, err := e.lockClock(b.db)
 	if err != nil || leap == 0 {
 		return 0, err
 	}
@@ -190,32 +190,32 @@ func (b *Batch) AcceptClock() (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	err = b.ShiftTimers(leap, b.Now())
+	err = b.db.ShiftTimers(leap, b.Now())
 	if err != nil {
 		return 0, err
 	}
 	b.OnCommit(func() { _ = e.poll(e.running) }) // the next poll would do as well
 	noted := map[store.Counter]int64{store.ClockSeen: b.Now(), store.ClockLeap: 0, store.ClockSkew: b.Now() - time.Now().UnixMilli()}
-	return time.Duration(leap) * time.Millisecond, b.SetCounts(noted)
+	return time.Duration(leap) * time.Millisecond, b.db.SetCounts(noted)
 }
 
 // rewind sets the batch's time back, and every job's schedules and timers with it.
-func (b *Batch) rewind(by int64) error {
-	if err := b.Bump(store.Access, 1); err != nil { // tokens' times change too
+func (b *batch) rewind(by int64) error {
+	if err := b.db.Bump(store.Access, 1); err != nil { // tokens' times change too
 		return err
 	}
-	jobIDs, err := b.JobIDs()
+	jobIDs, err := b.db.JobIDs()
 	if err != nil {
 		return err
 	}
 	if err := b.Lock(jobIDs...); err != nil {
 		return err
 	}
-	if err := b.EnsureCount(store.RewoundFrom, b.Now()); err != nil {
+	if err := b.db.EnsureCount(store.RewoundFrom, b.Now()); err != nil {
 		return err
 	}
 	b.input.Now -= by
-	if err := b.FreeDueTimes(jobIDs, b.Now()); err != nil {
+	if err := b.db.FreeDueTimes(jobIDs, b.Now()); err != nil {
 		return err
 	}
 	b.addEvents(rules.Rewind{By: by})

@@ -92,7 +92,7 @@ func (e *Engine) join(ctx context.Context) error {
 	asked, now := time.Now(), e.Now()
 	row := store.Node{Name: e.Name, APIOnly: e.APIOnly, Plugins: e.Plugins(),
 		StartedAt: now, SteadySince: now, LeaseUntil: now + leaseTerm.Milliseconds()}
-	if err := e.Tx(ctx, func(c *store.Conn) error { return c.AddNode(&row) }); err != nil {
+	if err := e.tx(ctx, func(c Conn) error { return c.AddNode(&row) }); err != nil {
 		return err
 	}
 	e.lease.mu.Lock()
@@ -122,8 +122,8 @@ func (e *Engine) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, leaseDoubt)
 	defer cancel()
 	var exists bool
-	err := retry(ctx, store.Retryable, func() error { // above READ COMMITTED, PostgreSQL lets it lose to a nudge
-		return e.Store.Lease(ctx, func(c *store.Conn) (err error) {
+	err := e.retry(ctx, store.Retryable, func() error { // above READ COMMITTED, PostgreSQL lets it lose to a nudge
+		return e.db.Lease(ctx, func(c Conn) (err error) {
 			exists, err = c.RenewNode(row)
 			return err
 		})
@@ -150,7 +150,7 @@ func (e *Engine) leave(ctx context.Context) error {
 		return nil
 	}
 	e.lease.held.Store(&term{nodeID: id})
-	return e.Tx(ctx, func(c *store.Conn) error {
+	return e.tx(ctx, func(c Conn) error {
 		_, err := c.RemoveNode(id, rules.Never)
 		return err
 	})

@@ -13,7 +13,7 @@ import (
 
 // outbox holds this node's own events until they are committed.
 type outbox struct {
-	filled signal
+	filled wait.Signal
 	// resting counts the calls of tellLater that are still waiting.
 	resting atomic.Int64
 
@@ -27,7 +27,7 @@ func (e *Engine) Tell(events ...rules.AttemptEvent) {
 	defer e.outbox.mu.Unlock()
 	e.outbox.events = append(e.outbox.events, events...)
 	if len(e.outbox.events) > 0 {
-		e.outbox.filled.raise()
+		e.outbox.filled.Raise()
 	}
 }
 
@@ -46,10 +46,11 @@ func (o *outbox) drop(n int) {
 	}
 }
 
-// tellLater is for events that the database has refused. Told at once, they would fail every batch.
+// tellLater is for events that the database has refused, or whose job is locked. Told at once, they would come back in every batch.
 func (e *Engine) tellLater(events []rules.AttemptEvent) {
 	e.outbox.resting.Add(1)
-	time.AfterFunc(rules.AsideFor, func() {
+	wait.Go(e.running, func() {
+		_ = wait.Sleep(e.running, rules.AsideFor)
 		e.Tell(events...)
 		e.outbox.resting.Add(-1)
 	})
@@ -68,10 +69,7 @@ func (e *Engine) emptyOutbox(ctx context.Context) {
 	for ctx.Err() == nil {
 		events := e.outbox.peek()
 		if len(events) == 0 {
-			select {
-			case <-ctx.Done():
-			case <-e.outbox.filled:
-			}
+			wait.For(ctx, e.outbox.filled, wait.Forever)
 			continue
 		}
 		reports := make([]*report, len(events))
@@ -85,7 +83,7 @@ func (e *Engine) emptyOutbox(ctx context.Context) {
 		}
 		var unstored []rules.AttemptEvent
 		for _, r := range reports {
-			if r.unstored {
+			if r.unstored || r.passedOver {
 				unstored = append(unstored, r.AttemptEvent)
 			}
 		}

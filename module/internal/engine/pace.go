@@ -1,9 +1,11 @@
 package engine
 
 import (
+	"context"
 	"maps"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/transport"
 )
@@ -24,7 +26,7 @@ const (
 // floods is how many attempts a batch has had for each destination that got many.
 type floods map[transport.Destination]int
 
-func (b *Batch) floods() floods {
+func (b *batch) floods() floods {
 	f, stalled := floods{}, map[int64]int{}
 	for destination, assignments := range b.reserved {
 		f[destination] = len(assignments)
@@ -48,11 +50,11 @@ func (b *Batch) floods() floods {
 }
 
 // letDrain waits until the destinations have room for that many more such batches, and results have not piled up.
-func (e *Engine) letDrain(f floods, batches int) {
+func (e *Engine) letDrain(ctx context.Context, f floods, batches int) {
 	began := time.Now()
 	movedAt := began
 	for destination, sent := range f {
-		for load := destination.Status().Load; time.Since(movedAt) < stillFor && time.Since(began) < longPause; time.Sleep(250 * time.Microsecond) {
+		for load := destination.Status().Load; time.Since(movedAt) < stillFor && time.Since(began) < longPause; _ = wait.Sleep(ctx, 250*time.Microsecond) {
 			was, status, results := load, destination.Status(), e.reports.Len()
 			load = status.Load
 			if status.Room >= min(batches*sent, (status.Room+load)*3/4) && results <= itemsPerBatch {

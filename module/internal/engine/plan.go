@@ -17,7 +17,7 @@ import (
 
 // reader compiles plans from what one connection sees.
 type reader struct {
-	*store.Conn
+	db        Conn
 	engine    *Engine
 	calendars map[string]*timetable.Calendar
 }
@@ -33,13 +33,13 @@ func (r *reader) plansOf(states []*rules.JobState, cache bool) (map[int64]*rules
 			missing[state.JobID] = state.DefinitionVersion
 		}
 	}
-	rows, err := r.Jobs(slices.Collect(maps.Keys(missing)))
+	rows, err := r.db.Jobs(slices.Collect(maps.Keys(missing)))
 	if err != nil {
 		return nil, err
 	}
 	// This node may hold a block of ids from before an import, and cannot make a run of a job without coming here first.
 	if slices.ContainsFunc(rows, func(row *store.Job) bool { return row.Baseline != "" }) {
-		floor, err := r.Count(store.RunFloor)
+		floor, err := r.db.Count(store.RunFloor)
 		if err != nil {
 			return nil, err
 		}
@@ -84,7 +84,7 @@ func (r *reader) calendar(name string) (*timetable.Calendar, error) {
 	if r.calendars[key] != nil {
 		return r.calendars[key], nil
 	}
-	row, err := r.Calendar(key)
+	row, err := r.db.Calendar(key)
 	if err != nil || row.Spec == "" {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (r *reader) calendar(name string) (*timetable.Calendar, error) {
 }
 
 func (r *reader) readSchedules(jobID int64) ([]job.Schedule, error) {
-	rows, err := r.Jobs([]int64{jobID})
+	rows, err := r.db.Jobs([]int64{jobID})
 	if len(rows) == 0 {
 		return nil, cmp.Or(err, rules.ErrJobDeleted())
 	}
@@ -123,8 +123,8 @@ func (r *reader) CompileSchedules(schedules []job.Schedule) ([]*timetable.Table,
 }
 
 // DueTimes returns the next n due times of a job's schedules. Without a state, they begin now.
-func (e *Engine) DueTimes(c *store.Conn, schedules []job.Schedule, state *rules.JobState, n int) ([]time.Time, error) {
-	r := reader{Conn: c, engine: e}
+func (e *Engine) DueTimes(c Conn, schedules []job.Schedule, state *rules.JobState, n int) ([]time.Time, error) {
+	r := reader{db: c, engine: e}
 	tables, err := r.CompileSchedules(schedules)
 	if err != nil {
 		return nil, err

@@ -20,10 +20,12 @@ type planCache struct {
 	newer, older map[int64]*rules.Plan
 	// policies lets plans share what most jobs have in common, since a node may hold 100,000 of them.
 	policies map[string]*job.Definition
+	// ids has the jobs that triggers have named, by the keys of those names. It may be out of date.
+	ids map[job.Ref]int64
 }
 
 func newPlanCache() *planCache {
-	return &planCache{newer: map[int64]*rules.Plan{}, policies: map[string]*job.Definition{}}
+	return &planCache{newer: map[int64]*rules.Plan{}, policies: map[string]*job.Definition{}, ids: map[job.Ref]int64{}}
 }
 
 func (c *planCache) get(state *rules.JobState) *rules.Plan {
@@ -52,10 +54,30 @@ func (c *planCache) put(jobID int64, p *rules.Plan) {
 	c.newer[jobID] = p
 }
 
+// idsOf returns an id for each name in the triggers, which is zero if it is not known.
+func (c *planCache) idsOf(triggers []*Trigger) map[job.Ref]int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	ids := map[job.Ref]int64{}
+	for _, t := range triggers {
+		ids[t.Job] = c.ids[t.Job]
+	}
+	return ids
+}
+
+func (c *planCache) putID(name job.Ref, jobID int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ids[name] = jobID
+}
+
 // age forgets the plans that have not been used since its last call.
 func (c *planCache) age(context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.newer, c.older, c.policies = map[int64]*rules.Plan{}, c.newer, map[string]*job.Definition{}
+	c.older = c.newer
+	c.newer = map[int64]*rules.Plan{}
+	c.policies = map[string]*job.Definition{}
+	c.ids = map[job.Ref]int64{}
 	return nil
 }

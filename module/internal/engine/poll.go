@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/store"
 )
 
@@ -24,7 +25,17 @@ func (e *Engine) AccessEpoch(ctx context.Context) (int64, error) {
 	if p := e.lastPoll.Load(); time.Since(p.askedAt) < time.Second {
 		return p.Access, nil
 	}
-	return store.Get(ctx, e.Store, func(c *store.Conn) (int64, error) { return c.Count(store.Access) })
+	return get(ctx, e.db, func(c Conn) (int64, error) { return c.Count(store.Access) })
+}
+
+func (e *Engine) keepPolling(ctx context.Context) {
+	for {
+		wait.For(ctx, e.nudger.heard, e.nudger.pollInterval())
+		if ctx.Err() != nil {
+			return
+		}
+		e.try(ctx, stepPoll, e.poll)
+	}
 }
 
 // poll learns the time, when a job is next due, and whether anything has changed.
@@ -32,7 +43,7 @@ func (e *Engine) poll(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, leaseTerm)
 	defer cancel()
 	known := e.history.highest()
-	p, err := store.Get(ctx, e.Store, e.readClock)
+	p, err := get(ctx, e.db, e.readClock)
 	if err == nil && p.Runs == 0 {
 		err = errors.New("the table of counters is empty; a backup may be being loaded")
 	}
@@ -48,15 +59,16 @@ func (e *Engine) poll(ctx context.Context) error {
 	}
 	e.history.pollFailed.Store(false)
 	if p.Nudges != previous.Nudges {
-		e.watchNow.raise()
+		e.nudger.noteNudge()
+		e.watchNow.Raise()
 	}
 	if p.Mail != 0 {
-		e.mail.raise()
+		e.inbox.noteMail()
 	}
 	if p.Fleet != e.Fleet().epoch {
 		err = e.Refresh(ctx)
 	}
-	e.wakeUps.signal.raise()
+	e.wakeUps.signal.Raise()
 	return err
 }
 

@@ -22,10 +22,10 @@ type proof struct {
 	auditID, auditExpiresAt int64
 }
 
-func (h *history) recordProof(b *Batch) {
+func (h *history) recordProof(b *batch) {
 	var p proof
-	if len(b.audit) > 0 {
-		p = proof{auditID: b.audit[0].ID, auditExpiresAt: b.audit[0].ExpiresAt}
+	if len(b.output.Audit) > 0 {
+		p = proof{auditID: b.output.Audit[0].ID, auditExpiresAt: b.output.Audit[0].ExpiresAt}
 	}
 	for _, j := range b.output.Jobs {
 		if j.Was == nil || !j.Differs() {
@@ -61,8 +61,8 @@ func (e *Engine) noteProgress(ctx context.Context) error {
 		return nil
 	}
 	var undone bool
-	err := retry(ctx, store.Retryable, func() error {
-		return e.Store.Write(ctx, func(c *store.Conn) error {
+	err := e.retry(ctx, store.Retryable, func() error {
+		return e.db.Write(ctx, func(c Conn) error {
 			// The write goes first, since a server that takes none may only be late.
 			err := c.AddToCount(store.Progress, 1)
 			if err != nil {
@@ -83,7 +83,7 @@ func (e *Engine) noteProgress(ctx context.Context) error {
 	return nil
 }
 
-func anyUndone(c *store.Conn, proofs map[proof]bool, now int64) (bool, error) {
+func anyUndone(c Conn, proofs map[proof]bool, now int64) (bool, error) {
 	var jobIDs, auditIDs []int64
 	for p := range proofs {
 		if p.jobID != 0 {

@@ -7,14 +7,13 @@ import (
 	"slices"
 
 	"github.com/belfryhq/belfry/module/internal/rules"
-	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
 
 // dropRepeats keeps every node from doing again what this one has done. All know of the due times up to firedUntil.
 func (e *Engine) dropRepeats(ctx context.Context, firedUntil int64) error {
 	for jobIDs := range slices.Chunk(e.history.firedAfter(firedUntil), rules.JobsPerBatch) {
-		err := e.Edit(ctx, func(b *Batch) error {
+		err := e.edit(ctx, func(b *batch) error {
 			b.addEvents(rules.SkipRepeats{})
 			return b.Lock(jobIDs...)
 		})
@@ -31,13 +30,13 @@ func (e *Engine) dropRepeats(ctx context.Context, firedUntil int64) error {
 	if err != nil {
 		return err
 	}
-	waiting, err := store.Get(ctx, e.Store, (*store.Conn).UnstartedRows)
+	waiting, err := get(ctx, e.db, Conn.UnstartedRows)
 	if err != nil {
 		return err
 	}
 	waiting = slices.DeleteFunc(waiting, func(row rules.Unstarted) bool { return !e.history.hasStarted(cmp.Or(row.AttemptID, row.ID)) })
 	for rows := range slices.Chunk(waiting, rules.JobsPerBatch) {
-		err := e.Edit(ctx, func(b *Batch) error { return b.endStarted(rows) })
+		err := e.edit(ctx, func(b *batch) error { return b.endStarted(rows) })
 		if err != nil {
 			return err
 		}
@@ -48,7 +47,7 @@ func (e *Engine) dropRepeats(ctx context.Context, firedUntil int64) error {
 // cancelRepeatedBackfills cancels those that would make runs again which they have made.
 func (e *Engine) cancelRepeatedBackfills(ctx context.Context) error {
 	made := e.history.backfillsMade()
-	stored, err := store.Get(ctx, e.Store, func(c *store.Conn) ([]*rules.Backfill, error) {
+	stored, err := get(ctx, e.db, func(c Conn) ([]*rules.Backfill, error) {
 		return c.Backfills(slices.Collect(maps.Keys(made)))
 	})
 	for _, f := range stored {
@@ -69,7 +68,7 @@ func (e *Engine) dropLateRepeats(ctx context.Context) error {
 }
 
 // endStarted ends rows that wait to start although they have.
-func (b *Batch) endStarted(rows []rules.Unstarted) error {
+func (b *batch) endStarted(rows []rules.Unstarted) error {
 	jobIDs := make([]int64, len(rows))
 	for n, row := range rows {
 		jobIDs[n] = row.JobID

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/belfryhq/belfry/module/internal/rules"
+	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -19,6 +20,8 @@ type report struct {
 	foreign, decisive bool
 	// unstored says that the database refuses it, though it takes those of other jobs.
 	unstored bool
+	// passedOver says that another transaction keeps its job locked.
+	passedOver bool
 }
 
 func (r *report) isForeignTo(executorID int64) bool {
@@ -34,27 +37,41 @@ type Witness struct {
 
 // Settle commits results, and returns how many were the first for their
 // attempts. Repeats and unknown ids are no error; another executor's ids are.
-// If the database refuses those of some jobs, the others are committed and the error is [work.Unstored].
+// If some jobs are locked, or the database refuses their results, the others are committed and the error is [work.Unstored].
 func (e *Engine) Settle(ctx context.Context, from Witness, results []work.Result) (first int, err error) {
 	reports, block := make([]*report, len(results)), make([]report, len(results))
 	for i, result := range results {
 		block[i] = report{AttemptEvent: rules.AttemptEvent{Result: result}, from: &from}
 		reports[i] = &block[i]
 	}
-	if err := e.reports.Do(ctx, reports...); err != nil {
+	if err := e.commitReports(ctx, from, reports); err != nil {
 		return 0, err
 	}
 	for _, r := range reports {
 		if r.foreign {
 			err = job.Errorf(job.ErrDenied, "attempt %d belongs to another executor", r.Result.AttemptID)
 		}
-		if r.unstored {
+		if r.unstored || r.passedOver {
 			err = work.Unstored(r.Result.AttemptID)
 		} else if r.decisive {
 			first++
 		}
 	}
 	return first, err
+}
+
+// commitReports waits for locked jobs, unless the witness can keep their results back and go on with its others.
+func (e *Engine) commitReports(ctx context.Context, from Witness, reports []*report) error {
+	return waitForLocks(ctx, func() error {
+		if err := e.reports.Do(ctx, reports...); err != nil {
+			return err
+		}
+		reports = slices.DeleteFunc(slices.Clone(reports), func(r *report) bool { return !r.passedOver })
+		if len(reports) > 0 && !from.Via.Attaches() {
+			return store.ErrLocked
+		}
+		return nil
+	})
 }
 
 // Progress commits how far attempts have come. It passes over those of other executors.
@@ -67,7 +84,7 @@ func (e *Engine) Progress(ctx context.Context, from Witness, updates []work.Upda
 }
 
 func (e *Engine) storeReports(ctx context.Context, reports []*report) error {
-	err := e.transactWithRetry(ctx, func(b *Batch) error { return b.report(reports, false) })
+	err := e.transactWithRetry(ctx, func(b *batch) error { return b.report(reports, false) })
 	if failed, ok := errors.AsType[*batchError](err); ok {
 		err = e.storeReportsApart(ctx, reports, failed.jobIDs)
 	}
@@ -77,7 +94,7 @@ func (e *Engine) storeReports(ctx context.Context, reports []*report) error {
 func (e *Engine) storeReportsApart(ctx context.Context, reports []*report, jobIDs []int64) error {
 	storeFor := func(jobIDs []int64) error {
 		theirs := slices.DeleteFunc(slices.Clone(reports), func(r *report) bool { return !slices.Contains(jobIDs, r.jobID) })
-		return e.transact(ctx, func(b *Batch) error { return b.report(theirs, true) })
+		return e.transact(ctx, func(b *batch) error { return b.report(theirs, true) })
 	}
 	aside, err := e.isolate(ctx, jobIDs, storeFor)
 	if err != nil {
@@ -96,7 +113,7 @@ func (e *Engine) storeReportsApart(ctx context.Context, reports []*report, jobID
 }
 
 // report passes to the rules the events whose witnesses may speak for their attempts.
-func (b *Batch) report(reports []*report, alone bool) error {
+func (b *batch) report(reports []*report, alone bool) error {
 	if err := b.findRows(reports); err != nil {
 		return err
 	}
@@ -117,7 +134,7 @@ func (b *Batch) report(reports []*report, alone bool) error {
 }
 
 // findRows locks the reports' jobs and reads their rows. It marks the reports that are about another executor's attempts.
-func (b *Batch) findRows(reports []*report) error {
+func (b *batch) findRows(reports []*report) error {
 	attemptIDs := make([]int64, len(reports))
 	for i, r := range reports {
 		attemptIDs[i] = r.Result.AttemptID
@@ -138,13 +155,14 @@ func (b *Batch) findRows(reports []*report) error {
 			rows = append(rows, rules.RunByID{ID: ref.RunID})
 		}
 	}
-	if err := b.Lock(jobIDs...); err != nil {
+	if err := b.lockFree(jobIDs...); err != nil {
 		return err
 	}
 	if err := b.answerByID(rows); err != nil {
 		return err
 	}
 	for _, r := range reports {
+		r.passedOver = b.passedOver[r.jobID]
 		row := b.rows[r.RowID]
 		// A deleted job's executor may have been made anew.
 		r.foreign = row != nil && r.isForeignTo(row.ExecutorID) && !b.locked[row.JobID].State.IsDeleted()
@@ -152,7 +170,7 @@ func (b *Batch) findRows(reports []*report) error {
 	return nil
 }
 
-func (b *Batch) rejects(r *report) bool {
+func (b *batch) rejects(r *report) bool {
 	row := b.rows[r.RowID]
 	if row == nil || r.isForeignTo(row.ExecutorID) {
 		return true
@@ -161,7 +179,7 @@ func (b *Batch) rejects(r *report) bool {
 }
 
 // freePlace takes an attempt whose result is in hand off its instance's load, so that this very batch can use the room.
-func (b *Batch) freePlace(event *rules.AttemptEvent) {
+func (b *batch) freePlace(event *rules.AttemptEvent) {
 	row := b.rows[event.RowID]
 	instance := b.view.fleet.Instance(row.InstanceID)
 	if event.Kind == rules.Ended && row.AttemptID == event.Result.AttemptID && row.Via != 0 && instance != nil {

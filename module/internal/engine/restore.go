@@ -26,7 +26,7 @@ func (e *Engine) AfterRestore(ctx context.Context) (cancelled []int64, _ error) 
 	}
 	var held bool
 	var floor int64
-	err = e.Tx(ctx, func(c *store.Conn) (err error) {
+	err = e.tx(ctx, func(c Conn) (err error) {
 		held, err = c.TablesAreNew()
 		if !held || err != nil {
 			return err
@@ -40,7 +40,7 @@ func (e *Engine) AfterRestore(ctx context.Context) (cancelled []int64, _ error) 
 	if err != nil {
 		return nil, err
 	}
-	err = e.Tx(ctx, func(c *store.Conn) error { return c.EnsureCount(store.RunIDs, e.Now()*idsPerMilli) })
+	err = e.tx(ctx, func(c Conn) error { return c.EnsureCount(store.RunIDs, e.Now()*idsPerMilli) })
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (e *Engine) AfterRestore(ctx context.Context) (cancelled []int64, _ error) 
 	if err != nil {
 		return cancelled, err
 	}
-	return cancelled, e.Tx(ctx, (*store.Conn).AdoptTables)
+	return cancelled, e.tx(ctx, Conn.AdoptTables)
 }
 
 // restoredJobs fails if there are none, since the command was then given the wrong database.
@@ -68,12 +68,12 @@ func (e *Engine) restoredJobs(ctx context.Context) ([]int64, error) {
 	if err != nil {
 		return nil, err
 	}
-	jobIDs, err := store.Get(ctx, e.Store, (*store.Conn).JobIDs)
+	jobIDs, err := get(ctx, e.db, Conn.JobIDs)
 	if err != nil || len(jobIDs) > 0 {
 		return jobIDs, err
 	}
 	var held bool
-	err = e.Tx(ctx, func(c *store.Conn) (err error) {
+	err = e.tx(ctx, func(c Conn) (err error) {
 		held, err = c.TablesAreNew()
 		return err
 	})
@@ -89,14 +89,14 @@ func (e *Engine) AfterMove(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return e.Tx(ctx, (*store.Conn).AdoptTables)
+	return e.tx(ctx, Conn.AdoptTables)
 }
 
 // checkTables adopts the tables unless they are certainly new ones, which only the operator can vouch for.
 func (e *Engine) checkTables(ctx context.Context) error {
 	var held bool
 	var floor int64
-	err := e.Tx(ctx, func(c *store.Conn) (err error) {
+	err := e.tx(ctx, func(c Conn) (err error) {
 		held, err = c.TablesAreNew()
 		if err != nil {
 			return err
@@ -116,7 +116,7 @@ func (e *Engine) checkTables(ctx context.Context) error {
 }
 
 // markNewRuns has the runs that are triggered from now on take ids that cannot have been used, and returns the lowest.
-func (e *Engine) markNewRuns(c *store.Conn) (int64, error) {
+func (e *Engine) markNewRuns(c Conn) (int64, error) {
 	floor, err := c.Count(store.HeldFloor)
 	if err != nil || floor != 0 {
 		return floor, err
@@ -131,23 +131,23 @@ func (e *Engine) markNewRuns(c *store.Conn) (int64, error) {
 
 // removeStoppedNodes fails if a node is running. A fresh backup holds leases too, but nobody renews those.
 func (e *Engine) removeStoppedNodes(ctx context.Context) error {
-	before, err := store.Get(ctx, e.Store, (*store.Conn).Nodes)
+	before, err := get(ctx, e.db, Conn.Nodes)
 	if err != nil {
 		return err
 	}
 	leased := func(n store.Node) bool { return n.LeaseUntil >= e.Now() }
 	for began := time.Now(); slices.ContainsFunc(before, leased) && time.Since(began) < leaseDoubt && wait.Sleep(ctx, pollEvery) == nil; {
-		nodes, err := store.Get(ctx, e.Store, (*store.Conn).Nodes)
+		nodes, err := get(ctx, e.db, Conn.Nodes)
 		if err != nil {
 			return err
 		}
 		for _, n := range nodes {
-			if !slices.Contains(before, n) {
+			if !slices.ContainsFunc(before, func(was store.Node) bool { return was.ID == n.ID && was.LeaseUntil == n.LeaseUntil }) {
 				return job.Errorf(job.ErrRefused, "node %s is running on this database; stop every node, and restore the backup again if they have run on it", n.Name)
 			}
 		}
 	}
-	return e.Tx(ctx, func(c *store.Conn) error {
+	return e.tx(ctx, func(c Conn) error {
 		for _, n := range before {
 			if _, err := c.RemoveNode(n.ID, rules.Never); err != nil {
 				return err
@@ -160,7 +160,7 @@ func (e *Engine) removeStoppedNodes(ctx context.Context) error {
 // emptyInbox also reads the messages that reading others has posted.
 func (e *Engine) emptyInbox(ctx context.Context) error {
 	for {
-		jobIDs, err := store.Get(ctx, e.Store, func(c *store.Conn) ([]int64, error) { return c.Addressees(0, messagesPerBatch) })
+		jobIDs, err := get(ctx, e.db, func(c Conn) ([]int64, error) { return c.Addressees(0, messagesPerBatch) })
 		if len(jobIDs) == 0 {
 			return err
 		}

@@ -35,7 +35,7 @@ func (e *Engine) recoverFromRollback(ctx context.Context) error {
 		return nil
 	}
 	var found bool
-	err := e.Tx(ctx, func(c *store.Conn) error {
+	err := e.tx(ctx, func(c Conn) error {
 		now, err := writableCounts(c)
 		found = noticed.committed || now.anyBelow(seen)
 		if err != nil || !found && !noticed.told {
@@ -69,7 +69,7 @@ func (e *Engine) recoverFromRollback(ctx context.Context) error {
 }
 
 // writableCounts fails on a server that takes no writes, whose counts may only be late.
-func writableCounts(c *store.Conn) (counts, error) {
+func writableCounts(c Conn) (counts, error) {
 	err := c.AddToCount(store.Progress, 0)
 	if err != nil {
 		return counts{}, err
@@ -79,7 +79,7 @@ func writableCounts(c *store.Conn) (counts, error) {
 }
 
 // restoreCounts raises each counter past the value that this node has seen.
-func (e *Engine) restoreCounts(c *store.Conn, announce bool, seen counts, firedUntil int64) error {
+func (e *Engine) restoreCounts(c Conn, announce bool, seen counts, firedUntil int64) error {
 	// Nodes cache the fleet by its counter, so no value of it may come twice.
 	err := c.RaiseCount(store.Fleet, seen.fleet+otherIDMargin)
 	if err != nil {

@@ -15,6 +15,14 @@ import (
 // roster is the nodes by id.
 type roster map[int64]store.Node
 
+func rosterOf(rows []store.Node) roster {
+	r := make(roster, len(rows))
+	for _, row := range rows {
+		r[row.ID] = row
+	}
+	return r
+}
+
 // trusts reports whether a node is renewing its lease on time.
 func (r roster) trusts(id, now int64) bool { return r[id].LeaseUntil-now > leaseDoubt.Milliseconds() }
 
@@ -79,7 +87,7 @@ func (e *Engine) reap(ctx context.Context, nodes roster) (err error) {
 			continue
 		}
 		var removed bool
-		err = errors.Join(err, e.Tx(ctx, func(c *store.Conn) (err error) {
+		err = errors.Join(err, e.tx(ctx, func(c Conn) (err error) {
 			removed, err = c.RemoveNode(node.ID, now)
 			return err
 		}))
@@ -91,7 +99,7 @@ func (e *Engine) reap(ctx context.Context, nodes roster) (err error) {
 	if err != nil || e.lastPoll.Load().ExpiresAt >= now {
 		return cmp.Or(err, outcome)
 	}
-	expired, err := store.Get(ctx, e.Store, func(c *store.Conn) ([]store.Instance, error) { return c.ExpiredInstances(now) })
+	expired, err := get(ctx, e.db, func(c Conn) ([]store.Instance, error) { return c.ExpiredInstances(now) })
 	var ids []int64
 	for _, instance := range expired {
 		if e.SteadyFor(instance.Via().Term()) {
@@ -101,5 +109,5 @@ func (e *Engine) reap(ctx context.Context, nodes roster) (err error) {
 	if len(ids) == 0 {
 		return cmp.Or(err, outcome)
 	}
-	return e.Tx(ctx, func(c *store.Conn) error { return c.RemoveExpired(ids, now) })
+	return e.tx(ctx, func(c Conn) error { return c.RemoveExpired(ids, now) })
 }

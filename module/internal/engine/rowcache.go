@@ -84,7 +84,7 @@ func (m *rowCache) isCurrent(r cachedRow, state *rules.JobState) bool {
 }
 
 // findAttempts finds attempts by id. A first attempt has its row's id, and a row's job never changes.
-func (b *Batch) findAttempts(attemptIDs []int64) (map[int64]store.AttemptRef, error) {
+func (b *batch) findAttempts(attemptIDs []int64) (map[int64]store.AttemptRef, error) {
 	m, refs := &b.engine.rowCache, make(map[int64]store.AttemptRef, len(attemptIDs))
 	var unknown []int64
 	m.mu.Lock()
@@ -97,12 +97,13 @@ func (b *Batch) findAttempts(attemptIDs []int64) (map[int64]store.AttemptRef, er
 		}
 	}
 	m.mu.Unlock()
-	stored, err := b.FindAttempts(unknown)
+	stored, err := b.db.FindAttempts(unknown)
 	maps.Copy(refs, stored)
 	return refs, err
 }
 
 func (e *Engine) forgetRows(context.Context) error {
+	e.contended.forget()
 	m, before := &e.rowCache, e.Now()-rememberFor
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -14,19 +13,28 @@ import (
 	"github.com/belfryhq/belfry/module/internal/transport"
 )
 
+// tries is how the earlier tries of a batch have gone.
+type tries struct {
+	// losses counts those that lost to another transaction.
+	losses int
+	// timedOut says that one has given up waiting for a lock.
+	timedOut bool
+}
+
 // transact runs fn in a batch and commits it, again if it loses to another
 // transaction. What the batch assigned is sent only once it is known to be committed.
-func (e *Engine) transact(ctx context.Context, fn func(*Batch) error) error {
-	idsWanted, losses := int64(2*itemsPerBatch), 0
+func (e *Engine) transact(ctx context.Context, fn func(*batch) error) error {
+	var earlier tries
+	idsWanted := int64(2 * itemsPerBatch)
 	worthRetrying := func(err error) bool { return store.Retryable(err) || errors.Is(err, errOutOfIDs) }
-	return retry(ctx, worthRetrying, func() error {
-		if err := e.ids.ensure(ctx, e.Store, idsWanted); err != nil {
+	return e.retry(ctx, worthRetrying, func() error {
+		if err := e.ids.ensure(ctx, e.db, idsWanted); err != nil {
 			return err
 		}
-		b := e.newBatch(losses)
+		b := e.newBatch(earlier)
 		e.deliveries.add(1) // a stop waits for what this batch may assign
 		defer e.deliveries.add(-1)
-		err := e.tryTx(ctx, func(c *store.Conn) error {
+		err := e.tryTx(ctx, func(c Conn) error {
 			b.begin(c)
 			return contain(func() error {
 				if err := fn(b); err != nil {
@@ -36,8 +44,9 @@ func (e *Engine) transact(ctx context.Context, fn func(*Batch) error) error {
 			})
 		})
 		if store.Retryable(err) {
-			losses++
+			earlier.losses++
 		}
+		earlier.timedOut = earlier.timedOut || store.IsLockTimeout(err)
 		switch {
 		case err == nil:
 			b.carryOut()
@@ -53,13 +62,13 @@ func (e *Engine) transact(ctx context.Context, fn func(*Batch) error) error {
 
 // transactWithRetry is transact for what can safely be repeated, so a broken connection or an
 // unanswered commit gets a few more tries. A batchError gets its own from isolate.
-func (e *Engine) transactWithRetry(ctx context.Context, fn func(*Batch) error) error {
-	tries := 0
+func (e *Engine) transactWithRetry(ctx context.Context, fn func(*batch) error) error {
+	failures := 0
 	worthRetrying := func(err error) bool {
-		tries++
-		return tries < 4 && !isBatchError(err)
+		failures++
+		return failures < 4 && !isBatchError(err)
 	}
-	return retry(ctx, worthRetrying, func() error { return e.transact(ctx, fn) })
+	return e.retry(ctx, worthRetrying, func() error { return e.transact(ctx, fn) })
 }
 
 // noteStored takes note of how storing what callers wait for has gone, and returns err.
@@ -75,11 +84,15 @@ func (e *Engine) noteStored(ctx context.Context, what string, err error) error {
 
 // Tx runs a transaction that locks no job, again if it loses to another.
 func (e *Engine) Tx(ctx context.Context, fn func(*store.Conn) error) error {
-	return retry(ctx, store.Retryable, func() error { return e.tryTx(ctx, fn) })
+	return e.tx(ctx, func(c Conn) error { return fn(c.(*store.Conn)) })
 }
 
-func (e *Engine) tryTx(ctx context.Context, fn func(*store.Conn) error) error {
-	return e.Store.Tx(ctx, func(c *store.Conn) error {
+func (e *Engine) tx(ctx context.Context, fn func(Conn) error) error {
+	return e.retry(ctx, store.Retryable, func() error { return e.tryTx(ctx, fn) })
+}
+
+func (e *Engine) tryTx(ctx context.Context, fn func(Conn) error) error {
+	return e.db.Tx(ctx, func(c Conn) error {
 		if err := e.pinClock(c); err != nil {
 			return err
 		}
@@ -99,11 +112,11 @@ func waitForLocks(ctx context.Context, fn func() error) error {
 	}
 }
 
-func retry(ctx context.Context, worthRetrying func(error) bool, fn func() error) error {
-	const tries = 10
+func (e *Engine) retry(ctx context.Context, worthRetrying func(error) bool, fn func() error) error {
+	const most = 10
 	for try := 1; ; try++ {
 		err := waitForLocks(ctx, fn)
-		if err == nil || try == tries || !worthRetrying(err) || wait.Sleep(ctx, rand.N(time.Millisecond<<try)) != nil {
+		if err == nil || try == most || !worthRetrying(err) || wait.Sleep(ctx, time.Duration(e.random())%(time.Millisecond<<try)) != nil {
 			return err
 		}
 	}
@@ -112,14 +125,14 @@ func retry(ctx context.Context, worthRetrying func(error) bool, fn func() error)
 // resolve finds out whether a batch whose commit went unanswered took effect,
 // and sends only what it finds under that batch's version. Locking the jobs first
 // waits for a commit that is still under way.
-func (e *Engine) resolve(b *Batch) {
+func (e *Engine) resolve(b *batch) {
 	var rowIDs []int64
 	for _, a := range b.output.Assignments {
 		rowIDs = append(rowIDs, a.Row.ID)
 	}
 	assigned := map[int64]bool{}
-	look := func(c *store.Conn) error {
-		if _, err := c.LockJobStates(slices.Collect(maps.Keys(b.locked))); err != nil {
+	look := func(c Conn) error {
+		if _, err := c.LockJobStates(slices.Collect(maps.Keys(b.locked)), store.Wait); err != nil {
 			return err
 		}
 		rows, err := c.Runs(rowIDs)
@@ -128,7 +141,7 @@ func (e *Engine) resolve(b *Batch) {
 		}
 		return err
 	}
-	for e.Store.Tx(e.sending, look) != nil {
+	for e.db.Tx(e.sending, look) != nil {
 		clear(assigned)
 		if wait.Sleep(e.sending, pollEvery) != nil {
 			break

@@ -33,7 +33,7 @@ func (e *Engine) Attach(ctx context.Context, i *Instance, held []int64, receive 
 	defer context.AfterFunc(e.sending, cancel)()
 	attached := func() {
 		e.wakeUps.roomIn(i.ExecutorID, e.Now())
-		e.watchNow.raise()
+		e.watchNow.Raise()
 	}
 	return transport.Attach(ctx, i.endpoint, held, attached, receive)
 }
@@ -91,18 +91,7 @@ func (e *Engine) NoteStateByHandler(ctx context.Context, instance xxljob.Target)
 	if x == nil {
 		return nil
 	}
-	err := e.Tx(ctx, func(c *store.Conn) error {
-		if err := c.Bump(store.Fleet, 1); err != nil {
-			return err
-		}
-		was, err := c.Instance(x.ID, rules.AddressIdentity(instance.Address))
-		if err != nil || was.ID == 0 {
-			return err
-		}
-		now := was
-		now.StateByHandler = true
-		return c.SaveInstance(was, &now)
-	})
+	err := e.tx(ctx, func(c Conn) error { return c.MarkStateByHandler(x.ID, rules.AddressIdentity(instance.Address)) })
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/rules"
+	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -13,11 +15,28 @@ import (
 type Trigger struct {
 	rules.Trigger
 	rules.TriggerReply
+	call *call
+}
+
+// call is what the triggers of one call of Trigger share.
+type call struct {
+	// passedOver says that none has been stored, because another transaction keeps one of their jobs locked.
+	passedOver bool
 }
 
 // Trigger fills in the triggers' answers once they are committed, all together.
 func (e *Engine) Trigger(ctx context.Context, triggers ...*Trigger) error {
-	return e.triggers.Do(ctx, triggers...)
+	var shared call
+	for _, t := range triggers {
+		t.call = &shared
+	}
+	return waitForLocks(ctx, func() error {
+		err := e.triggers.Do(ctx, triggers...)
+		if err == nil && shared.passedOver {
+			return store.ErrLocked
+		}
+		return err
+	})
 }
 
 // triggerStorer returns the function of the triggers' queue.
@@ -25,7 +44,10 @@ func (e *Engine) triggerStorer() func(context.Context, []*Trigger) error {
 	var sent floods
 	return func(ctx context.Context, triggers []*Trigger) error {
 		if len(triggers) >= flood {
-			e.letDrain(sent, 1)
+			e.letDrain(ctx, sent, 1)
+		}
+		for _, t := range triggers {
+			t.call.passedOver = false
 		}
 		var err error
 		sent, err = e.storeTriggers(ctx, triggers, false)
@@ -37,29 +59,35 @@ func (e *Engine) triggerStorer() func(context.Context, []*Trigger) error {
 }
 
 func (e *Engine) storeTriggers(ctx context.Context, triggers []*Trigger, alone bool) (floods, error) {
-	var last *Batch
-	err := e.transactWithRetry(ctx, func(b *Batch) error {
+	var last *batch
+	var admitted []*Trigger
+	err := e.transactWithRetry(ctx, func(b *batch) error {
 		last = b
-		jobIDs, err := b.findJobs(triggers)
-		if err != nil {
+		if err := b.lockJobsOf(triggers); err != nil {
 			return err
 		}
-		if err := b.Lock(jobIDs...); err != nil {
-			return err
-		}
-		return b.admit(triggers, alone)
+		admitted = b.withoutLocked(triggers)
+		return b.admit(admitted, alone)
 	})
 	if err != nil {
 		return nil, err
 	}
-	for n, t := range triggers {
+	for n, t := range admitted {
 		t.TriggerReply = last.output.Triggers[n]
 	}
 	return last.floods(), nil
 }
 
+// withoutLocked leaves out the calls that have a trigger for a job which the batch has passed over.
+func (b *batch) withoutLocked(triggers []*Trigger) []*Trigger {
+	for _, t := range triggers {
+		t.call.passedOver = t.call.passedOver || b.passedOver[t.JobID]
+	}
+	return slices.DeleteFunc(slices.Clone(triggers), func(t *Trigger) bool { return t.call.passedOver })
+}
+
 // admit notes the triggers' run ids before the commit, whose answer may be lost.
-func (b *Batch) admit(triggers []*Trigger, alone bool) error {
+func (b *batch) admit(triggers []*Trigger, alone bool) error {
 	requests := make([]rules.Trigger, len(triggers))
 	for n, t := range triggers {
 		requests[n] = t.Trigger
@@ -115,28 +143,53 @@ func (e *Engine) storeTriggersApart(ctx context.Context, triggers []*Trigger, ca
 	return nil
 }
 
-// findJobs resolves the triggers' names.
-func (b *Batch) findJobs(triggers []*Trigger) (jobIDs []int64, err error) {
-	ids, wanted := map[job.Ref]int64{}, map[string][]string{}
-	for _, t := range triggers {
-		_, seen := ids[t.Job]
-		if !seen {
-			ids[t.Job] = 0
-			wanted[t.Job.Executor] = append(wanted[t.Job.Executor], t.Job.Job)
+// lockJobsOf resolves the triggers' names, and locks their jobs. Most names need no query:
+// the node remembers their ids, and sees under the lock whether the jobs still have those names.
+func (b *batch) lockJobsOf(triggers []*Trigger) error {
+	ids := b.engine.plans.idsOf(triggers)
+	if err := b.lockNamed(ids); err != nil {
+		return err
+	}
+	outdated := map[job.Ref]int64{}
+	for name, id := range ids {
+		if id != 0 && !b.passedOver[id] && !b.hasName(id, name) {
+			outdated[name] = 0
 		}
 	}
-	for executor, keys := range wanted {
-		rows, err := b.FindJobs(executor, keys)
-		if err != nil {
-			return nil, err
-		}
-		for _, row := range rows {
-			ids[job.Ref{Executor: executor, Job: row.NameKey}] = row.ID
-			jobIDs = append(jobIDs, row.ID)
-		}
+	if err := b.lockNamed(outdated); err != nil {
+		return err
 	}
+	maps.Copy(ids, outdated)
 	for _, t := range triggers {
 		t.JobID = ids[t.Job]
 	}
-	return jobIDs, nil
+	return nil
+}
+
+// lockNamed fills in the ids that are zero, where there is such a job, and locks all.
+func (b *batch) lockNamed(ids map[job.Ref]int64) error {
+	unknown := map[string][]string{}
+	for name, id := range ids {
+		if id == 0 {
+			unknown[name.Executor] = append(unknown[name.Executor], name.Job)
+		}
+	}
+	for _, executor := range slices.Sorted(maps.Keys(unknown)) {
+		rows, err := b.db.FindJobs(executor, unknown[executor])
+		if err != nil {
+			return err
+		}
+		for _, row := range rows {
+			name := job.Ref{Executor: executor, Job: row.NameKey}
+			ids[name] = row.ID
+			b.engine.plans.putID(name, row.ID)
+		}
+	}
+	found := slices.DeleteFunc(slices.Sorted(maps.Values(ids)), func(id int64) bool { return id == 0 })
+	return b.lockFree(found...)
+}
+
+func (b *batch) hasName(jobID int64, keys job.Ref) bool {
+	j := b.locked[jobID]
+	return j != nil && !j.State.IsDeleted() && canonical.Key(j.Plan.Ref.Executor) == keys.Executor && canonical.Key(j.Plan.Ref.Job) == keys.Job
 }

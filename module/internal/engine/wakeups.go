@@ -3,12 +3,13 @@ package engine
 import (
 	"sync"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
 // wakeUps is what the rest of the node tells the claim loop, sooner than the poll would.
 type wakeUps struct {
-	signal signal
+	signal wait.Signal
 
 	mu     sync.Mutex
 	wake   int64
@@ -32,7 +33,7 @@ func (a *wakeUps) wakeBy(at int64) {
 	defer a.mu.Unlock()
 	if a.wake == 0 || at < a.wake {
 		a.wake = at
-		a.signal.raise()
+		a.signal.Raise()
 	}
 }
 
@@ -63,7 +64,7 @@ func (a *wakeUps) visit(executorID int64, v visit) {
 	}
 	known := a.visits[executorID]
 	a.visits[executorID] = visit{since: max(known.since, v.since), thorough: known.thorough || v.thorough}
-	a.signal.raise()
+	a.signal.Raise()
 }
 
 func (a *wakeUps) takeVisits() map[int64]visit {

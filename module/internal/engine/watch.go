@@ -3,11 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/rules"
-	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/transport"
 )
 
@@ -32,9 +32,9 @@ func (e *Engine) watch(ctx context.Context) error {
 		LiveNodes: nodes.ids(), NodeID: e.nodeID(), HasLease: e.Lease() != 0, APIOnly: e.APIOnly,
 		MayRepeat: e.mayRepeat(), RolledBackAt: e.lastPoll.Load().RolledBackAt,
 	}
-	for via, reconcile := range reconcilers {
+	for _, via := range slices.Sorted(maps.Keys(reconcilers)) {
 		reading.Open = slices.DeleteFunc(slices.Clone(open), func(o rules.OpenAttempt) bool { return o.Via != via })
-		err = errors.Join(err, reconcile(ctx, reading))
+		err = errors.Join(err, reconcilers[via](ctx, reading))
 	}
 	if err != nil || !reading.HasLease {
 		return err
@@ -50,18 +50,21 @@ func (e *Engine) watch(ctx context.Context) error {
 	return nil
 }
 
-// readOpen reads the attempts first, so that a node or an attached instance that is missing afterwards has really gone.
+// readOpen reads again the nodes or instances that an attempt names and it lacks, so that one which is still missing has really gone.
 func (e *Engine) readOpen(ctx context.Context) (open []rules.OpenAttempt, nodes roster, _ error) {
-	nodes = roster{}
-	err := e.Store.Read(ctx, func(c *store.Conn) (err error) {
-		open, err = c.OpenAttempts()
-		if err != nil {
+	err := e.db.Read(ctx, func(c Conn) error {
+		rows, err := c.Nodes()
+		nodes = rosterOf(rows)
+		if err != nil || len(rows) > 0 && !rows[0].AnyOpen {
 			return err
 		}
-		rows, err := c.Nodes()
-		for _, row := range rows {
-			nodes[row.ID] = row
+		open, err = c.OpenAttempts()
+		isOfUnknownNode := func(o rules.OpenAttempt) bool { return o.NodeID != 0 && nodes[o.NodeID].ID == 0 }
+		if err != nil || !slices.ContainsFunc(open, isOfUnknownNode) {
+			return err
 		}
+		rows, err = c.Nodes()
+		nodes = rosterOf(rows)
 		return err
 	})
 	fleet := e.Fleet()
@@ -77,7 +80,7 @@ func (e *Engine) Starved(ctx context.Context) (ids []int64, _ error) {
 	if e.lastPoll.Load().Stalled == 0 {
 		return nil, nil
 	}
-	stalled, err := store.Get(ctx, e.Store, (*store.Conn).StalledExecutors)
+	stalled, err := get(ctx, e.db, Conn.StalledExecutors)
 	for _, s := range stalled {
 		if s.Stall == rules.NoInstance {
 			ids = append(ids, s.StalledOn)
@@ -92,7 +95,7 @@ func (e *Engine) findStalled(ctx context.Context) error {
 	if !e.firing.Load() || !changed && e.lastPoll.Load().Stalled == 0 {
 		return nil
 	}
-	stalled, err := store.Get(ctx, e.Store, (*store.Conn).StalledExecutors)
+	stalled, err := get(ctx, e.db, Conn.StalledExecutors)
 	now := e.Now()
 	for _, s := range stalled {
 		x := e.Fleet().Executor(s.StalledOn)

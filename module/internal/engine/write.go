@@ -6,7 +6,7 @@ import (
 )
 
 // write has the rules decide, and stores their changes.
-func (b *Batch) write() error {
+func (b *batch) write() error {
 	if err := b.decideAndReserve(); err != nil {
 		return err
 	}
@@ -14,19 +14,15 @@ func (b *Batch) write() error {
 		return errOutOfIDs
 	}
 	b.noteStalls()
-	b.audit = append(b.audit, b.output.Audit...)
-	if err := b.WriteOutput(b.output); err != nil {
-		return err
-	}
-	if err := b.AddAlerts(append(b.alerts, b.output.Alerts...)); err != nil {
-		return err
-	}
+	b.output.Audit = append(b.audit, b.output.Audit...)
+	b.output.Alerts = append(b.alerts, b.output.Alerts...)
 	b.engine.rowCache.remember(b.output.Jobs, b.Now())
-	return b.AddAudit(b.audit)
+	b.db.WriteWithCommit()
+	return b.db.WriteOutput(b.output)
 }
 
 // decideAndReserve has the rules decide again if another batch has taken room that they have counted on.
-func (b *Batch) decideAndReserve() error {
+func (b *batch) decideAndReserve() error {
 	for b.reserved == nil {
 		if err := b.decide(); err != nil {
 			return err
@@ -40,7 +36,7 @@ func (b *Batch) decideAndReserve() error {
 }
 
 // reserve takes a place for each assignment. Where it gets too few, it lowers the room that the rules see.
-func (b *Batch) reserve() (gotAll bool) {
+func (b *batch) reserve() (gotAll bool) {
 	b.reserved = map[transport.Destination][]transport.Assignment{}
 	gotAll = true
 	for _, a := range b.output.Assignments {
@@ -56,14 +52,14 @@ func (b *Batch) reserve() (gotAll bool) {
 }
 
 // undecide drops what the rules have decided, and gives back the places reserved for it.
-func (b *Batch) undecide() {
+func (b *batch) undecide() {
 	b.deliver(func(*transport.Assignment) bool { return false })
 	b.reserved = nil
 	b.output = nil
 }
 
 // noteStalls keeps what the node should know whether or not the batch commits.
-func (b *Batch) noteStalls() {
+func (b *batch) noteStalls() {
 	for _, id := range b.output.Crowded {
 		b.engine.wakeUps.crowd(id, true)
 	}

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/belfryhq/belfry/internal/wait"
 )
 
 // ErrClosed is returned once the queue's context has ended.
@@ -26,7 +28,7 @@ type Queue[T any] struct {
 
 	commit func(context.Context, []T) error
 	limit  int
-	wake   chan struct{}
+	wake   wait.Signal
 
 	mu      sync.Mutex
 	waiting []*request[T]
@@ -38,12 +40,18 @@ type Queue[T any] struct {
 type request[T any] struct {
 	ctx   context.Context
 	items []T
-	done  chan error
+	done  wait.Signal
+	err   error
+}
+
+func (r *request[T]) finish(err error) {
+	r.err = err
+	r.done.Raise()
 }
 
 // New returns a queue that gives commit at most limit items at a time.
 func New[T any](limit int, commit func(context.Context, []T) error) *Queue[T] {
-	return &Queue[T]{commit: commit, limit: limit, wake: make(chan struct{}, 1)}
+	return &Queue[T]{commit: commit, limit: limit, wake: wait.NewSignal()}
 }
 
 // Do returns once the items have been committed. If it fails, they may still be,
@@ -53,19 +61,17 @@ func (q *Queue[T]) Do(ctx context.Context, items ...T) error {
 	defer q.length.Add(-int64(len(items)))
 	for len(items) > 0 {
 		n := min(len(items), q.limit)
-		r := &request[T]{ctx: ctx, items: items[:n], done: make(chan error, 1)}
+		r := &request[T]{ctx: ctx, items: items[:n], done: wait.NewSignal()}
 		items = items[n:]
 		if !q.add(r) {
 			return ErrClosed
 		}
-		select {
-		case err := <-r.done:
-			if err != nil {
-				return err
-			}
-		case <-ctx.Done():
+		if !wait.For(ctx, r.done, wait.Forever) {
 			q.withdraw(r)
 			return ctx.Err()
+		}
+		if r.err != nil {
+			return r.err
 		}
 	}
 	return nil
@@ -88,10 +94,7 @@ func (q *Queue[T]) add(r *request[T]) bool {
 		return false
 	}
 	q.waiting = append(q.waiting, r)
-	select {
-	case q.wake <- struct{}{}:
-	default:
-	}
+	q.wake.Raise()
 	return true
 }
 
@@ -101,10 +104,7 @@ func (q *Queue[T]) Run(ctx context.Context) {
 	for ctx.Err() == nil {
 		requests, items := q.take()
 		if len(requests) == 0 {
-			select {
-			case <-q.wake:
-			case <-ctx.Done():
-			}
+			wait.For(ctx, q.wake, wait.Forever)
 			continue
 		}
 		began := time.Now()
@@ -113,10 +113,10 @@ func (q *Queue[T]) Run(ctx context.Context) {
 			err = ErrClosed
 		}
 		for _, r := range requests {
-			r.done <- err
+			r.finish(err)
 		}
 		if len(items) >= Crowd {
-			time.Sleep(q.Gap - time.Since(began))
+			_ = wait.Sleep(ctx, q.Gap-time.Since(began))
 		}
 	}
 }
@@ -135,7 +135,7 @@ func (q *Queue[T]) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, r := range q.waiting {
-		r.done <- ErrClosed
+		r.finish(ErrClosed)
 	}
 	q.waiting, q.closed = nil, true
 }

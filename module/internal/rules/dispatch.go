@@ -110,7 +110,10 @@ func (b *batch) newTurn(j *heldJob) *turn {
 func (b *batch) loadLimits(turns []*turn) {
 	for _, t := range turns {
 		if t.stall == 0 && !t.plan.isWorkflow() && (t.executor.MaxRunning > 0 || t.sharesHandler()) {
-			b.ask(CountOpen{t.executor.ID})
+			open, _ := b.ask(CountOpen{t.executor.ID})
+			if open.Locked {
+				t.stall = ExecutorFull
+			}
 		}
 	}
 }

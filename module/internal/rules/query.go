@@ -16,6 +16,8 @@ type Answer struct {
 	IDs       []int64
 	Handlers  []OpenHandler
 	Schedules []job.Schedule
+	// Locked says that another transaction holds what CountOpen would lock.
+	Locked bool
 }
 
 // These queries fill Runs.
@@ -117,6 +119,17 @@ func (BackfillByID) isQuery()     {}
 func (RunningBackfills) isQuery() {}
 func (SchedulesOf) isQuery()      {}
 func (OpenHandlers) isQuery()     {}
+
+// OfType returns the queries of one type.
+func OfType[Q Query](needs []Query) (queries []Q) {
+	for _, need := range needs {
+		q, is := need.(Q)
+		if is {
+			queries = append(queries, q)
+		}
+	}
+	return queries
+}
 
 // A rule that lacks an answer may go on with an empty one, or return. Either way the call's
 // decisions are thrown away, and only its needs count. Going on to the other jobs collects

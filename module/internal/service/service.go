@@ -43,6 +43,7 @@ func (s *Base) Start(ctx context.Context, subjects ...func()) error {
 	if err := s.Engine.Start(ctx); err != nil {
 		return err
 	}
+	s.Engine.Upkeep()
 	s.refreshes = group.New(10_000, func(ctx context.Context, _ []struct{}) error { return s.Engine.Refresh(ctx) })
 	s.Logs.Start()
 	s.Alerts.Start()

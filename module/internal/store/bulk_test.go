@@ -162,7 +162,7 @@ func TestAJobStateThatChangedMeanwhileIsNotOverwritten(t *testing.T) {
 		ok(t, write([]*rules.JobState{a, b}))
 		winner := &rules.JobState{JobID: 2, Version: 3, StoredRuns: 7, Cursors: "[1]"}
 		ok(t, write(nil, Edit[rules.JobState]{b, winner}))
-		if err := write(nil, Edit[rules.JobState]{a, &rules.JobState{JobID: 1, Version: 4}}, Edit[rules.JobState]{b, &rules.JobState{JobID: 2, Version: 4}}); !errors.Is(err, errRace) {
+		if err := write(nil, Edit[rules.JobState]{a, &rules.JobState{JobID: 1, Version: 4}}, Edit[rules.JobState]{b, &rules.JobState{JobID: 2, Version: 4}}); !errors.Is(err, ErrRace) {
 			t.Fatalf("want a lost race, got %v", err)
 		}
 		gates, err := Get(t.Context(), s, func(c *Conn) ([]*rules.JobState, error) { return c.JobStates([]int64{1, 2}) })

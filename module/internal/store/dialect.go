@@ -68,6 +68,8 @@ type traits struct {
 
 	// forUpdate and skipLocked end a locking read. Without skipLocked, claimers wait for one another.
 	forUpdate, skipLocked string
+	// briefly returns a locking read that waits at most briefWait. It is needed with skipLocked.
+	briefly func(c *Conn, query string) string
 	// byPrimaryKey and byIndex, if set, follow a table's name and pin the query to an index. byIndex has %s for the index.
 	byPrimaryKey, byIndex string
 	// insertIgnore is an insert that skips duplicates, with %s for all that follows INSERT.

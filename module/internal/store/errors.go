@@ -19,14 +19,20 @@ const (
 	denied
 )
 
-// errRace means that another transaction changed what this one had read.
-var errRace = errors.New("a concurrent transaction came first")
+var (
+	// ErrRace means that another transaction changed what this one had read.
+	ErrRace = errors.New("a concurrent transaction came first")
+	// ErrLocked is a lock timeout that no driver has reported.
+	ErrLocked = errors.New("another transaction keeps the job locked")
+)
 
 // Retryable reports whether a transaction lost to another and was rolled back, so that running it again is right.
-func Retryable(err error) bool { return errors.Is(err, errRace) || findError(err, lostRace) != nil }
+func Retryable(err error) bool { return errors.Is(err, ErrRace) || findError(err, lostRace) != nil }
 
 // IsLockTimeout reports whether a transaction has given up waiting for a lock. It can be run again.
-func IsLockTimeout(err error) bool { return findError(err, lockTimeout) != nil }
+func IsLockTimeout(err error) bool {
+	return errors.Is(err, ErrLocked) || findError(err, lockTimeout) != nil
+}
 
 // findError returns the first driver's error of a kind that err is or wraps, or nil.
 func findError(err error, kind errorKind) error {

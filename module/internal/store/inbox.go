@@ -25,7 +25,7 @@ func (c *Conn) Addressee(runID int64) (int64, error) {
 	return one[int64](c, "SELECT job_id FROM ~inbox WHERE id = ? AND run_id = id", runID)
 }
 
-// TakeMessages removes and returns the jobs' first messages. It returns errRace if another transaction has taken one.
+// TakeMessages removes and returns the jobs' first messages. It returns ErrRace if another transaction has taken one.
 func (c *Conn) TakeMessages(jobIDs []int64, limit int) ([]*rules.Message, error) {
 	messages, err := allIn[*rules.Message](c, fmt.Sprintf("SELECT * FROM ~inbox%s WHERE {job_id} ORDER BY job_id, posted_at, kind LIMIT %d", c.using("inbox_job"), limit), jobIDs)
 	if err != nil {
@@ -38,7 +38,7 @@ func (c *Conn) TakeMessages(jobIDs []int64, limit int) ([]*rules.Message, error)
 		}
 		query, args := c.removal(ids)
 		if result := c.db.Exec(c.sql(query), args...); result.Error != nil || result.RowsAffected != int64(len(ids)) {
-			return nil, cmp.Or(result.Error, errRace)
+			return nil, cmp.Or(result.Error, ErrRace)
 		}
 	}
 	return messages, nil

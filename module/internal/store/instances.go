@@ -91,6 +91,14 @@ func (c *Conn) SaveInstance(was Instance, now *Instance) error {
 	return c.WriteInstances(nil, []Edit[Instance]{{&was, now}})
 }
 
+// MarkStateByHandler sets an instance's StateByHandler.
+func (c *Conn) MarkStateByHandler(executorID int64, identity string) error {
+	if err := c.Bump(Fleet, 1); err != nil {
+		return err
+	}
+	return c.do("UPDATE ~instances SET state_by_handler = TRUE WHERE executor_id = ? AND identity = ?", executorID, identity)
+}
+
 // RemoveRevoked removes an instance if it still has the token that has ended. A hand-entered one only forgets that token.
 func (c *Conn) RemoveRevoked(i *Instance) error {
 	if err := c.Bump(Fleet, 1); err != nil {

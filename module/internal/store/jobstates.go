@@ -45,9 +45,34 @@ func (c *Conn) StalledExecutors() ([]rules.JobState, error) {
 	return all[rules.JobState](c, "SELECT stalled_on, MAX(stall) AS stall FROM ~gates WHERE stalled_on > 0 GROUP BY stalled_on")
 }
 
-// LockJobStates waits for the jobs' states.
-func (c *Conn) LockJobStates(jobIDs []int64) ([]*rules.JobState, error) {
-	return allIn[*rules.JobState](c, "SELECT * FROM ~gates"+c.using("")+" WHERE {job_id} ORDER BY job_id"+c.forUpdate(), jobIDs)
+// LockMode says what a locking read does about rows that another transaction has locked.
+type LockMode int
+
+// The modes. On a database that cannot skip rows, all wait.
+const (
+	Wait LockMode = iota
+	// WaitBriefly fails with a lock timeout after briefWait.
+	WaitBriefly
+	SkipLocked
+)
+
+// briefWait is in milliseconds.
+const briefWait = 100
+
+// locking turns a SELECT into a locking read.
+func (c *Conn) locking(query string, mode LockMode) string {
+	switch {
+	case mode == Wait || c.traits.skipLocked == "":
+		return query + c.forUpdate()
+	case mode == SkipLocked:
+		return query + c.forUpdateSkipLocked()
+	}
+	return c.traits.briefly(c, query+c.forUpdate())
+}
+
+// LockJobStates locks and returns the jobs' states.
+func (c *Conn) LockJobStates(jobIDs []int64, mode LockMode) ([]*rules.JobState, error) {
+	return allIn[*rules.JobState](c, c.locking("SELECT * FROM ~gates"+c.using("")+" WHERE {job_id} ORDER BY job_id", mode), jobIDs)
 }
 
 // JobStates reads the jobs' states without locking them.
@@ -55,10 +80,24 @@ func (c *Conn) JobStates(jobIDs []int64) ([]*rules.JobState, error) {
 	return allIn[*rules.JobState](c, "SELECT * FROM ~gates WHERE {job_id}", jobIDs)
 }
 
-// LockRunning serializes the starts of an executor's attempts, and counts those it has open.
-func (c *Conn) LockRunning(executorID int64) (int64, error) {
-	if err := c.Bump(Counter("limit:"+strconv.FormatInt(executorID, 10)), 1); err != nil {
-		return 0, err
+// LockRunning serializes the starts of an executor's attempts, and counts those it has open. It counts nothing if it has skipped the lock.
+func (c *Conn) LockRunning(executorID int64, mode LockMode) (open int64, locked bool, _ error) {
+	name := "limit:" + strconv.FormatInt(executorID, 10)
+	// The counter is zero until it is first bumped, which makes its row.
+	const read = "SELECT value FROM ~counters WHERE name = ?"
+	value, err := one[int64](c, c.locking(read, mode), name)
+	if err == nil && value == 0 && mode == SkipLocked {
+		value, err = one[int64](c, read, name)
+		if value != 0 {
+			return 0, false, err
+		}
 	}
-	return one[int64](c, "SELECT COUNT(*) FROM "+c.liveRuns(rules.OpenPhases)+" AND executor_id = ?", executorID)
+	if err != nil {
+		return 0, false, err
+	}
+	if err := c.Bump(Counter(name), 1); err != nil { // the write is what Galera's other members notice
+		return 0, false, err
+	}
+	open, err = one[int64](c, "SELECT COUNT(*) FROM "+c.liveRuns(rules.OpenPhases)+" AND executor_id = ?", executorID)
+	return open, true, err
 }

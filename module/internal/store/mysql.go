@@ -27,6 +27,7 @@ func (m mysql) traits() traits {
 				"SESSION innodb_lock_wait_timeout = @belfry_lock, @belfry_idle = NULL, @belfry_write = NULL, @belfry_lock = NULL",
 		},
 		forUpdate: " FOR UPDATE",
+		briefly:   func(_ *Conn, query string) string { return query },
 		// A scan of the table would also lock every row on the way.
 		byPrimaryKey: " FORCE INDEX (PRIMARY)",
 		byIndex:      " FORCE INDEX (%s)",

@@ -1,5 +1,7 @@
 package store
 
+import "github.com/belfryhq/belfry/module/internal/rules"
+
 // Node is a row of the nodes table.
 type Node struct {
 	ID         int64 `gorm:"autoIncrement:false"`
@@ -17,10 +19,14 @@ type Node struct {
 	Plugins string
 	// Problems is its job.Problem list as JSON, or empty.
 	Problems string
+	// AnyOpen is not stored. It says that the cluster had open attempts when the row was read, which spares an idle node a query.
+	AnyOpen bool `gorm:"-"`
 }
 
 // Nodes returns every node that has not been declared dead.
-func (c *Conn) Nodes() ([]Node, error) { return all[Node](c, "SELECT * FROM ~nodes ORDER BY id") }
+func (c *Conn) Nodes() ([]Node, error) {
+	return all[Node](c, "SELECT n.*, EXISTS (SELECT 1 FROM "+c.live(rules.OpenPhases)+") AS any_open FROM ~nodes n ORDER BY id")
+}
 
 // AddNode stores a node under a new id.
 func (c *Conn) AddNode(n *Node) (err error) {

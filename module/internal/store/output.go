@@ -6,7 +6,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
-// WriteOutput stores what the rules have decided, but for alerts and audit entries. It returns errRace if a job has changed since it was read.
+// WriteOutput stores what the rules have decided. It returns ErrRace if a job has changed since it was read.
 func (c *Conn) WriteOutput(out *rules.Output) error {
 	var states changes[rules.JobState]
 	var runs changes[rules.Run]
@@ -31,6 +31,8 @@ func (c *Conn) WriteOutput(out *rules.Output) error {
 		func() error { return backfills.write(c, c.backfills, nil) },
 		func() error { return c.writeTriggerKeys(out.Keys, out.ExpiredKeys) },
 		func() error { return c.Post(out.Messages...) },
+		func() error { return c.AddAlerts(out.Alerts) },
+		func() error { return c.AddAudit(out.Audit) },
 	)
 }
 

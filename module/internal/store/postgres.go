@@ -21,6 +21,7 @@ func (p postgres) traits() traits {
 		txTag:        "/* tx */ ",
 		forUpdate:    " FOR UPDATE",
 		skipLocked:   " SKIP LOCKED",
+		briefly:      func(_ *Conn, query string) string { return query },
 		insertIgnore: "INSERT %s ON CONFLICT DO NOTHING",
 		orAdd:        "ON CONFLICT (%[2]s) DO UPDATE SET %[3]s = ~%[1]s.%[3]s + ?",
 		byteLength:   "OCTET_LENGTH(%s)",

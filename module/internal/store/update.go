@@ -10,7 +10,7 @@ import (
 type Edit[T any] struct{ Was, Now *T }
 
 // updateRows sorts the edits, and writes the columns that differ. With a guard, a row is written
-// only if that column is still as it was read, and errRace says that one was not.
+// only if that column is still as it was read, and ErrRace says that one was not.
 func updateRows[T any](c *Conn, l *layout, edits []Edit[T], guard *column) error {
 	keyOf := func(e Edit[T]) int64 { return reflect.ValueOf(e.Now).Elem().Field(0).Int() }
 	slices.SortFunc(edits, func(a, b Edit[T]) int { return cmp.Compare(keyOf(a), keyOf(b)) })
@@ -39,7 +39,7 @@ func updateRows[T any](c *Conn, l *layout, edits []Edit[T], guard *column) error
 			return err
 		}
 		if guard != nil && affected != int64(n) {
-			return errRace
+			return ErrRace
 		}
 	}
 	return nil
