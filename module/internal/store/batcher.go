@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/hex"
 	"reflect"
 	"slices"
 	"strconv"
@@ -26,7 +27,10 @@ type batcher interface {
 }
 
 // listBatcher needs only standard SQL. It writes numbers into the text, so that most statements need no preparing.
-type listBatcher struct{}
+type listBatcher struct {
+	// hexBytes is the length up to which any text is written too, in hexadecimal. That needs columns that hold bytes.
+	hexBytes int
+}
 
 func (listBatcher) in(column string, ids []int64) condition {
 	return condition{text: column + " IN (" + string(appendInts(nil, ids)) + ")"}
@@ -57,20 +61,20 @@ func fill(query, placeholder string, n int64) string {
 	return strings.Replace(query, placeholder, strconv.FormatInt(n, 10), 1)
 }
 
-func (listBatcher) insert(s *statement, columns []column, rows []reflect.Value) {
+func (b listBatcher) insert(s *statement, columns []column, rows []reflect.Value) {
 	s.add("VALUES ")
 	for i, row := range rows {
 		s.add(comma(i), "(")
 		for j, col := range columns {
 			s.add(comma(j))
-			s.value(col, col.of(row))
+			b.value(s, col, col.of(row))
 		}
 		s.add(")")
 	}
 }
 
-// value writes numbers as text and passes strings as arguments.
-func (s *statement) value(col column, v cell) {
+// value passes as an argument only what it cannot safely write.
+func (b listBatcher) value(s *statement, col column, v cell) {
 	switch {
 	case v.null:
 		s.add("NULL")
@@ -78,6 +82,8 @@ func (s *statement) value(col column, v cell) {
 		s.text = strconv.AppendInt(s.text, v.number, 10)
 	case isWord(v.text):
 		s.add("'", v.text, "'")
+	case len(v.text) <= b.hexBytes:
+		s.add("x'", hex.EncodeToString([]byte(v.text)), "'")
 	default:
 		s.add("?")
 		s.args = append(s.args, v.text)
@@ -96,7 +102,7 @@ func isWord(text string) bool {
 	return true
 }
 
-func (listBatcher) update(u *update, byPrimaryKey string) {
+func (b listBatcher) update(u *update, byPrimaryKey string) {
 	key := u.columns[0]
 	keys := make([]int64, len(u.now))
 	for i, row := range u.now {
@@ -108,7 +114,7 @@ func (listBatcher) update(u *update, byPrimaryKey string) {
 		if col.delta {
 			u.add(col.name, " + ")
 		}
-		u.cases(col, keys, func(i int) cell {
+		b.cases(u, col, keys, func(i int) cell {
 			v := col.of(u.now[i])
 			if col.delta {
 				v.number -= col.of(u.was[i]).number
@@ -128,6 +134,7 @@ func (listBatcher) update(u *update, byPrimaryKey string) {
 // unique to a transaction, and all of these were committed before it was read,
 // in the same statement, so a row changed since then has none of them.
 func (u *update) guardByAnyOf() {
+	u.rows = int64(len(u.was))
 	old := make([]int64, len(u.was))
 	for i, row := range u.was {
 		old[i] = u.guard.of(row).number
@@ -137,13 +144,13 @@ func (u *update) guardByAnyOf() {
 
 // cases writes an expression that gives each row its value. Rows are grouped by
 // value, and mostly there is only one.
-func (u *update) cases(col column, keys []int64, valueOf func(int) cell) {
+func (b listBatcher) cases(u *update, col column, keys []int64, valueOf func(int) cell) {
 	first, n := valueOf(0), 1
 	for n < len(keys) && valueOf(n) == first {
 		n++
 	}
 	if n == len(keys) {
-		u.value(col, first)
+		b.value(&u.statement, col, first)
 		return
 	}
 	var order []cell
@@ -161,9 +168,9 @@ func (u *update) cases(col column, keys []int64, valueOf func(int) cell) {
 		u.add(" WHEN ", u.columns[0].name, " IN (")
 		u.text = appendInts(u.text, groups[v])
 		u.add(") THEN ")
-		u.value(col, v)
+		b.value(&u.statement, col, v)
 	}
 	u.add(" ELSE ")
-	u.value(col, order[0])
+	b.value(&u.statement, col, order[0])
 	u.add(" END")
 }

@@ -70,6 +70,8 @@ func (col column) of(row reflect.Value) cell {
 type statement struct {
 	text []byte
 	args []any
+	// rows, unless it is zero, is how many it must change. Fewer mean that another transaction came first.
+	rows int64
 }
 
 func (s *statement) add(parts ...string) {
@@ -93,15 +95,23 @@ func names(columns []column) string {
 	return strings.Join(list, ",")
 }
 
-func (c *Conn) exec(text string, args []any) (int64, error) {
-	if err := c.checkPacket(text, args); err != nil {
-		return 0, err
+func (c *Conn) exec(s *statement) error {
+	ctx, text := c.db.Statement.Context, string(s.text)
+	if err := c.checkPacket(text, s.args); err != nil {
+		return err
 	}
-	result, err := c.db.Statement.ConnPool.ExecContext(c.db.Statement.Context, text, args...)
-	if err != nil {
-		return 0, err
+	if c.pipeline != nil && c.pipeline.holdsWrites {
+		return c.pipeline.hold(ctx, text, s.args)
 	}
-	return result.RowsAffected()
+	result, err := c.db.Statement.ConnPool.ExecContext(ctx, text, s.args...)
+	if err != nil || s.rows == 0 {
+		return err
+	}
+	changed, err := result.RowsAffected()
+	if err == nil && changed != s.rows {
+		return ErrRace
+	}
+	return err
 }
 
 // A statement stays well below every database's limits on packets and placeholders.
@@ -149,7 +159,7 @@ func insertRows[T any](c *Conn, l *layout, all []*T) error {
 		var s statement
 		s.add("INSERT INTO ", l.table, " (", names(columns), ") ")
 		c.traits.batcher.insert(&s, columns, rows)
-		if _, err := c.exec(string(s.text), s.args); err != nil {
+		if err := c.exec(&s); err != nil {
 			return err
 		}
 	}

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"time"
@@ -17,6 +16,8 @@ type Conn struct {
 	db *gorm.DB
 	// tag begins each statement.
 	tag string
+	// pipeline is nil but in a transaction on PostgreSQL.
+	pipeline *pipeline
 }
 
 func (c *Conn) sql(text string) string { return c.tag + c.Store.sql(text) }
@@ -45,38 +46,11 @@ const patience = 60 * time.Second
 // migrating marks a context that patience does not end, since a migration takes as long as its tables are large.
 type migrating struct{}
 
-func acquire(ctx context.Context, slots chan struct{}) error {
-	select {
-	case slots <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+func withPatience(ctx context.Context) (context.Context, context.CancelFunc) {
+	if ctx.Value(migrating{}) != nil {
+		return ctx, func() {}
 	}
-}
-
-func (s *Store) borrow(ctx context.Context, use func(context.Context, *sql.Conn) error) (err error) {
-	if ctx.Value(migrating{}) == nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, patience)
-		defer cancel()
-	}
-	if err := acquire(ctx, s.slots); err != nil {
-		return err
-	}
-	defer func() { <-s.slots }()
-	conn, err := s.connect(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	defer func() { s.learnFrom(conn, err) }()
-	if len(s.traits.afterBorrow) > 0 {
-		defer putBack(ctx, conn, s.traits.beforeReturn)
-		if err := execAll(ctx, conn, s.traits.afterBorrow); err != nil {
-			return err
-		}
-	}
-	return use(ctx, conn)
+	return context.WithTimeout(ctx, patience)
 }
 
 // learnFrom notes a failure that says something of the other connections too.
@@ -93,7 +67,16 @@ func (s *Store) learnFrom(conn *sql.Conn, err error) {
 
 // Read runs fn outside a transaction.
 func (s *Store) Read(ctx context.Context, fn func(*Conn) error) error {
-	return s.borrow(ctx, func(ctx context.Context, conn *sql.Conn) error { return fn(s.on(ctx, conn)) })
+	ctx, cancel := withPatience(ctx)
+	defer cancel()
+	l, err := s.borrow(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.giveBack(l)
+	err = fn(s.on(ctx, l.conn))
+	s.learnFrom(l.conn, err)
+	return err
 }
 
 // Get is Read for a single query.
@@ -116,6 +99,8 @@ func (s *Store) Write(ctx context.Context, fn func(*Conn) error) error {
 // ErrInDoubt marks a commit whose reply did not come. It may have taken effect.
 var ErrInDoubt = errors.New("the commit was not confirmed")
 
+func inDoubt(cause error) error { return fmt.Errorf("%w: %w", ErrInDoubt, cause) }
+
 // Tx runs fn in a READ COMMITTED transaction that the database ends if this process freezes.
 func (s *Store) Tx(ctx context.Context, fn func(*Conn) error) error {
 	if s.traits.embedded {
@@ -124,23 +109,65 @@ func (s *Store) Tx(ctx context.Context, fn func(*Conn) error) error {
 		}
 		defer func() { <-s.writer }()
 	}
-	return s.borrow(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		cleanUp := append([]string{"ROLLBACK"}, s.traits.afterTx...)
-		defer func() { putBack(ctx, conn, cleanUp) }()
-		if err := execAll(ctx, conn, s.traits.begin); err != nil {
-			return err
-		}
-		c := s.on(ctx, conn)
-		c.tag = s.traits.txTag
-		if err := fn(c); err != nil {
-			return err
-		}
-		if _, err := conn.ExecContext(ctx, "COMMIT"); err != nil {
-			return fmt.Errorf("%w: %w", ErrInDoubt, err)
-		}
-		cleanUp = s.traits.afterTx
-		return nil
-	})
+	ctx, cancel := withPatience(ctx)
+	defer cancel()
+	l, err := s.borrowForTx(ctx)
+	if err != nil {
+		return err
+	}
+	var committed bool
+	defer func() { s.endTx(l, committed) }()
+	err = s.runTx(ctx, l.conn, fn)
+	s.learnFrom(l.conn, err)
+	committed = err == nil
+	return err
+}
+
+func (s *Store) runTx(ctx context.Context, conn *sql.Conn, fn func(*Conn) error) error {
+	c := s.on(ctx, conn)
+	c.tag = s.traits.txTag
+	if err := c.begin(ctx, conn); err != nil {
+		return err
+	}
+	if err := fn(c); err != nil {
+		return err
+	}
+	if c.pipeline != nil && c.pipeline.holdsWrites {
+		return c.pipeline.commit(ctx)
+	}
+	if _, err := c.db.Statement.ConnPool.ExecContext(ctx, "COMMIT"); err != nil {
+		return inDoubt(err)
+	}
+	return nil
+}
+
+func (c *Conn) begin(ctx context.Context, conn *sql.Conn) error {
+	if !c.traits.pipelines {
+		return execAll(ctx, conn, c.traits.begin)
+	}
+	c.pipeline = c.newPipeline(conn, c.db.Statement.ConnPool)
+	c.db.Statement.ConnPool = c.pipeline
+	for _, statement := range c.traits.begin {
+		c.pipeline.add(statement)
+	}
+	return nil
+}
+
+// WriteWithCommit says that the transaction reads nothing more. Its bulk writes may then be sent together with its commit, and fail only there.
+func (c *Conn) WriteWithCommit() {
+	if c.pipeline != nil {
+		c.pipeline.holdsWrites = c.pipeline.batches
+	}
+}
+
+func (s *Store) endTx(l *loan, committed bool) {
+	if !committed {
+		putBack(l.conn, []string{"ROLLBACK"})
+	}
+	kept := committed && s.kept.put(l)
+	if !kept {
+		s.giveBack(l)
+	}
 }
 
 // Lease is Write on a connection kept for the lease, so that a renewal never queues behind other work.
@@ -181,8 +208,12 @@ func (s *Store) Lease(ctx context.Context, fn func(*Conn) error) (err error) {
 	return err
 }
 
-// Close gives the lease's connection back. The pool stays open: it is the host's.
+// Close gives back the connections that the store keeps. The pool stays open: it is the host's.
 func (s *Store) Close() {
+	s.kept.close()
+	for l := s.kept.take(); l != nil; l = s.kept.take() {
+		s.giveBack(l)
+	}
 	s.leaseMu.Lock()
 	defer s.leaseMu.Unlock()
 	if s.leaseConn != nil {
@@ -198,18 +229,4 @@ func execAll(ctx context.Context, conn *sql.Conn, statements []string) error {
 		}
 	}
 	return nil
-}
-
-// putBack undoes our changes to a connection, or closes it: the host must never get one in a state of ours.
-func putBack(ctx context.Context, conn *sql.Conn, statements []string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
-	defer cancel()
-	if execAll(ctx, conn, statements) != nil {
-		discard(conn)
-	}
-}
-
-// discard closes a connection instead of returning it to the pool.
-func discard(conn *sql.Conn) {
-	_ = conn.Raw(func(any) error { return driver.ErrBadConn })
 }

@@ -55,12 +55,18 @@ type traits struct {
 	// afterBorrow sets a connection up for any use, and beforeReturn undoes that.
 	afterBorrow, beforeReturn []string
 
-	// begin opens a transaction, and afterTx puts the connection back as it was.
+	// beforeTx sets a connection up for any number of transactions, and afterTx undoes that. begin opens each.
 	//
 	// It is READ COMMITTED, because under REPEATABLE READ claimers block one another and a read after a lock
 	// misses committed runs. Limits of 8 s end the transaction of a frozen node, and free its locks, before its lease runs out.
 	// A wait for a lock ends after 2 s, or the node's next transaction would get the lock and keep it as long again.
-	begin, afterTx []string
+	beforeTx, begin, afterTx []string
+	// pipelines says that a transaction's statements go through a pipeline.
+	pipelines bool
+	// inlinesNumbers says that a statement with arguments costs a round trip more.
+	inlinesNumbers bool
+	// nudgeAndNotify, if set, is an UPDATE, for %s, that also notifies the channel which is its last argument.
+	nudgeAndNotify string
 	// txTag goes before each statement of a transaction.
 	txTag string
 	// joinTx, if set, is our first statement in a host's transaction.

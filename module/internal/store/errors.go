@@ -13,6 +13,7 @@ const (
 	// lostRace is a deadlock, a serialization failure or a duplicate key.
 	lostRace
 	lockTimeout
+	statementTimeout
 	// readOnly is a write to a server that takes none.
 	readOnly
 	// denied is a statement for which the database's user lacks a right.

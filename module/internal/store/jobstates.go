@@ -70,9 +70,18 @@ func (c *Conn) locking(query string, mode LockMode) string {
 	return c.traits.briefly(c, query+c.forUpdate())
 }
 
+// lockError is for the error of a locking read, which runs out of time only by waiting.
+func lockError(err error) error {
+	if findError(err, statementTimeout) != nil {
+		return fmt.Errorf("%w: %w", ErrLocked, err)
+	}
+	return err
+}
+
 // LockJobStates locks and returns the jobs' states.
 func (c *Conn) LockJobStates(jobIDs []int64, mode LockMode) ([]*rules.JobState, error) {
-	return allIn[*rules.JobState](c, c.locking("SELECT * FROM ~gates"+c.using("")+" WHERE {job_id} ORDER BY job_id", mode), jobIDs)
+	states, err := allIn[*rules.JobState](c, c.locking("SELECT * FROM ~gates"+c.using("")+" WHERE {job_id} ORDER BY job_id", mode), jobIDs)
+	return states, lockError(err)
 }
 
 // JobStates reads the jobs' states without locking them.
@@ -93,7 +102,7 @@ func (c *Conn) LockRunning(executorID int64, mode LockMode) (open int64, locked 
 		}
 	}
 	if err != nil {
-		return 0, false, err
+		return 0, false, lockError(err)
 	}
 	if err := c.Bump(Counter(name), 1); err != nil { // the write is what Galera's other members notice
 		return 0, false, err

@@ -14,6 +14,8 @@ type liveTable struct {
 	joinRuns string
 	// idAmong is a condition that id is among what "SELECT %s" finds in the live table.
 	idAmong string
+	// remove deletes the rows whose ids are in its one argument, an array.
+	remove string
 }
 
 // liveRow is a row of the live table.
@@ -80,5 +82,8 @@ func (c *Conn) writeLive(added []*rules.Run, changed []Edit[rules.Run]) error {
 	if err := updateRows(c, c.liveRows, moved, nil); err != nil {
 		return err
 	}
-	return c.doIn("DELETE FROM ~live WHERE {id}", ended)
+	if len(ended) == 0 {
+		return nil
+	}
+	return c.exec(&statement{text: []byte(c.sql(c.traits.liveTable.remove)), args: []any{intArray(ended)}})
 }

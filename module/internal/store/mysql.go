@@ -10,24 +10,32 @@ import (
 // mysql is MySQL and MariaDB, alone or in a Galera cluster.
 type mysql struct{}
 
+// MariaDB skips the comments with MySQL's version, and MySQL those marked M.
+const (
+	isolation  = "/*M! @@SESSION.tx_isolation */ /*!50720 @@SESSION.transaction_isolation */"
+	txReadOnly = "/*M! @@tx_read_only */ /*!50720 @@transaction_read_only */"
+)
+
 func (m mysql) traits() traits {
 	return traits{
 		sessionRules:   m.sessionRules(),
 		echo:           "SELECT CAST(? AS BINARY)",
 		encodingAdvice: "use the character set utf8mb4",
-		begin: []string{
+		// Without autocommit, a transaction needs no statement to begin it.
+		beforeTx: []string{
 			"SET @belfry_idle = @@SESSION.wait_timeout, @belfry_write = @@SESSION.net_write_timeout, " +
-				"@belfry_lock = @@SESSION.innodb_lock_wait_timeout, " +
-				"SESSION wait_timeout = 8, SESSION net_write_timeout = 8, SESSION innodb_lock_wait_timeout = 2",
-			"SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
-			"START TRANSACTION",
+				"@belfry_lock = @@SESSION.innodb_lock_wait_timeout, @belfry_isolation = " + isolation + ", " +
+				"SESSION wait_timeout = 8, SESSION net_write_timeout = 8, SESSION innodb_lock_wait_timeout = 2, " +
+				isolation + " = 'READ-COMMITTED', SESSION autocommit = 0",
 		},
 		afterTx: []string{
 			"SET SESSION wait_timeout = @belfry_idle, SESSION net_write_timeout = @belfry_write, " +
-				"SESSION innodb_lock_wait_timeout = @belfry_lock, @belfry_idle = NULL, @belfry_write = NULL, @belfry_lock = NULL",
+				"SESSION innodb_lock_wait_timeout = @belfry_lock, " + isolation + " = @belfry_isolation, SESSION autocommit = 1, " +
+				"@belfry_idle = NULL, @belfry_write = NULL, @belfry_lock = NULL, @belfry_isolation = NULL",
 		},
-		forUpdate: " FOR UPDATE",
-		briefly:   func(_ *Conn, query string) string { return query },
+		inlinesNumbers: true,
+		forUpdate:      " FOR UPDATE",
+		briefly:        m.briefly,
 		// A scan of the table would also lock every row on the way.
 		byPrimaryKey: " FORCE INDEX (PRIMARY)",
 		byIndex:      " FORCE INDEX (%s)",
@@ -37,16 +45,14 @@ func (m mysql) traits() traits {
 		// Not NOW(), which is ambiguous for an hour a year in the session's zone.
 		nowMicros:   "TIMESTAMPDIFF(MICROSECOND, '1970-01-01 00:00:00', UTC_TIMESTAMP(6))",
 		countTables: "SELECT COUNT(*) FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = ?",
-		batcher:     listBatcher{},
+		batcher:     listBatcher{hexBytes: 256},
 		deleteOnly:  m.deleteOnly,
 	}
 }
 
 func (mysql) sessionRules() []sessionRule {
-	// MariaDB skips the comments with MySQL's version, and MySQL those marked M.
-	const isolation, readOnly = "/*M! @@tx_isolation */ /*!50720 @@transaction_isolation */", "/*M! @@tx_read_only */ /*!50720 @@transaction_read_only */"
 	rules := []sessionRule{
-		{"CONCAT(@@read_only) NOT IN ('0', 'OFF') OR @@innodb_read_only OR " + readOnly, errReadOnly},
+		{"CONCAT(@@read_only) NOT IN ('0', 'OFF') OR @@innodb_read_only OR " + txReadOnly, errReadOnly},
 		{"@@autocommit = 0", "the pool's connections have autocommit off; give Belfry a pool with autocommit=1"},
 		{"@@completion_type <> 'NO_CHAIN'", "with their completion_type, a commit leaves the pool's connections in a transaction or closes them; add completion_type=0 to the DSN"},
 		{"@@sql_safe_updates", "the pool's connections have sql_safe_updates on, which refuses some of Belfry's statements; add sql_safe_updates=0 to the DSN"},
@@ -64,6 +70,12 @@ func (mysql) sessionRules() []sessionRule {
 		})
 	}
 	return rules
+}
+
+// briefly limits the whole statement, since the shortest wait for a lock is a second.
+func (mysql) briefly(_ *Conn, query string) string {
+	return fmt.Sprintf("/*M! SET STATEMENT max_statement_time = %g FOR */ SELECT /*+ MAX_EXECUTION_TIME(%d) */%s",
+		briefWait/1000.0, briefWait, strings.TrimPrefix(query, "SELECT"))
 }
 
 // deleteOnly joins the ids to the table, since MySQL scans a small table for an IN, whatever it is told.
@@ -111,6 +123,8 @@ func (mysql) classify(err error) errorKind {
 		return lostRace
 	case 1205: // ER_LOCK_WAIT_TIMEOUT
 		return lockTimeout
+	case 1969, 3024: // ER_STATEMENT_TIMEOUT, ER_QUERY_TIMEOUT
+		return statementTimeout
 	case 1290, 1792, 1836: // ER_OPTION_PREVENTS_STATEMENT, ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION, ER_READ_ONLY_MODE
 		return readOnly
 	case 1142, 1143: // ER_TABLEACCESS_DENIED_ERROR, ER_COLUMNACCESS_DENIED_ERROR

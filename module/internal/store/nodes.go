@@ -1,6 +1,10 @@
 package store
 
-import "github.com/belfryhq/belfry/module/internal/rules"
+import (
+	"fmt"
+
+	"github.com/belfryhq/belfry/module/internal/rules"
+)
 
 // Node is a row of the nodes table.
 type Node struct {
@@ -49,9 +53,13 @@ func (c *Conn) RenewNode(n Node) (bool, error) {
 	return rows > 0, err
 }
 
-// Nudge asks a node to look at its open attempts now.
+// Nudge asks a node to look now at its open attempts, and for due jobs.
 func (c *Conn) Nudge(nodeID int64) error {
-	return c.do("UPDATE ~nodes SET nudges = nudges + 1 WHERE id = ?", nodeID)
+	const update = "UPDATE ~nodes SET nudges = nudges + 1 WHERE id = ?"
+	if c.traits.nudgeAndNotify == "" {
+		return c.do(update, nodeID)
+	}
+	return c.do(fmt.Sprintf(c.traits.nudgeAndNotify, update), nodeID, c.channel(nodeID))
 }
 
 // RemoveNode removes a node, with its in-process instance, if its lease ends before the given time.

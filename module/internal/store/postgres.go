@@ -1,5 +1,7 @@
 package store
 
+import "fmt"
+
 type postgres struct{}
 
 func (p postgres) traits() traits {
@@ -14,14 +16,20 @@ func (p postgres) traits() traits {
 		encodingAdvice: "use a database and a client_encoding of UTF8",
 		// The live rows are too few and too short-lived for the planner's
 		// statistics, so it is told that the indexes are always the way, and to plan a statement once.
-		begin: []string{"BEGIN ISOLATION LEVEL READ COMMITTED; " +
-			"SET LOCAL idle_in_transaction_session_timeout = 8000; SET LOCAL tcp_user_timeout = 8000; SET LOCAL lock_timeout = 2000; " +
-			"SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off; SET LOCAL plan_cache_mode = force_generic_plan"},
+		begin: []string{
+			"BEGIN ISOLATION LEVEL READ COMMITTED",
+			"SELECT set_config('idle_in_transaction_session_timeout', '8000', true), set_config('tcp_user_timeout', '8000', true), " +
+				"set_config('lock_timeout', '2000', true), set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true), " +
+				"set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)",
+		},
+		pipelines: true,
+		// A nudge need not outlive a crash, so it does not wait for the disk.
+		nudgeAndNotify: "WITH nudged AS (%s) SELECT set_config('synchronous_commit', 'off', true), pg_notify(?, '')",
 		// Without it, a plan that was made for the same text outside a transaction, and so without those settings, would be used.
 		txTag:        "/* tx */ ",
 		forUpdate:    " FOR UPDATE",
 		skipLocked:   " SKIP LOCKED",
-		briefly:      func(_ *Conn, query string) string { return query },
+		briefly:      p.briefly,
 		insertIgnore: "INSERT %s ON CONFLICT DO NOTHING",
 		orAdd:        "ON CONFLICT (%[2]s) DO UPDATE SET %[3]s = ~%[1]s.%[3]s + ?",
 		byteLength:   "OCTET_LENGTH(%s)",
@@ -37,11 +45,18 @@ func (p postgres) traits() traits {
 				"LATERAL (SELECT * FROM ~runs WHERE id = l.id OFFSET 0) AS r WHERE r.live_job = l.live_job) AS r WHERE TRUE",
 			// Not a join, which would be planned by statistics that may be those of a busier hour.
 			idAmong: "id = ANY(ARRAY(SELECT DISTINCT %s))",
+			remove:  "DELETE FROM ~live WHERE id = ANY(CAST($1 AS bigint[]))",
 		},
 		// A row shows which transaction wrote it, and tables and servers have numbers. A dump keeps none of these.
 		// Replicas, VACUUM FULL and pg_upgrade keep the first. What else rewrites rows, such as pg_repack, keeps the other two.
 		dumps: &dumpDetector{rowWriter: "xmin", thisWriter: "txid_current() % 4294967296", identify: p.identifyTables},
 	}
+}
+
+// briefly holds for the rest of the transaction.
+func (postgres) briefly(c *Conn, query string) string {
+	c.pipeline.add(fmt.Sprint("SET LOCAL lock_timeout = ", briefWait))
+	return query
 }
 
 func (postgres) identifyTables(c *Conn) (tablesIdentity, error) {
@@ -60,13 +75,19 @@ func (postgres) identifyTables(c *Conn) (tablesIdentity, error) {
 
 func (postgres) inspect(*Conn) error { return nil }
 
+// sqlStateError is the server's answer, from pgx or lib/pq.
+type sqlStateError interface {
+	error
+	SQLState() string
+}
+
 func (postgres) classify(err error) errorKind {
-	coded, ok := err.(interface{ SQLState() string }) // pgx and lib/pq
+	coded, ok := err.(sqlStateError)
 	if !ok {
 		return otherError
 	}
 	switch coded.SQLState() {
-	case "40P01", "40001", "23505": // deadlock_detected, serialization_failure, unique_violation
+	case "40P01", "40001", "23505", "22012": // deadlock_detected, serialization_failure, unique_violation, and the division_by_zero of a guard
 		return lostRace
 	case "55P03": // lock_not_available
 		return lockTimeout

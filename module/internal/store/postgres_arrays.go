@@ -105,6 +105,9 @@ func (arrayBatcher) update(u *update, _ string) {
 		array := u.array(col, rows, true)
 		return sharedOr(array, array+"[width_bucket("+key.name+", "+keys+")]")
 	}
+	if u.guard != nil {
+		u.add("WITH updated AS (")
+	}
 	u.add("UPDATE ", u.table, " SET ")
 	for i, col := range u.changed {
 		u.add(comma(i), col.name, " = ", valueIn(col, u.now))
@@ -112,6 +115,8 @@ func (arrayBatcher) update(u *update, _ string) {
 	u.add(" WHERE ", key.name, " = ANY", keys)
 	if u.guard != nil {
 		u.add(" AND ", u.guard.name, " = ", valueIn(*u.guard, u.was))
+		// The server itself must fail, since the commit may follow in the same round trip.
+		u.add(" RETURNING 1) SELECT 1 / CAST(COUNT(*) = cardinality", keys, " AS integer) FROM updated")
 	}
 }
 

@@ -22,7 +22,7 @@ func (s *Store) noticePooler(ctx context.Context, conn *sql.Conn) error {
 	var announced uint64
 	var mode any
 	err := conn.Raw(func(driverConn any) error {
-		pgx := callMethod(reflect.ValueOf(driverConn), "Conn")
+		pgx := pgxConn(driverConn)
 		pid, config := callMethod(callMethod(pgx, "PgConn"), "PID"), callMethod(pgx, "Config")
 		if pid.CanUint() && config.IsValid() {
 			announced, mode = pid.Uint(), execMode(config)

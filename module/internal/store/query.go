@@ -3,13 +3,27 @@ package store
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 )
 
 func (c *Conn) do(query string, args ...any) error {
+	query, args = c.inlineNumbers(query, args)
 	return c.db.Exec(c.sql(query), args...).Error
+}
+
+// inlineNumbers writes a query's arguments into its text if they are all numbers, and that saves a round trip.
+func (c *Conn) inlineNumbers(query string, args []any) (string, []any) {
+	isOther := func(arg any) bool { return !reflect.ValueOf(arg).CanInt() }
+	if !c.traits.inlinesNumbers || slices.ContainsFunc(args, isOther) {
+		return query, args
+	}
+	for _, arg := range args {
+		query = fill(query, "?", reflect.ValueOf(arg).Int())
+	}
+	return query, nil
 }
 
 func sortedSet[T cmp.Ordered](values []T) []T {

@@ -25,6 +25,12 @@ func callMethod(receiver reflect.Value, name string) reflect.Value {
 	return method.Call(nil)[0]
 }
 
+// valueAndError takes apart what a call has returned.
+func valueAndError(results []reflect.Value) (reflect.Value, error) {
+	err, _ := results[1].Interface().(error)
+	return results[0], err
+}
+
 // numberOf returns an integer of any type, and zero for anything else.
 func numberOf(value reflect.Value) int64 {
 	switch {

@@ -8,39 +8,69 @@ import (
 	"strconv"
 )
 
+// rows is what database/sql and pgx have in common.
+type rows interface {
+	Next() bool
+	Scan(targets ...any) error
+	Err() error
+}
+
+// A rowReader is given the names of a query's columns, and its rows.
+type rowReader func(names []string, rows rows) error
+
+func (c *Conn) query(text string, args []any, read rowReader) error {
+	text, args = c.inlineNumbers(text, args)
+	query := c.db.Raw(c.sql(text), args...)
+	if c.pipeline != nil && c.pipeline.batches && len(c.pipeline.waiting) > 0 {
+		return c.pipeline.query(query.Statement.Context, condition{query.Statement.SQL.String(), query.Statement.Vars}, read)
+	}
+	rows, err := query.Rows()
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	names, err := rows.Columns()
+	if err != nil {
+		return err
+	}
+	return read(names, rows)
+}
+
 // all returns a query's rows as structs, pointers to structs or single values.
 // GORM's own scanner took a third of a node's time for a firing.
-func all[T any](c *Conn, query string, args ...any) (values []T, err error) {
-	rows, err := c.db.Raw(c.sql(query), args...).Rows()
+func all[T any](c *Conn, query string, args ...any) (values []T, _ error) {
+	err := c.query(query, args, func(names []string, rows rows) (err error) {
+		values, err = scan[T](c.Store, names, rows)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	defer rows.Close()
+	return values, nil
+}
+
+func scan[T any](s *Store, names []string, rows rows) (values []T, _ error) {
 	var value T
 	row, byPointer := reflect.ValueOf(&value).Elem(), reflect.TypeFor[T]().Kind() == reflect.Pointer
 	if byPointer {
 		row = reflect.New(row.Type().Elem()).Elem()
 	}
-	names, err := rows.Columns()
-	targets := c.targetsIn(row, names)
-	if err == nil && !slices.ContainsFunc(targets, func(target any) bool { return target.(*field).IsValid() }) {
-		err = fmt.Errorf("none of the columns %q belongs to a %s", names, row.Type())
+	targets := s.targetsIn(row, names)
+	if !slices.ContainsFunc(targets, func(target any) bool { return target.(*field).IsValid() }) {
+		return nil, fmt.Errorf("none of the columns %q belongs to a %s", names, row.Type())
 	}
-	for ; err == nil && rows.Next(); values = append(values, value) {
-		err = rows.Scan(targets...)
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return nil, err
+		}
 		if byPointer {
 			own := reflect.New(row.Type())
 			own.Elem().Set(row)
 			value, _ = reflect.TypeAssert[T](own)
 		}
+		values = append(values, value)
 	}
-	if err == nil {
-		err = rows.Err()
-	}
-	if err != nil {
-		return nil, err
-	}
-	return values, nil
+	return values, rows.Err()
 }
 
 // one returns the first row, or the zero value if there is none.

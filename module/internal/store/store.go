@@ -34,6 +34,7 @@ type Store struct {
 	// writer queues an embedded database's transactions fairly; SQLite's own busy handler only sleeps and tries again.
 	writer chan struct{}
 
+	kept     keptLoans
 	sessions sessions
 	// unprepared is the argument that keeps pgx from preparing a statement, once a pooler has been seen.
 	unprepared atomic.Value

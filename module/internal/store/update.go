@@ -34,12 +34,8 @@ func updateRows[T any](c *Conn, l *layout, edits []Edit[T], guard *column) error
 			continue
 		}
 		c.traits.batcher.update(&u, c.using(""))
-		affected, err := c.exec(string(u.text), u.args)
-		if err != nil {
+		if err := c.exec(&u.statement); err != nil {
 			return err
-		}
-		if guard != nil && affected != int64(n) {
-			return ErrRace
 		}
 	}
 	return nil
