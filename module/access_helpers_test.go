@@ -67,7 +67,7 @@ func (s site) stored() string {
 		}
 	}
 	var halts []int64
-	s.ok(db.Raw("SELECT halt FROM belfry_gates ORDER BY job_id").Scan(&halts).Error)
+	s.ok(db.Raw("SELECT halt FROM belfry_states ORDER BY job_id").Scan(&halts).Error)
 	slices.Sort(lines)
 	return fmt.Sprint(strings.Join(lines, "\n"), halts)
 }

@@ -40,7 +40,7 @@ func TestApplyIsAllOrNothingAndIdempotent(t *testing.T) {
 		_, err := n.Apply(s.Context(), manifest("first", bad))
 		s.wantFault(err, job.ErrInvalid, "executors[1].jobs[0].schedules[0].calendar")
 		rows := s.rowCounter()
-		wantEqual(s, "rows left", rows("belfry_calendars")+rows("belfry_executors")+rows("belfry_jobs")+rows("belfry_gates"), 0)
+		wantEqual(s, "rows left", rows("belfry_calendars")+rows("belfry_executors")+rows("belfry_jobs")+rows("belfry_states"), 0)
 
 		created := func(kind, name string) job.Change { return job.Change{Kind: kind, Name: name, Created: true} }
 		apply(manifest("first", good), created("calendar", "workdays"), created("executor", "billing"),

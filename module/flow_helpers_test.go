@@ -197,13 +197,13 @@ func (s site) settles() {
 
 func (s site) countersMatch(rows func(string, ...any) int64) {
 	s.Helper()
-	const filling = "yields AND "
+	const filling = "is_backfill AND "
 	for counter, condition := range map[string]string{
-		"holding": "parent_id = 0 AND phase NOT IN (0, 1, 3)", "queued": "phase = 1", "ready": "phase = 2", "deferred_runs": "phase = 3",
-		"filling": filling + "phase <> 0", "filling_queued": filling + "phase = 1", "kept": "parent_id = 0",
-		"queued_dues": "phase = 1 AND cause = 'schedule' AND redo = 0",
+		"active_runs": "parent_id = 0 AND phase NOT IN (0, 1, 3)", "queued_runs": "phase = 1", "ready_runs": "phase = 2", "deferred_runs": "phase = 3",
+		"backfill_runs": filling + "phase <> 0", "queued_backfill_runs": filling + "phase = 1", "stored_runs": "parent_id = 0",
+		"queued_due_times": "phase = 1 AND cause = 'schedule' AND redo = 0",
 	} {
-		wrong := rows("belfry_gates g WHERE g." + counter + " <> (SELECT COUNT(*) FROM belfry_runs r WHERE r.job_id = g.job_id AND " + condition + ")")
-		wantSame(s, "the gates whose "+counter+" does not match their rows", wrong, 0)
+		wrong := rows("belfry_states g WHERE g." + counter + " <> (SELECT COUNT(*) FROM belfry_runs r WHERE r.job_id = g.job_id AND " + condition + ")")
+		wantSame(s, "the states whose "+counter+" does not match their rows", wrong, 0)
 	}
 }

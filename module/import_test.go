@@ -303,7 +303,7 @@ func TestWhatHasBeenDeletedHereDoesNotComeBack(t *testing.T) {
 		// It makes no difference whether retention has removed their rows yet.
 		n.imports(in, "close unchanged to_resume", "- left_out")
 		db := testdb.Open(s, s.url)
-		s.ok(db.Exec("DELETE FROM belfry_gates WHERE job_id > 1").Error)
+		s.ok(db.Exec("DELETE FROM belfry_states WHERE job_id > 1").Error)
 		s.ok(db.Exec("DELETE FROM belfry_jobs WHERE id > 1").Error)
 		report := n.imports(resuming(in), "close unchanged resumed", "- left_out")
 		s.wantText("the notes", notesOf(report), "do not come back.\n    job 2 of billing\n", "do not come back.\n    Leaver\n", "bring it back.\n    reports: 1 jobs\n")

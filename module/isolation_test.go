@@ -28,7 +28,7 @@ func (j storedJob) exec(query string, args ...any) {
 }
 
 func (j storedJob) setCursors(text string) {
-	j.exec("UPDATE belfry_gates SET cursors = ? WHERE job_id = ?", text, j.id)
+	j.exec("UPDATE belfry_states SET cursors = ? WHERE job_id = ?", text, j.id)
 }
 
 // rewrite edits the definition as a later version might, and returns a way to undo that.
@@ -37,7 +37,7 @@ func (j storedJob) rewrite(old, changed string) (undo func()) {
 	j.ok(testdb.Open(j, j.url).Raw("SELECT spec FROM belfry_jobs WHERE id = ?", j.id).Scan(&spec).Error)
 	save := func(spec string) {
 		j.exec("UPDATE belfry_jobs SET spec = ? WHERE id = ?", spec, j.id)
-		j.exec("UPDATE belfry_gates SET edition = edition + 1 WHERE job_id = ?", j.id)
+		j.exec("UPDATE belfry_states SET definition_version = definition_version + 1 WHERE job_id = ?", j.id)
 	}
 	save(strings.Replace(spec, old, changed, 1))
 	return func() { save(spec) }
@@ -173,7 +173,7 @@ func TestAJobWhoseStateCannotBeChangedStopsNoOther(t *testing.T) {
 		for _, name := range names {
 			n.define(name, job.Every(time.Hour))
 		}
-		undo := n.stored("stuck").refuseChanges("belfry_gates")
+		undo := n.stored("stuck").refuseChanges("belfry_states")
 		s.advance(time.Hour)
 		for _, name := range names[1:] {
 			n.hasRuns(name, "1h succeeded")

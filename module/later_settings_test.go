@@ -17,7 +17,7 @@ func (s site) storeLater(table, column, before string) (undo func()) {
 		rows := storedJob{site: s}
 		rows.exec("UPDATE belfry_"+table+" SET "+column+" = REPLACE("+column+", ?, ?)", old, changed)
 		rows.exec("UPDATE belfry_counters SET value = value + 1 WHERE name IN ('fleet', 'access')")
-		rows.exec("UPDATE belfry_gates SET edition = edition + 1")
+		rows.exec("UPDATE belfry_states SET definition_version = definition_version + 1")
 	}
 	later := `"region":"eu",` + before
 	replace(before, later)

@@ -232,9 +232,9 @@ func TestStopDoesNotWaitForAStalledDatabase(t *testing.T) {
 		tx := testdb.Open(s, s.url).Begin()
 		defer tx.Rollback()
 		if tx.Name() == "postgres" {
-			s.ok(tx.Exec("LOCK TABLE belfry_gates").Error)
+			s.ok(tx.Exec("LOCK TABLE belfry_states").Error)
 		}
-		s.ok(tx.Exec("UPDATE belfry_gates SET halt = halt").Error)
+		s.ok(tx.Exec("UPDATE belfry_states SET halt = halt").Error)
 		call.end(nil)
 
 		ctx, cancel := context.WithTimeout(s.Context(), time.Second)

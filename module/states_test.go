@@ -148,7 +148,7 @@ func (w *walk) check() {
 	}
 	w.countersMatch(w.rows)
 	wantSame(w.site, "the jobs with more runs at once than they may have",
-		w.rows("belfry_gates JOIN belfry_jobs ON id = job_id WHERE holding > CASE name WHEN 'two' THEN 2 ELSE 1 END"), 0)
+		w.rows("belfry_states JOIN belfry_jobs USING (id) WHERE active_runs > CASE name WHEN 'two' THEN 2 ELSE 1 END"), 0)
 }
 
 // finish lets all work succeed, after which nothing may be left open.

@@ -82,7 +82,8 @@ func (s site) loadStored(folder string) *storedSite {
 	current, err := module.SchemaSQL(db.Name(), "")
 	s.ok(err)
 	_, body, _ := strings.Cut(stored.text, "\n\n")
-	if schema, _, _ := strings.Cut(body, "\n"+storedRowsMark); !strings.HasPrefix(current, schema) {
+	schema, _, _ := strings.Cut(body, ";\n\n"+storedRowsMark)
+	if slices.ContainsFunc(strings.Split(schema, ";\n\n"), func(statement string) bool { return !strings.Contains(current, statement) }) {
 		s.Fatalf("a migration has changed since %s was made. If it has been released, add another instead; if not, run\n%s", folder, remakeCommand)
 	}
 	for statement := range strings.SplitSeq(strings.TrimSpace(body), ";\n\n") {

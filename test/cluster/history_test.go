@@ -96,7 +96,7 @@ func (a *archive) fill(t *testing.T) {
 			FROM (SELECT %d + seq AS id, %d + seq %% %d AS job, %d + seq DIV %[4]d * %[6]d AS due FROM seq_%d_to_%d) AS r`,
 			executorID, firstID, jobs[0].ID, a.jobs, oldest, stepMs, from, min(from+rowsAtOnce, total)-1)).Error)
 	}
-	check(t, a.db.Exec("UPDATE belfry_gates SET kept = ?, oldest_at = ?", a.runsEach, oldest).Error)
+	check(t, a.db.Exec("UPDATE belfry_states SET stored_runs = ?, oldest_at = ?", a.runsEach, oldest).Error)
 	t.Logf("stored %d runs in %s", a.jobs*a.runsEach, since(began))
 }
 
@@ -127,7 +127,7 @@ func (a *archive) purgeHalf(t *testing.T, j *journal, finish gate) {
 	a.addNodes(t, a.database, 2)
 	// The jobs gain runs all the while, so one counts as purged when it is near its limit.
 	excess := func() int64 {
-		return a.number(t, "SELECT COALESCE(SUM(kept - ?), 0) FROM belfry_gates WHERE kept > ?", keep, keep+a.runsEach/20)
+		return a.number(t, "SELECT COALESCE(SUM(stored_runs - ?), 0) FROM belfry_states WHERE stored_runs > ?", keep, keep+a.runsEach/20)
 	}
 	for left := excess(); left > 0; {
 		was := left

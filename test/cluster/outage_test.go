@@ -67,7 +67,7 @@ func TestTwoWeeksOfDowntime(t *testing.T) {
 	s := c.addService(t, "billing", crowd(1, job.Cron("*/5 * * * * ?"))...)
 	s.startFake(t, j, fakexxl.Config{})
 	first := s.jobs(t)[0].NextAt.Add(-downtime)
-	check(t, testdb.Open(t, database).Exec("UPDATE belfry_gates SET cursors = ?, wake_at = ?", fmt.Sprint(first.UnixMilli()), first.UnixMilli()).Error)
+	check(t, testdb.Open(t, database).Exec("UPDATE belfry_states SET cursors = ?, wake_at = ?", fmt.Sprint(first.UnixMilli()), first.UnixMilli()).Error)
 
 	c.addNodes(t, database, 2)
 	back := time.Now()

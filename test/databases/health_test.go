@@ -92,12 +92,12 @@ func TestAStepWithNothingToDoIsNoRecovery(t *testing.T) {
 	url := testdb.URL(t, testdb.SQLite)
 	n, db := startNode(t, url), testdb.Open(t, url)
 	n.define("tick", job.Every(time.Second))
-	breakTable(t, url, "UPDATE", "belfry_gates")
+	breakTable(t, url, "UPDATE", "belfry_states")
 	eventually(t, "the failure is logged", func() bool {
 		return slices.ContainsFunc(n.logged.AllEntries(), func(e *logrus.Entry) bool { return strings.Contains(e.Message, "cannot fire") })
 	})
 	ok(t, db.Transaction(func(tx *gorm.DB) error { // as when another node has fired it
-		execute(t, tx, "DROP TRIGGER broken", "UPDATE belfry_gates SET wake_at = wake_at + 3600000 WHERE wake_at < 1e15")
+		execute(t, tx, "DROP TRIGGER broken", "UPDATE belfry_states SET wake_at = wake_at + 3600000 WHERE wake_at < 1e15")
 		return nil
 	}))
 	time.Sleep(15 * time.Second)

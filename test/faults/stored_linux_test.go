@@ -48,7 +48,7 @@ type stored struct {
 // countOpen returns the number of rows, messages and places that show unfinished work.
 func countOpen(db *gorm.DB) (open int64, err error) {
 	err = db.Raw(`SELECT (SELECT COUNT(*) FROM belfry_runs WHERE phase > 0) + (SELECT COUNT(*) FROM belfry_inbox) +
-		(SELECT COUNT(*) FROM belfry_gates WHERE holding <> 0 OR queued <> 0 OR ready <> 0)`).Scan(&open).Error
+		(SELECT COUNT(*) FROM belfry_states WHERE active_runs <> 0 OR queued_runs <> 0 OR ready_runs <> 0)`).Scan(&open).Error
 	return open, err
 }
 
@@ -79,7 +79,7 @@ func readStored(db *gorm.DB, subjects []*subject) *stored {
 	scanAll(db, "SELECT id, name FROM belfry_jobs", func() []any { return []any{&id, &name} }, func() { byID[id] = byName[name] })
 
 	var r *row
-	scanAll(db, `SELECT id, parent_id, origin_id, job_id, scheduled_at, dues, phase, shard, shards, cause, state, params, result,
+	scanAll(db, `SELECT id, parent_id, origin_id, job_id, scheduled_at, due_times, phase, shard, shards, cause, state, params, result,
 		attempt_id, number, outcome, address, attempt_at, ended_at FROM belfry_runs`, func() []any {
 		r = &row{}
 		return []any{&r.ID, &r.ParentID, &r.OriginID, &r.JobID, &r.ScheduledAt, &r.Dues, &r.Phase, &r.Shard, &r.Shards, &r.Cause, &r.State, &r.Params, &r.Result,

@@ -42,7 +42,7 @@ func TestABlockedSchedulerLeavesTheHostHalfOfAPoolOfFour(t *testing.T) {
 	url := testdb.URL(t, oneKind(t))
 	s := openShop(t, url, 4)
 	locker := testdb.Open(t, url).Begin()
-	ok(t, locker.Exec("UPDATE belfry_gates SET halt = halt").Error)
+	ok(t, locker.Exec("UPDATE belfry_states SET halt = halt").Error)
 	// Each of these calls would keep a connection while it waits for the lock.
 	var begun atomic.Int64
 	defer crowd(t, func(ctx context.Context) error {

@@ -33,7 +33,8 @@ type Job struct {
 
 // UnstoredJob returns a job that is about to be defined.
 func UnstoredJob(id int64) *Job {
-	return &Job{State: &JobState{JobID: id, TimerAt: Never}, Plan: &Plan{Definition: &job.Definition{}}, isNew: true}
+	state := &JobState{ID: id, JobID: id, PartitionNo: PartitionOf(id), TimerAt: Never}
+	return &Job{State: state, Plan: &Plan{Definition: &job.Definition{}}, isNew: true}
 }
 
 // StoredJob checks a stored job. The plan is nil if the definition is missing, and executorFault

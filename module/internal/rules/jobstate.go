@@ -44,14 +44,17 @@ const (
 // ShortRun is the duration below which runs count as alike, so that most successes leave UsualDuration as it is.
 const ShortRun = 20_000
 
-// JobState is a job's row in the gates table. Whatever changes one of the job's runs changes this row too.
+// JobState is a job's row in the states table. Whatever changes one of the job's runs changes this row too.
 type JobState struct {
-	JobID int64
+	// ID is the JobID, in a job's own row.
+	ID          int64
+	JobID       int64
+	PartitionNo Partition
 	// Version is that of the last batch to change the row. Updates compare
 	// it, so they stay correct on a database whose locking reads do not lock.
-	Version int64 `column:"stamp"`
+	Version int64
 	// DefinitionVersion changes with the job's definition and calendars. Nodes cache by it.
-	DefinitionVersion int64 `column:"edition"`
+	DefinitionVersion int64
 	Halt              Halt
 	// WakeAt is the next time that the job needs a node.
 	WakeAt int64
@@ -63,16 +66,16 @@ type JobState struct {
 	TimerAt int64
 
 	// ActiveRuns counts the runs that hold a place under the overlap rule.
-	ActiveRuns int64 `column:"holding"`
+	ActiveRuns int64
 	// These count the rows in a phase.
-	QueuedRuns   int64 `column:"queued"`
-	ReadyRuns    int64 `column:"ready"`
+	QueuedRuns   int64
+	ReadyRuns    int64
 	DeferredRuns int64
 	// QueuedDueTimes counts those of the Queued runs that a schedule has made.
-	QueuedDueTimes int64 `column:"queued_dues"`
+	QueuedDueTimes int64
 	// BackfillRuns counts the unfinished runs that backfills have made or caused.
-	BackfillRuns       int64 `column:"filling"`
-	QueuedBackfillRuns int64 `column:"filling_queued"`
+	BackfillRuns       int64
+	QueuedBackfillRuns int64
 
 	// StalledOn is the job's executor, or that of a workflow's step, while there is work that no instance can take.
 	StalledOn int64
@@ -88,7 +91,7 @@ type JobState struct {
 	// Streak counts them for all jobs, and FailedRun is the latest.
 	Streak, FailedRun, FailedAt int64
 	// UsualDuration is about the longest that its recent successes took, but no less than ShortRun. It is zero until there is one.
-	UsualDuration int64 `column:"usual"`
+	UsualDuration int64
 	// SlowAt is when a run will next have taken too long. SucceededAt is when
 	// the wait for a success began. Each is zero unless the job has that alert.
 	SlowAt, SucceededAt int64
@@ -99,7 +102,7 @@ type JobState struct {
 	// Routes is what the routing strategy remembers.
 	Routes string
 	// StoredRuns counts all its runs, and OldestAt is no later than their scheduled times.
-	StoredRuns int64 `column:"kept" bulk:"delta"`
+	StoredRuns int64 `bulk:"delta"`
 	OldestAt   int64
 }
 

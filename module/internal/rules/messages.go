@@ -38,7 +38,7 @@ type Message struct {
 	ReplyJob, ReplyTo int64
 	Redo              Redo
 	Trace             string
-	IsBackfill        bool `column:"yields"`
+	IsBackfill        bool
 	State             job.State
 	// KeyDigest and RequestDigest are those of a TriggerKey.
 	KeyDigest, RequestDigest string

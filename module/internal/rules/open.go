@@ -9,7 +9,7 @@ import (
 type OpenAttempt struct {
 	ID, JobID, ExecutorID, AttemptID int64
 	InstanceID, NodeID               int64
-	AssignedVersion                  int64 `column:"stamp"`
+	AssignedVersion                  int64
 	AttemptAt, DueAt                 int64
 	Phase                            Phase
 	Via                              Via

@@ -56,11 +56,11 @@ type Run struct {
 	Phase Phase
 	// DueAt orders Queued and Ready rows, and is the timer of the others.
 	DueAt int64
-	// LiveJob and StateGroup exist only for the store's indexes, and the store sets them.
-	LiveJob    int64
-	StateGroup int64 `column:"shelf"`
+	// StateID and StateGroup exist only for the store's indexes, and the store sets them.
+	StateID    int64
+	StateGroup int64
 	// DueTimes is the number of due times that a skipped or missed run stands for.
-	DueTimes int64 `column:"dues"`
+	DueTimes int64
 	Params   string
 	// Verbatim parameters are final: they came from a caller, or have no variable left to fill in.
 	Verbatim bool
@@ -84,7 +84,7 @@ type Run struct {
 	// NodeID is the node that answers for the attempt.
 	NodeID int64
 	// AssignedVersion is the version of the batch that assigned the attempt. It tells two assignments of one attempt apart.
-	AssignedVersion int64 `column:"stamp"`
+	AssignedVersion int64
 	AttemptAt       int64
 	EndedAt         int64
 	Awaits          Awaits
@@ -103,9 +103,9 @@ type Run struct {
 	ReplyJob, ReplyTo int64
 	Redo              Redo
 	// IsBackfill says that it is a backfill's run, or was started by one, and so gives way to all others.
-	IsBackfill bool `column:"yields"`
+	IsBackfill bool
 	// IsWorkflow says that its Shards are steps.
-	IsWorkflow bool `column:"flow"`
+	IsWorkflow bool
 	// Followed says that its success has started the job's dependants, which happens once.
 	Followed bool
 	// Trace is a traceparent and, after a space, a tracestate.

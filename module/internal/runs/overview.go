@@ -97,10 +97,10 @@ func (v overview) late() error {
 	var firsts []store.Line
 	waiting := map[int64]int64{}
 	for _, line := range lines {
-		if waiting[line.LiveJob] == 0 {
+		if waiting[line.StateID] == 0 {
 			firsts = append(firsts, line)
 		}
-		waiting[line.LiveJob] += line.Runs
+		waiting[line.StateID] += line.Runs
 	}
 	v.LateJobs = len(firsts)
 	var rows []*rules.Run
@@ -114,7 +114,7 @@ func (v overview) late() error {
 			v.LateJobs--
 		default:
 			rows = append(rows, run)
-			count[run.ID] = waiting[line.LiveJob]
+			count[run.ID] = waiting[line.StateID]
 		}
 		if len(rows) == overviewRows {
 			break
@@ -126,7 +126,7 @@ func (v overview) late() error {
 
 // firstRun returns the run that is first in a line, or whose shard is. It returns nil if the line has gone meanwhile.
 func (v overview) firstRun(line store.Line) (*rules.Run, error) {
-	ids, err := v.db.FirstIDs(line.Phase, map[int64]store.Head{line.LiveJob: {N: 1, Of: rules.Never}})
+	ids, err := v.db.FirstIDs(line.Phase, map[int64]store.Head{line.StateID: {N: 1, Of: rules.Never}})
 	for err == nil {
 		var rows []*rules.Run
 		rows, err = v.db.Runs(ids)
@@ -148,7 +148,7 @@ func (v overview) stuck() error {
 	}
 	usual := map[int64]int64{}
 	for _, o := range overruns[:min(len(overruns), overviewRows)] {
-		usual[o.ID] = o.Usual
+		usual[o.ID] = o.UsualDuration
 	}
 	rows, err := v.db.Runs(slices.Collect(maps.Keys(usual)))
 	if err != nil {

@@ -14,6 +14,6 @@ func (c *Conn) BackfillsOf(jobID int64, limit int) ([]*rules.Backfill, error) {
 
 // BackfilledIDs returns the ids of a backfill's unfinished runs, and of their shards and steps.
 func (c *Conn) BackfilledIDs(jobID, backfillID int64) ([]int64, error) {
-	live := c.liveRuns(rules.AdmittedPhases) + " AND live_job = ?"
+	live := c.liveRuns(rules.AdmittedPhases) + " AND state_id = ?"
 	return all[int64](c, "SELECT id FROM "+live+" AND cause = 'backfill' AND origin_id = ?", jobID, backfillID)
 }

@@ -158,18 +158,18 @@ func TestAJobStateThatChangedMeanwhileIsNotOverwritten(t *testing.T) {
 		write := func(added []*rules.JobState, changed ...Edit[rules.JobState]) error {
 			return s.Tx(t.Context(), func(c *Conn) error { return c.writeStates(changes[rules.JobState]{added, changed}) })
 		}
-		a, b := &rules.JobState{JobID: 1, Version: 1, StoredRuns: 5}, &rules.JobState{JobID: 2, Version: 2, StoredRuns: 9}
+		a, b := &rules.JobState{ID: 1, JobID: 1, Version: 1, StoredRuns: 5}, &rules.JobState{ID: 2, JobID: 2, Version: 2, StoredRuns: 9}
 		ok(t, write([]*rules.JobState{a, b}))
-		winner := &rules.JobState{JobID: 2, Version: 3, StoredRuns: 7, Cursors: "[1]"}
+		winner := &rules.JobState{ID: 2, JobID: 2, Version: 3, StoredRuns: 7, Cursors: "[1]"}
 		ok(t, write(nil, Edit[rules.JobState]{b, winner}))
-		if err := write(nil, Edit[rules.JobState]{a, &rules.JobState{JobID: 1, Version: 4}}, Edit[rules.JobState]{b, &rules.JobState{JobID: 2, Version: 4}}); !errors.Is(err, errRace) {
+		if err := write(nil, Edit[rules.JobState]{a, &rules.JobState{ID: 1, JobID: 1, Version: 4}}, Edit[rules.JobState]{b, &rules.JobState{ID: 2, JobID: 2, Version: 4}}); !errors.Is(err, errRace) {
 			t.Fatalf("want a lost race, got %v", err)
 		}
-		gates, err := Get(t.Context(), s, func(c *Conn) ([]*rules.JobState, error) { return c.JobStates([]int64{1, 2}) })
+		states, err := Get(t.Context(), s, func(c *Conn) ([]*rules.JobState, error) { return c.JobStates([]int64{1, 2}) })
 		ok(t, err)
-		slices.SortFunc(gates, func(a, b *rules.JobState) int { return cmp.Compare(a.JobID, b.JobID) })
-		if *gates[0] != *a || *gates[1] != *winner {
-			t.Errorf("stored %+v and %+v", *gates[0], *gates[1])
+		slices.SortFunc(states, func(a, b *rules.JobState) int { return cmp.Compare(a.JobID, b.JobID) })
+		if *states[0] != *a || *states[1] != *winner {
+			t.Errorf("stored %+v and %+v", *states[0], *states[1])
 		}
 	})
 }

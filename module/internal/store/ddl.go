@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -78,10 +79,65 @@ func (s *Store) create(t table) []string {
 	return s.dialect.create(t)
 }
 
-// extend adds columns and indexes to a table.
-func (s *Store) extend(t table, columns string, indexes ...index) []string {
-	t.name = s.prefix + t.name
-	t.columns += " " + columns
-	t.indexes = slices.Concat(t.indexes, indexes)
-	return s.dialect.extend(t, parseColumns(columns), indexes)
+// alteration is what a migration does to a table.
+type alteration struct {
+	// table is as it was before.
+	table table
+	// renames are words of the form old>new. Indexes keep their names, since SQLite would have to build them anew.
+	renames string
+	// columns and indexes are added.
+	columns string
+	indexes []index
+}
+
+// rename is a column's former name, and the column as it will be.
+type rename struct {
+	from string
+	to   columnDef
+}
+
+func (a alteration) renamed() []rename {
+	columns := parseColumns(a.table.columns)
+	return each(strings.Fields(a.renames), func(word string) rename {
+		from, to, _ := strings.Cut(word, ">")
+		n := slices.IndexFunc(columns, func(col columnDef) bool { return col.name == from })
+		return rename{from, columnDef{to, columns[n].kind}}
+	})
+}
+
+// result returns the table as it will be.
+func (a alteration) result() table {
+	t := a.table
+	t.indexes = slices.Concat(t.indexes, a.indexes)
+	for _, r := range a.renamed() {
+		name := regexp.MustCompile(`\b` + r.from + `\b`)
+		t.key = name.ReplaceAllString(t.key, r.to.name)
+		t.columns = name.ReplaceAllString(t.columns, r.to.name)
+		for n, i := range t.indexes {
+			t.indexes[n].on = name.ReplaceAllString(i.on, r.to.name)
+		}
+	}
+	t.columns += " " + a.columns
+	return t
+}
+
+// standard returns an alteration's statements for a database that migrates in a transaction. They touch no row.
+func (a alteration) standard(types columnTypes) (statements []string) {
+	alter := "ALTER TABLE " + a.table.name
+	for _, r := range a.renamed() {
+		statements = append(statements, alter+" RENAME COLUMN "+r.from+" TO "+r.to.name)
+	}
+	for _, col := range parseColumns(a.columns) {
+		addition := alter + " ADD COLUMN " + types.define(col)
+		if col.kind == "text" {
+			addition += " DEFAULT ''"
+		}
+		statements = append(statements, addition)
+	}
+	return append(statements, table{name: a.table.name, indexes: a.indexes}.createIndexes()...)
+}
+
+func (s *Store) alter(a alteration) []string {
+	a.table.name = s.prefix + a.table.name
+	return s.dialect.alter(a)
 }

@@ -30,10 +30,12 @@ type dialect interface {
 	// classify goes by the code of one error, without unwrapping it. It may be given another driver's.
 	classify(err error) errorKind
 
-	// create returns the statements that make a table and its indexes. Like those of extend, they survive being run twice.
+	// create returns the statements that make a table and its indexes, unless they exist.
 	create(t table) []string
-	// extend adds columns and indexes to a table, which t shows as it will be.
-	extend(t table, columns []columnDef, indexes []index) []string
+	// alter returns those that change a table. Where they cannot be rolled back, each must survive being run twice.
+	alter(a alteration) []string
+	// script returns a migration in a form that can be applied to a database of any version, and without a transaction.
+	script(s *Store, version int, m migration) []string
 	// exclusively runs fn while no other node migrates these tables.
 	exclusively(ctx context.Context, s *Store, fn func(*Conn) error) error
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// Runs that ended badly each have a group of their own in the column shelf, so that they are found
+// Runs that ended badly each have a group of their own in the column state_group, so that they are found
 // without reading the rest. A run that succeeds never changes group.
 const (
 	commonGroup = 0
@@ -28,10 +28,10 @@ func groupOf(state job.State) int64 {
 
 // setIndexColumns sets the columns that exist only for the indexes.
 func setIndexColumns(r *rules.Run) {
-	r.LiveJob = r.JobID
+	r.StateID = r.JobID
 	r.StateGroup = groupOf(r.State)
 	if r.Phase == rules.Done {
-		r.LiveJob = 0
+		r.StateID = 0
 		r.DueAt = 0
 	}
 	if r.ParentID != 0 {
@@ -130,25 +130,25 @@ func (c *Conn) stretches(within Within, where condition, f RunFilter) (stretches
 	from := func(source string) condition { return condition{source + " AND " + where.text, where.args} }
 	if f.State != "" && !f.State.Final() {
 		where.and(true, "parent_id = 0 AND state = ?", string(f.State))
-		within.narrow(&where, "live_job")
+		within.narrow(&where, "state_id")
 		return []condition{from(c.liveRuns(rules.LivePhases))}, nil
 	}
 	// Only the common group has several states, so the others need no look at the rows.
 	where.and(f.State == job.Succeeded, "state = 'succeeded'")
-	onShelves := func(index, only string) {
-		for shelf := range int64(len(groupedStates()) + 1) {
-			if f.State == "" || shelf == groupOf(f.State) {
-				stretches = append(stretches, from(fmt.Sprintf("~runs%s WHERE %sshelf = %d", c.using(index), only, shelf)))
+	inGroups := func(index, only string) {
+		for group := range int64(len(groupedStates()) + 1) {
+			if f.State == "" || group == groupOf(f.State) {
+				stretches = append(stretches, from(fmt.Sprintf("~runs%s WHERE %sstate_group = %d", c.using(index), only, group)))
 			}
 		}
 	}
 	if within.Covers(job.Scope{}) {
-		onShelves("runs_shelf", "")
+		inGroups("runs_shelf", "")
 		return stretches, nil
 	}
 	executorIDs, jobIDs, err := c.idsWithin(within)
 	for _, id := range executorIDs {
-		onShelves("runs_executor", fmt.Sprintf("executor_id = %d AND ", id))
+		inGroups("runs_executor", fmt.Sprintf("executor_id = %d AND ", id))
 	}
 	if single := slices.Concat(slices.Collect(maps.Values(jobIDs))...); 0 < len(single) && len(single) <= fewJobs && groupOf(f.State) == commonGroup {
 		source, err := c.latestOf(single, where, f.Limit)
@@ -156,7 +156,7 @@ func (c *Conn) stretches(within Within, where condition, f RunFilter) (stretches
 	}
 	for executorID, ids := range jobIDs {
 		// The sum keeps a planner from preferring the jobs' own index, which has no groups.
-		onShelves("runs_executor", fmt.Sprintf("executor_id = %d AND job_id + 0 IN (%s) AND ", executorID, appendInts(nil, ids)))
+		inGroups("runs_executor", fmt.Sprintf("executor_id = %d AND job_id + 0 IN (%s) AND ", executorID, appendInts(nil, ids)))
 	}
 	return stretches, err
 }

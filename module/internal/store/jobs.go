@@ -140,7 +140,7 @@ func (c *Conn) OpenHandlers(executorID int64) ([]rules.OpenHandler, error) {
 
 // UndeclaredJobIDs returns the code jobs that no instance has declared since before the given time, and that still fire.
 func (c *Conn) UndeclaredJobIDs(before int64) ([]int64, error) {
-	return all[int64](c, "SELECT id FROM ~jobs JOIN ~gates ON job_id = id "+
+	return all[int64](c, "SELECT id FROM ~jobs JOIN ~states USING (id) "+
 		"WHERE undeclared_at > 0 AND undeclared_at < ? AND halt < ?", before, int64(rules.Retired))
 }
 

@@ -57,6 +57,6 @@ func (c *Conn) FreeDueTimes(jobIDs []int64, now int64) error {
 // LastFreedDueTimes returns, by job, the latest due time in a range whose run FreeDueTimes has freed.
 func (c *Conn) LastFreedDueTimes(jobIDs []int64, from, to int64) (map[int64]int64, error) {
 	return numbersByID(allIn[numberOfID](c, "SELECT job_id AS id, MAX(scheduled_at) AS number FROM ~runs"+c.using("runs_due")+
-		" WHERE parent_id = 0 AND scheduled_at BETWEEN ? AND ? AND cause = ? AND slot = id AND dues = 0 AND {job_id} GROUP BY job_id",
+		" WHERE parent_id = 0 AND scheduled_at BETWEEN ? AND ? AND cause = ? AND slot = id AND due_times = 0 AND {job_id} GROUP BY job_id",
 		jobIDs, from, to, string(job.CauseSchedule)))
 }

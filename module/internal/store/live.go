@@ -15,7 +15,7 @@ func (c *Conn) Runs(ids []int64) ([]*rules.Run, error) {
 
 // LiveIDs returns the ids of the jobs' rows in the given phases.
 func (c *Conn) LiveIDs(jobIDs []int64, phases rules.Phases) ([]int64, error) {
-	return allEach[int64](c, "SELECT id FROM "+c.live(phases)+" AND {live_job}", jobIDs)
+	return allEach[int64](c, "SELECT id FROM "+c.live(phases)+" AND {state_id}", jobIDs)
 }
 
 // PartIDs returns the ids of a run's shards or steps.
@@ -46,15 +46,15 @@ func (c *Conn) FirstIDs(phase rules.Phase, heads map[int64]Head) ([]int64, error
 			long[jobID] = head.N
 		}
 	}
-	type place struct{ ID, LiveJob int64 }
-	places, err := allEach[place](c, "SELECT id, live_job FROM "+c.live(phase.Only())+" AND {live_job} ORDER BY live_job, due_at, id", shortOnes)
+	type place struct{ ID, StateID int64 }
+	places, err := allEach[place](c, "SELECT id, state_id FROM "+c.live(phase.Only())+" AND {state_id} ORDER BY state_id, due_at, id", shortOnes)
 	if err != nil {
 		return nil, err
 	}
 	ids, err := c.firstOfLong(phase, long)
 	for _, p := range places {
-		left[p.LiveJob]--
-		if left[p.LiveJob] >= 0 {
+		left[p.StateID]--
+		if left[p.StateID] >= 0 {
 			ids = append(ids, p.ID)
 		}
 	}
@@ -62,7 +62,7 @@ func (c *Conn) FirstIDs(phase rules.Phase, heads map[int64]Head) ([]int64, error
 }
 
 func (c *Conn) firstOfLong(phase rules.Phase, wanted map[int64]int64) (ids []int64, err error) {
-	first := "SELECT id FROM " + c.live(phase.Only()) + " AND live_job = {id} ORDER BY due_at, id LIMIT {limit}"
+	first := "SELECT id FROM " + c.live(phase.Only()) + " AND state_id = {id} ORDER BY due_at, id LIMIT {limit}"
 	for jobIDs := range slices.Chunk(slices.Sorted(maps.Keys(wanted)), 250) {
 		limits := each(jobIDs, func(id int64) int64 { return wanted[id] })
 		query := c.traits.batcher.unionOfFirst(first, jobIDs, limits)
@@ -77,24 +77,24 @@ func (c *Conn) firstOfLong(phase rules.Phase, wanted map[int64]int64) (ids []int
 
 // ExpiredIDs returns the ids of some of the jobs' rows whose timers have run out. It leaves out Deferred rows, as NextTimers does.
 func (c *Conn) ExpiredIDs(jobIDs []int64, now int64, limit int) ([]int64, error) {
-	return allIn[int64](c, fmt.Sprintf("SELECT id FROM %s AND due_at <= ? AND {live_job} LIMIT %d",
+	return allIn[int64](c, fmt.Sprintf("SELECT id FROM %s AND due_at <= ? AND {state_id} LIMIT %d",
 		c.live(rules.TimedPhases&rules.ActivePhases), limit), jobIDs, now)
 }
 
 // CountDue counts a job's rows in a phase whose DueAt has come by a time, up to a limit.
 func (c *Conn) CountDue(jobID int64, phase rules.Phase, by, limit int64) (int64, error) {
-	return one[int64](c, "SELECT COUNT(*) FROM (SELECT id FROM "+c.live(phase.Only())+" AND live_job = ? AND due_at <= ? LIMIT ?) AS due", jobID, by, limit)
+	return one[int64](c, "SELECT COUNT(*) FROM (SELECT id FROM "+c.live(phase.Only())+" AND state_id = ? AND due_at <= ? LIMIT ?) AS due", jobID, by, limit)
 }
 
 // NextTimers returns, by job, the earliest timer after now.
 func (c *Conn) NextTimers(jobIDs []int64, now int64) (map[int64]int64, error) {
-	return numbersByID(allEach[numberOfID](c, "SELECT live_job AS id, MIN(due_at) AS number FROM "+c.live(rules.TimedPhases&rules.ActivePhases)+
-		" AND due_at > ? AND {live_job} GROUP BY live_job", jobIDs, now))
+	return numbersByID(allEach[numberOfID](c, "SELECT state_id AS id, MIN(due_at) AS number FROM "+c.live(rules.TimedPhases&rules.ActivePhases)+
+		" AND due_at > ? AND {state_id} GROUP BY state_id", jobIDs, now))
 }
 
 // OpenAttempts returns every open attempt in the cluster.
 func (c *Conn) OpenAttempts() ([]rules.OpenAttempt, error) {
-	return all[rules.OpenAttempt](c, "SELECT id, job_id, executor_id, attempt_id, instance_id, node_id, stamp, attempt_at, due_at, "+
+	return all[rules.OpenAttempt](c, "SELECT id, job_id, executor_id, attempt_id, instance_id, node_id, assigned_version, attempt_at, due_at, "+
 		"phase, via, awaits, address FROM "+c.liveRuns(rules.OpenPhases))
 }
 

@@ -20,10 +20,10 @@ type liveTable struct {
 type liveRow struct {
 	ID             int64
 	Phase          rules.Phase
-	LiveJob, DueAt int64
+	StateID, DueAt int64
 }
 
-func liveRowOf(r *rules.Run) *liveRow { return &liveRow{r.ID, r.Phase, r.LiveJob, r.DueAt} }
+func liveRowOf(r *rules.Run) *liveRow { return &liveRow{r.ID, r.Phase, r.StateID, r.DueAt} }
 
 // live is the FROM and WHERE of a query that needs only the columns of a liveRow.
 func (c *Conn) live(phases rules.Phases) string {
@@ -44,7 +44,7 @@ func (c *Conn) liveRuns(phases rules.Phases) string {
 
 // hasLiveRuns is a condition on the jobs table.
 func (c *Conn) hasLiveRuns(phases rules.Phases) string {
-	jobs := "live_job FROM " + c.live(phases)
+	jobs := "state_id FROM " + c.live(phases)
 	if c.traits.liveTable == nil {
 		return "id IN (SELECT " + jobs + ")"
 	}

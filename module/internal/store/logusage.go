@@ -6,12 +6,10 @@ import (
 )
 
 // Who uses the log budget is counted afterwards, and only once space is short, so that storing a log locks nothing of its job's.
+// The column counted of the logs table says that a stretch is included in log_sizes.
 
 // LogEviction serializes the counting and eviction of logs.
 const LogEviction Counter = "log_eviction"
-
-// counted is the column of the logs table that says that a stretch is included in log_sizes. Its name is that of the first schema.
-const counted = "spared"
 
 // LogSize is a row of the log_sizes table: what one attempt's log takes, and what it has lost.
 type LogSize struct {
@@ -45,16 +43,16 @@ func (c *Conn) LogSizes(attemptIDs []int64) (map[int64]*LogSize, error) {
 // CountLogs adds up to limit new stretches to their jobs' usage, and reports whether there may be more.
 // The caller has bumped LogEviction, as for all that follows.
 func (c *Conn) CountLogs(limit int) (more bool, err error) {
-	ids, err := all[int64](c, "SELECT attempt_id FROM ~logs WHERE "+counted+" = ? ORDER BY stored_at LIMIT ?", false, limit)
+	ids, err := all[int64](c, "SELECT attempt_id FROM ~logs WHERE counted = ? ORDER BY stored_at LIMIT ?", false, limit)
 	if err != nil || len(ids) == 0 {
 		return false, err
 	}
-	err = c.doIn("UPDATE ~logs"+c.using("")+" SET "+counted+" = TRUE WHERE {attempt_id} AND NOT "+counted, ids)
+	err = c.doIn("UPDATE ~logs"+c.using("")+" SET counted = TRUE WHERE {attempt_id} AND NOT counted", ids)
 	if err != nil {
 		return false, err
 	}
 	sums, err := allIn[*LogSize](c, "SELECT attempt_id, SUM(size + ?) AS space, MIN(stored_at) AS stored_at FROM ~logs"+c.using("")+
-		" WHERE {attempt_id} AND "+counted+" GROUP BY attempt_id", ids, rowSpace)
+		" WHERE {attempt_id} AND counted GROUP BY attempt_id", ids, rowSpace)
 	if err != nil {
 		return false, err
 	}
@@ -122,7 +120,7 @@ func (c *Conn) SpareLogs(attemptIDs []int64) error {
 
 // EvictLogs removes what has been counted of the attempts' logs, and notes how far that went.
 func (c *Conn) EvictLogs(attemptIDs []int64) error {
-	extents, err := c.deleteStretches("{attempt_id} AND "+counted, attemptIDs)
+	extents, err := c.deleteStretches("{attempt_id} AND counted", attemptIDs)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,9 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
+
+	"github.com/belfryhq/belfry/internal/wait"
 )
 
 // SchemaSQL returns the statements that bring an empty or older database to the current schema.
@@ -17,15 +20,27 @@ func SchemaSQL(dialectName, prefix string) (string, error) {
 		return "", err
 	}
 	s := &Store{dialect: d, traits: d.traits(), prefix: prefix}
-	return strings.Join(s.statementsAfter(0, migrations()), ";\n\n") + ";\n", nil
+	statements := s.createMigrations()
+	for i, m := range migrations() {
+		statements = append(statements, d.script(s, i+1, m)...)
+	}
+	return strings.Join(statements, ";\n\n") + ";\n", nil
+}
+
+func (s *Store) createMigrations() []string {
+	return s.create(table{name: "migrations", key: "version", columns: "version oldest"})
+}
+
+// statementsOf returns a migration's statements, and last the one that records it.
+func (s *Store) statementsOf(version int, m migration) []string {
+	record := fmt.Sprintf("INSERT INTO ~migrations (version, oldest) VALUES (%d, %d)", version, m.oldest)
+	return append(m.statements(s), s.ignoringDuplicates(s.sql(record)))
 }
 
 func (s *Store) statementsAfter(version int64, all []migration) []string {
-	statements := s.create(table{name: "migrations", key: "version", columns: "version oldest"})
-	for i, m := range all[version:] {
-		statements = append(statements, m.statements(s)...)
-		statements = append(statements, s.ignoringDuplicates(fmt.Sprintf(
-			"INSERT INTO %smigrations (version, oldest) VALUES (%d, %d)", s.prefix, version+int64(i)+1, m.oldest)))
+	statements := s.createMigrations()
+	for i := int(version); i < len(all); i++ {
+		statements = append(statements, s.statementsOf(i+1, all[i])...)
 	}
 	return statements
 }
@@ -56,18 +71,27 @@ func (s *Store) prepare(ctx context.Context, migrate bool, all []migration) erro
 		return fmt.Errorf("the database has schema version %d and this Belfry needs %d, but migrations are switched off; "+
 			"run the SQL that `belfry schema` prints", version, known)
 	}
-	return s.exclusively(ctx, func(c *Conn) error {
-		version, err := c.usableVersion(known)
-		if err != nil || version >= known {
+	for {
+		// It can lose a deadlock to an older node that is still running, or give up waiting for SQLite's writer.
+		err := s.exclusively(ctx, func(c *Conn) error { return c.migrate(all) })
+		if !Retryable(err) || wait.Sleep(ctx, 100*time.Millisecond) != nil {
 			return err
 		}
-		for _, statement := range s.statementsAfter(version, all) {
-			if err := c.db.Exec(statement).Error; err != nil {
-				return fmt.Errorf("migrate from schema version %d: %w", version, err)
-			}
+	}
+}
+
+func (c *Conn) migrate(all []migration) error {
+	known := int64(len(all))
+	version, err := c.usableVersion(known)
+	if err != nil || version >= known {
+		return err
+	}
+	for _, statement := range c.statementsAfter(version, all) {
+		if err := c.db.Exec(statement).Error; err != nil {
+			return fmt.Errorf("migrate from schema version %d: %w", version, err)
 		}
-		return nil
-	})
+	}
+	return nil
 }
 
 // usableVersion returns the schema's version, or an error if it has moved beyond what this code can use.

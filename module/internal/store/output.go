@@ -35,7 +35,7 @@ func (c *Conn) WriteOutput(out *rules.Output) error {
 }
 
 func (c *Conn) writeStates(states changes[rules.JobState]) error {
-	version := slices.IndexFunc(c.states.columns, func(col column) bool { return col.name == "stamp" })
+	version := slices.IndexFunc(c.states.columns, func(col column) bool { return col.name == "version" })
 	return states.write(c, c.states, &c.states.columns[version])
 }
 

@@ -18,12 +18,12 @@ func (w Within) narrow(where *condition, column string) {
 // FailingJobs returns the states of the jobs whose latest run ended badly, the most recent first, and the number of all such jobs.
 func (c *Conn) FailingJobs(within Within, limit int) (states []*rules.JobState, total int64, err error) {
 	where := condition{text: "failed_at > 0"}
-	within.narrow(&where, "job_id")
-	states, err = all[*rules.JobState](c, "SELECT * FROM ~gates WHERE "+where.text+" ORDER BY failed_at DESC LIMIT ?", append(where.args, limit)...)
+	within.narrow(&where, "id")
+	states, err = all[*rules.JobState](c, "SELECT * FROM ~states WHERE "+where.text+" ORDER BY failed_at DESC LIMIT ?", append(where.args, limit)...)
 	if len(states) < limit {
 		return states, int64(len(states)), err
 	}
-	total, err = one[int64](c, "SELECT COUNT(*) FROM ~gates WHERE "+where.text, where.args...)
+	total, err = one[int64](c, "SELECT COUNT(*) FROM ~states WHERE "+where.text, where.args...)
 	return states, total, err
 }
 
@@ -31,33 +31,33 @@ func (c *Conn) FailingJobs(within Within, limit int) (states []*rules.JobState, 
 func (c *Conn) SoonestJobs(within Within, limit int) ([]*rules.JobState, error) {
 	// Written so, it lets a planner see how many rows it leaves, even in a plan that it keeps.
 	where := condition{text: fmt.Sprint("wake_at < ", rules.Never, " AND halt + 0 < 1")}
-	within.narrow(&where, "job_id")
-	return all[*rules.JobState](c, fmt.Sprint("SELECT * FROM ~gates WHERE ", where.text, " ORDER BY wake_at LIMIT ", limit), where.args...)
+	within.narrow(&where, "id")
+	return all[*rules.JobState](c, fmt.Sprint("SELECT * FROM ~states WHERE ", where.text, " ORDER BY wake_at LIMIT ", limit), where.args...)
 }
 
 // Line is the rows of one job that wait in one phase.
 type Line struct {
-	LiveJob, DueAt, Runs int64
+	StateID, DueAt, Runs int64
 	Phase                rules.Phase
 }
 
 // LateLines returns the lines with rows that have waited since before a time, the longest wait first.
 func (c *Conn) LateLines(within Within, before int64) ([]Line, error) {
 	where := condition{"due_at < ?", []any{before}}
-	within.narrow(&where, "live_job")
-	return all[Line](c, "SELECT phase, live_job, MIN(due_at) AS due_at, COUNT(*) AS runs FROM "+c.live(rules.WaitingPhases)+
-		" AND "+where.text+" GROUP BY phase, live_job ORDER BY 3", where.args...)
+	within.narrow(&where, "state_id")
+	return all[Line](c, "SELECT phase, state_id, MIN(due_at) AS due_at, COUNT(*) AS runs FROM "+c.live(rules.WaitingPhases)+
+		" AND "+where.text+" GROUP BY phase, state_id ORDER BY 3", where.args...)
 }
 
-// Overrun is a run that has taken too long, and the Usual of its job.
-type Overrun struct{ ID, Usual int64 }
+// Overrun is a run that has taken too long, and how long its job usually takes.
+type Overrun struct{ ID, UsualDuration int64 }
 
 // Overruns returns the runs that have gone on for some times the usual, or where there is none for otherwise, the longest first.
 func (c *Conn) Overruns(within Within, now, times, otherwise int64) ([]Overrun, error) {
-	where := condition{fmt.Sprintf("started_at + CASE WHEN usual = 0 THEN %d ELSE %d * usual END < ?", otherwise, times), []any{now}}
-	within.narrow(&where, "live_job")
-	return all[Overrun](c, "SELECT id, usual FROM (SELECT id, live_job, started_at FROM "+c.liveRuns(rules.Running.Only()|rules.Joining.Only())+
-		" AND parent_id = 0 AND state = 'running') AS r JOIN ~gates ON job_id = live_job WHERE "+where.text+" ORDER BY started_at", where.args...)
+	where := condition{fmt.Sprintf("started_at + CASE WHEN usual_duration = 0 THEN %d ELSE %d * usual_duration END < ?", otherwise, times), []any{now}}
+	within.narrow(&where, "state_id")
+	return all[Overrun](c, "SELECT r.id, usual_duration FROM (SELECT id, state_id, started_at FROM "+c.liveRuns(rules.Running.Only()|rules.Joining.Only())+
+		" AND parent_id = 0 AND state = 'running') AS r JOIN ~states s ON s.id = state_id WHERE "+where.text+" ORDER BY started_at", where.args...)
 }
 
 // RecentRuns reads only the ids, states and times of each job's latest n runs, newest first.
@@ -66,7 +66,7 @@ func (c *Conn) RecentRuns(jobIDs []int64, n int) (map[int64][]*rules.Run, error)
 	if n == 0 {
 		return recent, nil
 	}
-	latest := fmt.Sprintf("SELECT id, job_id, state, dues, scheduled_at, started_at, ended_at FROM ~runs%s "+
+	latest := fmt.Sprintf("SELECT id, job_id, state, due_times, scheduled_at, started_at, ended_at FROM ~runs%s "+
 		"WHERE job_id = {id} AND parent_id = 0 ORDER BY scheduled_at DESC LIMIT %d", c.using("runs_due"), n)
 	for ids := range slices.Chunk(jobIDs, 250) {
 		query := c.traits.batcher.union(latest, ids)
@@ -125,8 +125,8 @@ func (c *Conn) JobKeys(f JobFilter) ([]JobKey, error) {
 		where.and(true, "words LIKE ? ESCAPE '!'", "%"+literal.Replace(word)+"%")
 	}
 	hasStatus := map[job.Status]string{
-		job.StatusFailing: "id IN (SELECT job_id FROM ~gates WHERE failed_at > 0)",
-		job.StatusPaused:  "id IN (SELECT job_id FROM ~gates WHERE halt > 0)",
+		job.StatusFailing: "id IN (SELECT id FROM ~states WHERE failed_at > 0)",
+		job.StatusPaused:  "id IN (SELECT id FROM ~states WHERE halt > 0)",
 		job.StatusRunning: c.hasLiveRuns(rules.ActivePhases &^ rules.UnassignedPhases),
 		job.StatusWaiting: c.hasLiveRuns(rules.AdmittedPhases & rules.UnassignedPhases),
 	}[f.Status]

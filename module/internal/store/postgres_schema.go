@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"strings"
 )
 
@@ -19,16 +20,12 @@ func (postgres) create(t table) []string {
 	return append([]string{create}, t.createIndexes()...)
 }
 
-func (postgres) extend(t table, columns []columnDef, _ []index) []string {
-	additions := each(columns, func(col columnDef) string {
-		addition := "ADD COLUMN IF NOT EXISTS " + postgresTypes.define(col)
-		if col.kind == "text" {
-			addition += " DEFAULT ''"
-		}
-		return addition
-	})
-	alter := "ALTER TABLE " + t.name + " " + strings.Join(additions, ", ")
-	return append([]string{alter}, t.createIndexes()...)
+func (postgres) alter(a alteration) []string { return a.standard(postgresTypes) }
+
+// script makes one statement of a migration. No line within it ends in a semicolon, so it stays whole where a script is split at those.
+func (postgres) script(s *Store, version int, m migration) []string {
+	return []string{fmt.Sprintf("DO $$ BEGIN IF NOT EXISTS (SELECT FROM %smigrations WHERE version = %d) THEN\n  %s\n; END IF; END $$",
+		s.prefix, version, strings.Join(s.statementsOf(version, m), "\n; "))}
 }
 
 // exclusively waits for as long as another node migrates.

@@ -16,8 +16,8 @@ type Excess struct {
 // ExcessHistories returns the jobs that have runs to purge, or that are deleted, from the states' counts alone.
 // A hundredth of slack lets runs be purged in batches, not one by one.
 func (c *Conn) ExcessHistories(now int64) ([]Excess, error) {
-	return all[Excess](c, "SELECT job_id, keep_runs, keep_millis FROM ~gates JOIN ~jobs ON id = job_id "+
-		"WHERE deleted OR kept > keep_runs + keep_runs / 100 OR kept > 0 AND oldest_at + keep_millis + keep_millis / 100 < ?", now)
+	return all[Excess](c, "SELECT job_id, keep_runs, keep_millis FROM ~states JOIN ~jobs USING (id) "+
+		"WHERE deleted OR stored_runs > keep_runs + keep_runs / 100 OR stored_runs > 0 AND oldest_at + keep_millis + keep_millis / 100 < ?", now)
 }
 
 // Aged is a stored run, as retention sees it.
@@ -83,7 +83,7 @@ func (c *Conn) PurgeRuns(runs []Aged) error {
 func (c *Conn) PurgeJob(id int64) error {
 	for _, statement := range []string{
 		"DELETE FROM ~scripts WHERE job_id = ?", "DELETE FROM ~backfills WHERE job_id = ?",
-		"DELETE FROM ~gates WHERE job_id = ?", "DELETE FROM ~jobs WHERE id = ?",
+		"DELETE FROM ~states WHERE id = ?", "DELETE FROM ~jobs WHERE id = ?",
 	} {
 		if err := c.do(statement, id); err != nil {
 			return err

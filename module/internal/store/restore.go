@@ -7,7 +7,7 @@ import (
 
 // JobIDs returns the id of every job.
 func (c *Conn) JobIDs() ([]int64, error) {
-	return all[int64](c, "SELECT job_id FROM ~gates ORDER BY job_id")
+	return all[int64](c, "SELECT id FROM ~states ORDER BY id")
 }
 
 // RunningBackfillIDs returns the ids of a job's backfills that have not ended.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -45,9 +46,10 @@ var createsTable = regexp.MustCompile(`^CREATE TABLE IF NOT EXISTS (\w+) \(\s*(\
 
 // missingRights tries each kind of statement on no rows. That is the only way to ask MySQL that takes roles and wildcards into account.
 func (c *Conn) missingRights() (missing []string, err error) {
-	for _, statement := range c.statementsAfter(0, migrations()) {
+	statements := c.statementsAfter(0, migrations())
+	for _, statement := range statements {
 		match := createsTable.FindStringSubmatch(statement)
-		if match == nil {
+		if match == nil || slices.Contains(statements, "DROP TABLE "+match[1]) {
 			continue
 		}
 		table, column := match[1], match[2]

@@ -2,7 +2,7 @@ package store
 
 import (
 	"context"
-	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -12,21 +12,33 @@ func (sqlite) create(t table) []string {
 	return append([]string{t.create(sqliteTypes)}, t.createIndexes()...)
 }
 
-// extend copies the table into its new shape, since SQLite has no IF NOT EXISTS for a column.
-// The natural join supplies the added columns only where the table lacks them.
-func (sqlite) extend(t table, columns []columnDef, _ []index) []string {
-	names := each(parseColumns(t.columns), func(col columnDef) string { return col.name })
-	defaults := each(columns, func(col columnDef) string {
+func (sqlite) alter(a alteration) []string { return a.standard(sqliteTypes) }
+
+func (sqlite) script(s *Store, version int, m migration) []string {
+	copying := &Store{dialect: copyingSQLite{}, traits: s.traits, prefix: s.prefix}
+	return slices.Concat([]string{"SAVEPOINT belfry"}, copying.statementsOf(version, m), []string{"RELEASE belfry"})
+}
+
+// copyingSQLite is for a script. That must survive being run twice, and SQLite has no condition for an ALTER.
+type copyingSQLite struct{ sqlite }
+
+// alter copies the table into its new shape, by the order of its columns. The natural join supplies those that the table lacks.
+func (copyingSQLite) alter(a alteration) []string {
+	t := a.result()
+	source := t.name
+	defaults := each(parseColumns(a.columns), func(col columnDef) string {
 		if col.kind == "" || col.kind == "bool" {
 			return "0 AS " + col.name
 		}
 		return "'' AS " + col.name
 	})
-	next := table{name: t.name + "_next", key: t.key, columns: t.columns}
+	if len(defaults) > 0 {
+		source += " NATURAL LEFT JOIN (SELECT " + strings.Join(defaults, ", ") + ")"
+	}
+	next := table{name: t.name + "_copy", key: t.key, columns: t.columns}
 	return append([]string{
 		next.create(sqliteTypes),
-		fmt.Sprintf("INSERT OR IGNORE INTO %s (%s) SELECT %[2]s FROM %s NATURAL LEFT JOIN (SELECT %s)",
-			next.name, strings.Join(names, ", "), t.name, strings.Join(defaults, ", ")),
+		"INSERT INTO " + next.name + " SELECT * FROM " + source,
 		"DROP TABLE " + t.name,
 		"ALTER TABLE " + next.name + " RENAME TO " + t.name,
 	}, t.createIndexes()...)

@@ -95,7 +95,7 @@ func New(host *gorm.DB, prefix string, maxConns int) (*Store, error) {
 
 		runs:      layoutOf[rules.Run](prefix + "runs"),
 		liveRows:  layoutOf[liveRow](prefix + "live"),
-		states:    layoutOf[rules.JobState](prefix + "gates"),
+		states:    layoutOf[rules.JobState](prefix + "states"),
 		attempts:  layoutOf[rules.Attempt](prefix + "attempts"),
 		jobs:      layoutOf[Job](prefix + "jobs"),
 		logs:      layoutOf[Log](prefix + "logs"),

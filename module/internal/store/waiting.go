@@ -13,10 +13,10 @@ func (c *Conn) QueuedDueIDs(jobID, n int64) ([]int64, error) {
 	if c.traits.liveTable != nil {
 		isDue = "(SELECT " + isDue + " FROM ~runs WHERE id = ~live.id)"
 	}
-	return all[int64](c, fmt.Sprintf("SELECT id FROM %s AND live_job = %d AND %s ORDER BY due_at DESC, id DESC LIMIT %d", c.live(rules.Queued.Only()), jobID, isDue, n))
+	return all[int64](c, fmt.Sprintf("SELECT id FROM %s AND state_id = %d AND %s ORDER BY due_at DESC, id DESC LIMIT %d", c.live(rules.Queued.Only()), jobID, isDue, n))
 }
 
 // UnstartedIDs returns the ids of some of a job's Ready rows that have had no attempt yet.
 func (c *Conn) UnstartedIDs(jobID int64, limit int) ([]int64, error) {
-	return all[int64](c, "SELECT id FROM "+c.liveRuns(rules.Ready.Only())+" AND live_job = ? AND number = 1 LIMIT ?", jobID, limit)
+	return all[int64](c, "SELECT id FROM "+c.liveRuns(rules.Ready.Only())+" AND state_id = ? AND number = 1 LIMIT ?", jobID, limit)
 }

@@ -123,7 +123,7 @@ func (s Size) addPast(db *gorm.DB) error {
 	}
 	numbered := fmt.Sprintf("(SELECT id - %d AS n, id, executor_id, executor_key FROM belfry_jobs) AS j", FirstJob)
 	addRuns := func(id, jobID, executorID, at, where string) {
-		do(`INSERT INTO belfry_runs (id, attempt_id, job_id, executor_id, scheduled_at, slot, started_at, attempt_at, ended_at, state, outcome, shelf,
+		do(`INSERT INTO belfry_runs (id, attempt_id, job_id, executor_id, scheduled_at, slot, started_at, attempt_at, ended_at, state, outcome, state_group,
 				cause, number, via, address, params, result, late_result)
 			SELECT run, run, job, executor, due, run, due + 4, due + 4, due + 200 + run %% 900, state, state, CASE WHEN state = 'failed' THEN 1 ELSE 0 END,
 				'schedule', 1, 1, 'worker-7.shop.example:4711', '', '1,200 rows written', ''
@@ -142,9 +142,9 @@ func (s Size) addPast(db *gorm.DB) error {
 			SELECT (%s) * 1000000, TRUE, %[1]s, 'token:app', 'run.trigger', '1', '%s', '%s', '', '', %d FROM %s WHERE n < %d`,
 			spread(busyRuns), executorName(0), jobName(0), now+history.Milliseconds(), numbered, busyRuns)
 	}
-	do("UPDATE belfry_gates SET kept = CASE WHEN job_id < %d THEN %d ELSE %d END, oldest_at = %d", FirstJob+busyJobs, int(rounds)*busyRuns/busyJobs, rounds, now-history.Milliseconds())
-	do("UPDATE belfry_gates SET streak = 3, failed_run = job_id - %d + %d, failed_at = %d - job_id %% 100000 WHERE job_id %% 100 = 42", FirstJob, firstRun, now)
-	do("UPDATE belfry_gates SET halt = 1, wake_at = %d WHERE job_id %% 100 = 43", int64(1)<<62)
+	do("UPDATE belfry_states SET stored_runs = CASE WHEN job_id < %d THEN %d ELSE %d END, oldest_at = %d", FirstJob+busyJobs, int(rounds)*busyRuns/busyJobs, rounds, now-history.Milliseconds())
+	do("UPDATE belfry_states SET streak = 3, failed_run = job_id - %d + %d, failed_at = %d - job_id %% 100000 WHERE job_id %% 100 = 42", FirstJob, firstRun, now)
+	do("UPDATE belfry_states SET halt = 1, wake_at = %d WHERE job_id %% 100 = 43", int64(1)<<62)
 	for _, span := range []int64{60_000, 3_600_000} {
 		do(`INSERT INTO belfry_tallies (id, executor_id, span, begins_at, succeeded, failed, started, late_sum, late_max, expires_at)
 			SELECT (x.id * 1000 + n) * 10000000 + %d, x.id, %[1]d, %d - n * %[1]d, 150, 3, 153, 600, 40, %[3]d
@@ -152,7 +152,7 @@ func (s Size) addPast(db *gorm.DB) error {
 	}
 	// A database that had grown to this size would have its statistics.
 	do("%s", map[string]string{
-		"mysql": "ANALYZE TABLE belfry_jobs, belfry_gates, belfry_runs, belfry_audit, belfry_tallies", "postgres": "VACUUM ANALYZE", "sqlite": "SELECT 1",
+		"mysql": "ANALYZE TABLE belfry_jobs, belfry_states, belfry_runs, belfry_audit, belfry_tallies", "postgres": "VACUUM ANALYZE", "sqlite": "SELECT 1",
 	}[db.Name()])
 	return err
 }
