@@ -82,10 +82,10 @@ func (e *Engine) setAside(ctx context.Context, jobID int64, cause error) error {
 func (e *Engine) probeWrites(ctx context.Context) error {
 	errStored := errors.New("stored")
 	id := -e.nodeID() // so that nodes do not wait for each other
-	state, run := &rules.JobState{JobID: id, WakeAt: rules.Never}, &rules.Run{ID: id, JobID: id}
+	state, run := &rules.JobState{ID: id, JobID: id, WakeAt: rules.Never}, &rules.Run{ID: id, JobID: id}
 	added := rules.JobChange{Change: rules.Change[rules.JobState]{Now: state}, Runs: []rules.Change[rules.Run]{{Now: run}}}
 	changed := rules.JobChange{
-		Change: rules.Change[rules.JobState]{Was: state, Now: &rules.JobState{JobID: id, WakeAt: rules.Never, Version: 1}},
+		Change: rules.Change[rules.JobState]{Was: state, Now: &rules.JobState{ID: id, JobID: id, WakeAt: rules.Never, Version: 1}},
 		Runs:   []rules.Change[rules.Run]{{Was: run, Now: &rules.Run{ID: id, JobID: id, AssignedVersion: 1}}},
 	}
 	err := e.Tx(ctx, func(c *store.Conn) error {

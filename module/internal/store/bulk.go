@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"database/sql"
 	"reflect"
 	"slices"
@@ -34,7 +33,7 @@ func layoutOf[T any](table string) *layout { return &layout{table, columnsOf(ref
 func columnsOf(row reflect.Type) (columns []column) {
 	for f := range row.Fields() {
 		columns = append(columns, column{
-			name: cmp.Or(f.Tag.Get("column"), schema.NamingStrategy{}.ColumnName("", f.Name)), field: f.Index[0],
+			name: schema.NamingStrategy{}.ColumnName("", f.Name), field: f.Index[0],
 			kind: f.Type.Kind(), delta: f.Tag.Get("bulk") == "delta",
 		})
 	}

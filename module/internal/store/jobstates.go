@@ -18,41 +18,41 @@ type Place struct{ WakeAt, JobID int64 }
 func (c *Conn) ClaimDue(now, unreadableBy int64, after Place, share Share, limit int) ([]*rules.JobState, error) {
 	var ours string
 	if share.Of > 1 {
-		ours = fmt.Sprintf(" AND (job_id %% %d = %d OR stall = %d)", share.Of, share.N, rules.Unreadable)
+		ours = fmt.Sprintf(" AND (id %% %d = %d OR stall = %d)", share.Of, share.N, rules.Unreadable)
 	}
 	args := []any{after.WakeAt, after.JobID, now}
 	if unreadableBy < now {
 		ours += fmt.Sprintf(" AND (stall <> %d OR wake_at <= ?)", rules.Unreadable)
 		args = append(args, unreadableBy)
 	}
-	later := "(wake_at, job_id) > (?, ?)"
+	later := "(wake_at, id) > (?, ?)"
 	if !c.traits.seeksToPair {
-		later = fmt.Sprintf("(wake_at > ? OR wake_at = %d AND job_id > ?)", after.WakeAt)
+		later = fmt.Sprintf("(wake_at > ? OR wake_at = %d AND id > ?)", after.WakeAt)
 	}
-	return all[*rules.JobState](c, "SELECT * FROM ~gates"+c.using("gates_wake")+" WHERE "+later+" AND wake_at <= ?"+ours+" ORDER BY wake_at, job_id LIMIT ?"+
+	return all[*rules.JobState](c, "SELECT * FROM ~states"+c.using("states_wake")+" WHERE "+later+" AND wake_at <= ?"+ours+" ORDER BY wake_at, id LIMIT ?"+
 		c.forUpdateSkipLocked(), append(args, limit)...)
 }
 
 // ClaimStalled locks the jobs that have waited longest for an instance of the executor.
 func (c *Conn) ClaimStalled(executorID, lastTriedBy int64, limit int) ([]*rules.JobState, error) {
-	return all[*rules.JobState](c, "SELECT * FROM ~gates"+c.using("gates_stalled")+
+	return all[*rules.JobState](c, "SELECT * FROM ~states"+c.using("states_stalled")+
 		" WHERE stalled_on > 0 AND stalled_on = ? AND stalled_at <= ? ORDER BY stalled_at LIMIT ?"+
 		c.forUpdateSkipLocked(), executorID, lastTriedBy, limit)
 }
 
 // StalledExecutors returns a StalledOn and its highest Stall for each executor that has stalled jobs.
 func (c *Conn) StalledExecutors() ([]rules.JobState, error) {
-	return all[rules.JobState](c, "SELECT stalled_on, MAX(stall) AS stall FROM ~gates WHERE stalled_on > 0 GROUP BY stalled_on")
+	return all[rules.JobState](c, "SELECT stalled_on, MAX(stall) AS stall FROM ~states WHERE stalled_on > 0 GROUP BY stalled_on")
 }
 
 // LockJobStates waits for the jobs' states.
 func (c *Conn) LockJobStates(jobIDs []int64) ([]*rules.JobState, error) {
-	return allIn[*rules.JobState](c, "SELECT * FROM ~gates"+c.using("")+" WHERE {job_id} ORDER BY job_id"+c.forUpdate(), jobIDs)
+	return allIn[*rules.JobState](c, "SELECT * FROM ~states"+c.using("")+" WHERE {id} ORDER BY id"+c.forUpdate(), jobIDs)
 }
 
 // JobStates reads the jobs' states without locking them.
 func (c *Conn) JobStates(jobIDs []int64) ([]*rules.JobState, error) {
-	return allIn[*rules.JobState](c, "SELECT * FROM ~gates WHERE {job_id}", jobIDs)
+	return allIn[*rules.JobState](c, "SELECT * FROM ~states WHERE {id}", jobIDs)
 }
 
 // LockRunning serializes the starts of an executor's attempts, and counts those it has open.

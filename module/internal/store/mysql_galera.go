@@ -35,7 +35,7 @@ func (c *Conn) Seize(jobIDs []int64) error {
 	if err := c.do("SET SESSION wsrep_trx_fragment_unit = 'statements', SESSION wsrep_trx_fragment_size = 1"); err != nil {
 		return err
 	}
-	if err := c.doIn("UPDATE ~gates"+c.using("")+" SET stamp = "+strconv.FormatInt(rand.Int64(), 10)+" WHERE {job_id}", jobIDs); err != nil {
+	if err := c.doIn("UPDATE ~states"+c.using("")+" SET version = "+strconv.FormatInt(rand.Int64(), 10)+" WHERE {id}", jobIDs); err != nil {
 		return err
 	}
 	return c.do("SET SESSION wsrep_trx_fragment_size = 0")

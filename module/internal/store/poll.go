@@ -49,9 +49,9 @@ var pollCounters = func() string {
 func (c *Conn) Poll(nodeID int64) (Poll, error) {
 	never := string(appendInts(nil, []int64{rules.Never}))
 	poll, err := one[Poll](c, "SELECT "+c.traits.nowMicros+" AS now_micros, "+
-		"COALESCE((SELECT MIN(wake_at) FROM ~gates), "+never+") AS wake_at, "+
+		"COALESCE((SELECT MIN(wake_at) FROM ~states), "+never+") AS wake_at, "+
 		"COALESCE((SELECT MIN(expires_at) FROM ~instances), "+never+") AS expires_at, "+
-		"COALESCE((SELECT MAX(stalled_on) FROM ~gates WHERE stalled_on > 0), 0) AS stalled, "+
+		"COALESCE((SELECT MAX(stalled_on) FROM ~states WHERE stalled_on > 0), 0) AS stalled, "+
 		"c.*, c.alerts AS alerting_until, "+c.rewritten()+" AS rewritten, "+
 		"COALESCE((SELECT MIN(id) FROM ~inbox), 0) AS mail, "+
 		"COALESCE((SELECT nudges FROM ~nodes WHERE id = "+string(appendInts(nil, []int64{nodeID}))+"), 0) AS nudges "+
@@ -73,8 +73,8 @@ type Outlook struct {
 
 // Outlook is for tests, since it counts rows.
 func (c *Conn) Outlook() (Outlook, error) {
-	return one[Outlook](c, fmt.Sprintf("SELECT COALESCE((SELECT MIN(wake_at) FROM ~gates), %d) AS wake_at, (SELECT COUNT(*) FROM ~inbox) AS mail, "+
+	return one[Outlook](c, fmt.Sprintf("SELECT COALESCE((SELECT MIN(wake_at) FROM ~states), %d) AS wake_at, (SELECT COUNT(*) FROM ~inbox) AS mail, "+
 		"(SELECT COUNT(*) FROM %s AND (via = %d OR phase = %d AND node_id <> 0)) + "+
-		"(SELECT COUNT(*) FROM ~gates WHERE stalled_on > 0 AND stall > %d) AS working",
+		"(SELECT COUNT(*) FROM ~states WHERE stalled_on > 0 AND stall > %d) AS working",
 		rules.Never, c.liveRuns(rules.OpenPhases), rules.ViaStream, rules.Running, rules.NoInstance))
 }

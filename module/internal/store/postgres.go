@@ -31,9 +31,9 @@ func (p postgres) traits() traits {
 		// An update that changes any indexed column must add to every index of the table. A live index on runs
 		// doubled the cost of a run, and left dead entries that only a vacuum of all of history could remove.
 		liveTable: &liveTable{
-			// The offset keeps the planner from starting at the runs. The equation lets a condition on live_job reach the index.
-			joinRuns: "(SELECT r.* FROM (SELECT id, live_job FROM %s) AS l, " +
-				"LATERAL (SELECT * FROM ~runs WHERE id = l.id OFFSET 0) AS r WHERE r.live_job = l.live_job) AS r WHERE TRUE",
+			// The offset keeps the planner from starting at the runs. The equation lets a condition on state_id reach the index.
+			joinRuns: "(SELECT r.* FROM (SELECT id, state_id FROM %s) AS l, " +
+				"LATERAL (SELECT * FROM ~runs WHERE id = l.id OFFSET 0) AS r WHERE r.state_id = l.state_id) AS r WHERE TRUE",
 			// Not a join, which would be planned by statistics that may be those of a busier hour.
 			idAmong: "id = ANY(ARRAY(SELECT DISTINCT %s))",
 		},
