@@ -19,6 +19,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 	logtest "github.com/sirupsen/logrus/hooks/test"
+	"gorm.io/gorm"
 
 	"github.com/belfryhq/belfry/adminui"
 	"github.com/belfryhq/belfry/internal/testkit/testdb"
@@ -104,6 +105,7 @@ func (s site) eventually(what string, holds func() bool) {
 type node struct {
 	site
 	*module.Scheduler
+	db     *gorm.DB
 	server *httptest.Server
 	// behind is what the server serves, which a test may replace as a restart would.
 	behind *atomic.Pointer[module.Scheduler]
@@ -123,6 +125,7 @@ func (s site) node(changes ...func(*module.Config)) node {
 	for _, change := range changes {
 		change(&cfg)
 	}
+	n.db = cfg.DB
 	var err error
 	n.Scheduler, err = module.New(cfg)
 	s.ok(err)

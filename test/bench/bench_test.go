@@ -17,7 +17,8 @@ func TestMain(m *testing.M) {
 
 func TestEveryWorkAndTargetIsCountedInFull(t *testing.T) {
 	for text := range strings.FieldsSeq(`second/xxl-job:5 mixed/http:5 slow/go-executor:5x2 retries/xxl-job:4 shards/in-process:8 workflows/go-executor:8
-		logs/in-process:5 purged/in-process:2 queue/in-process:2 trigger/in-process:2 paced-tx/in-process:5`) {
+		logs/in-process:5 purged/in-process:2 queue/in-process:2 trigger/in-process:2 paced-tx/in-process:5
+		paced-other/in-process:5 paced-api/go-executor:5`) {
 		t.Run(text, func(t *testing.T) {
 			t.Parallel()
 			var out strings.Builder

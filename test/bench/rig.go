@@ -101,12 +101,12 @@ func (r *rig) startNodes(ctx context.Context) (err error) {
 		r.dropTables(r.db, r.prefix)
 	}
 	for n := 0; n < r.nodes && err == nil; n++ {
-		err = r.startNode(ctx)
+		err = r.startNode(ctx, false)
 	}
 	return err
 }
 
-func (r *rig) startNode(ctx context.Context) error {
+func (r *rig) startNode(ctx context.Context, apiOnly bool) error {
 	db, noDB := r.open(r.url)
 	sinks, noSink := r.sinks()
 	if err := errors.Join(noDB, noSink); err != nil {
@@ -114,7 +114,7 @@ func (r *rig) startNode(ctx context.Context) error {
 	}
 	node, err := module.New(module.Config{
 		DB: db, TablePrefix: r.prefix, Executor: r.name, SecretKey: past.SecretKey, Access: rbac.New(rbac.Config{}), Sinks: sinks,
-		Logger: past.Logger(), HTTPJobsAllow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
+		APIOnly: apiOnly, Logger: past.Logger(), HTTPJobsAllow: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")},
 	})
 	if err != nil {
 		return err

@@ -27,6 +27,7 @@ func works() map[string]work {
 		"workflows": pattern{parts: 4, vary: flow}.run,
 		"queue":     calls{each: 1000}.run, "queue-rpc": calls{each: 1000, remote: true}.run, "trigger": calls{each: 1, remote: true}.run,
 		"tx": calls{each: 1, inTx: true}.run, "paced-tx": calls{each: 1, inTx: true, paced: true}.run,
+		"paced-other": calls{each: 1, paced: true, elsewhere: true}.run, "paced-api": calls{each: 1, paced: true, elsewhere: true, apiOnly: true}.run,
 	}
 }
 

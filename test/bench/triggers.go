@@ -31,6 +31,8 @@ type calls struct {
 	inTx bool
 	// paced is one caller, and the size is its triggers a second.
 	paced bool
+	// elsewhere callers use one more node, which has no handler or instance. With apiOnly it does not fire either.
+	elsewhere, apiOnly bool
 }
 
 func (c calls) run(ctx context.Context, r *rig, define define) (outcome, error) {
@@ -88,6 +90,11 @@ func (c calls) run(ctx context.Context, r *rig, define define) (outcome, error) 
 }
 
 func (c calls) connect(ctx context.Context, r *rig, callers int) (apis []job.API, err error) {
+	if c.elsewhere {
+		err := r.startNode(ctx, c.apiOnly)
+		time.Sleep(2 * time.Second) // until the nodes know of each other
+		return slices.Repeat([]job.API{r.schedulers[len(r.schedulers)-1]}, callers), err
+	}
 	_, token, err := r.schedulers[0].CreateToken(ctx, job.TokenRequest{Name: r.name, Role: rbac.Caller})
 	for n := 0; n < callers && err == nil; n++ {
 		if c.inTx {

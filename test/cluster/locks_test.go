@@ -25,8 +25,11 @@ func TestReadsThatLagBehindWrites(t *testing.T) {
 	onEach(t, []testdb.Kind{testdb.MariaDB}, func(t *testing.T, database string) {
 		fireWithRewrittenSQL(t, database, func(request []byte) bool {
 			dropLocks(request)
-			overwrite(request, "START TRANSACTION", "DO SLEEP(0.1)")
-			return overwrite(request, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED", "START TRANSACTION WITH CONSISTENT SNAPSHOT")
+			if bytes.Contains(request, []byte("UPDATE belfry_states")) {
+				time.Sleep(100 * time.Millisecond)
+			}
+			const repeatableRead = "2"
+			return overwrite(request, "'READ-COMMITTED'", repeatableRead)
 		})
 	})
 }

@@ -4,6 +4,8 @@ package relay
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -36,8 +38,11 @@ const (
 
 // IsCommit reports whether a request to MySQL or PostgreSQL commits a transaction.
 func IsCommit(request []byte) bool {
-	return bytes.HasSuffix(bytes.TrimSuffix(request, []byte{0}), []byte("COMMIT"))
+	return bytes.HasSuffix(bytes.TrimSuffix(request, []byte{0}), []byte("COMMIT")) || bytes.Contains(request, preparedCommit)
 }
+
+// preparedCommit is how pgx names that statement when it runs it in a batch.
+var preparedCommit = fmt.Appendf(nil, "\x00stmtcache_%.24x", sha256.Sum256([]byte("COMMIT")))
 
 // A Relay is safe for concurrent use.
 type Relay struct {
