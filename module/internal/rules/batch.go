@@ -41,7 +41,7 @@ type batch struct {
 
 	// These count what the batch has used up.
 	usedIDs, addedRows, draws int
-	checkedRows               int64
+	checkedRows, deletedRows  int64
 
 	// misses counts the queries that had no answer, and needed has each of them once.
 	misses int
@@ -181,7 +181,9 @@ func (j *heldJob) inPhase(phase Phase) (rows []*run) {
 func (j *heldJob) hasPlace() bool { return j.ActiveRuns < j.plan.places() }
 
 // hasWork reports whether only an instance is needed for something to start.
-func (j *heldJob) hasWork() bool { return j.ReadyRuns > 0 || j.QueuedRuns > 0 && j.hasPlace() }
+func (j *heldJob) hasWork() bool {
+	return !j.IsDeleted() && (j.ReadyRuns > 0 || j.QueuedRuns > 0 && j.hasPlace())
+}
 
 // followUp does what the end of a step or of a backfilled run calls for. That needs other rows, so it is done for all at once.
 func (b *batch) followUp() { b.inTurn(b.continueWorkflows, b.continueBackfills) }

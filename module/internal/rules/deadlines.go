@@ -59,7 +59,7 @@ func (b *batch) dropAllOverdue() {
 
 // dropOverdue ends the job's waiting runs that may no longer start. If the batch has no space for that, the job still needsCheck.
 func (b *batch) dropOverdue(j *heldJob) {
-	if j.QueuedRuns+j.ReadyRuns == 0 || j.plan.Fault != nil {
+	if j.QueuedRuns+j.ReadyRuns == 0 || j.plan.Fault != nil || j.IsDeleted() {
 		return
 	}
 	lacking := b.lacksInstance(j)

@@ -100,6 +100,10 @@ func (b *batch) postpone(r *run) {
 
 // admitOrSkip is for a run that exists whatever the overlap rule says.
 func (b *batch) admitOrSkip(r *run, position int64, limit queueLimit) {
+	if r.job.IsDeleted() {
+		b.cancel(r, deletedReason)
+		return
+	}
 	r.EligibleAt = max(position, r.ScheduledAt)
 	if r.startBy() < b.Now { // it must not replace another
 		b.drop(r, job.Missed, r.job.plan.tooLate())
