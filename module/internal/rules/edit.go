@@ -77,7 +77,7 @@ func (b *batch) skipAllOverdue(j *heldJob, reason string) {
 	}
 }
 
-// HaltJob stops a job's schedules for a reason, and has its due times that wait to start looked at. Deleting cancels all its runs.
+// HaltJob stops a job's schedules for a reason, and has its due times that wait to start looked at. Deleting cancels its runs.
 type HaltJob struct{ Reason Halt }
 
 func (e HaltJob) applyTo(b *batch, j *heldJob) error {
@@ -88,8 +88,7 @@ func (e HaltJob) applyTo(b *batch, j *heldJob) error {
 	switch {
 	case j.LiveRuns() == 0:
 	case e.Reason == Deleted:
-		b.load(RunsIn{j.JobID, LivePhases})
-		b.cancelLoaded(j, deletedReason, func(*run) bool { return true })
+		b.cancelForDeletion(j)
 	default:
 		j.checkBy(b.Now)
 		b.dropOverdue(j)

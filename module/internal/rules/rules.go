@@ -173,5 +173,8 @@ func (a Advance) apply(b *batch) error {
 		b.inTurn(b.dropAllOverdue, b.runTimers, b.raiseTimedAlerts, b.skipRepeats, b.fireAll)
 	}
 	b.inTurn(b.admitTriggers, b.followUp, b.addStalledJobs, b.dispatchAll)
+	if b.Node.Firing { // last, so that it takes no space from other jobs
+		b.inTurn(b.continueDeletions)
+	}
 	return nil
 }
