@@ -222,7 +222,7 @@ func (b *batch) setWakeAt(j *heldJob) {
 			b.startDelay(j, t.Slot)
 		}
 	}
-	if j.QueuedRuns+j.ReadyRuns == 0 {
+	if j.QueuedRuns+j.ReadyRuns == 0 && !j.IsDeleted() {
 		j.DeadlineAt = 0
 		j.NoInstanceSince = 0
 	}

@@ -80,7 +80,7 @@ type JobState struct {
 	Stall     Stall
 	// NoInstanceSince is since when the job has had work and no instance, or zero.
 	NoInstanceSince int64
-	// DeadlineAt is no later than when a waiting run will have waited too long, or zero.
+	// DeadlineAt is no later than when a waiting run will have waited too long, or zero. A deleted job has one while runs are left to cancel.
 	DeadlineAt int64
 
 	// Failures counts failed runs in a row, for jobs that pause on them, since the job was last resumed.
