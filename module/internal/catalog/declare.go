@@ -151,7 +151,7 @@ func (w *codeWatch) redeclare(ctx context.Context) error {
 			}
 		}
 		if slices.ContainsFunc(w.seen[x.ID], func(id int64) bool { return !slices.Contains(present, id) }) {
-			if err := Transact(ctx, w.SystemCall("code", ""), func(e *Edit) error { return e.declare(x.Executor) }); err != nil {
+			if err := TransactOn(ctx, w.SystemCall("code", ""), x.Name, func(e *Edit) error { return e.declare(x.Executor) }); err != nil {
 				failures = errors.Join(failures, fmt.Errorf("executor %s: %w", x.Name, err))
 				continue
 			}

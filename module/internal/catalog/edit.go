@@ -20,13 +20,16 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// Edit is one transaction on executors, jobs and calendars. Edits take turns,
-// so what one has read of them stays true until it commits.
+// Edit is one transaction on executors, jobs and calendars. What it has read
+// of those that it has locked stays true until it commits.
 type Edit struct {
 	*engine.Batch
 	c *access.Call
 	// ctx is for the authorizer.
-	ctx context.Context
+	ctx   context.Context
+	reach reach
+	// usedIDs counts the new jobs of an edit of one executor.
+	usedIDs int64
 	// changes are for the caller of Apply.
 	changes []job.Change
 	// textBytes is what the texts of the changes would take if none were cut.
@@ -69,13 +72,13 @@ const (
 
 var errDryRun = errors.New("a dry run is rolled back")
 
-// Transact runs fn in an edit, perhaps several times, and commits it.
-func Transact(ctx context.Context, c *access.Call, fn func(*Edit) error) error {
+// tryEdit commits an edit, unless that needs more than its reach. It returns the last try.
+func tryEdit(ctx context.Context, c *access.Call, r reach, fn func(*Edit) error) (*Edit, error) {
 	var e *Edit
 	err := c.Transact(ctx, func(b *engine.Batch) error {
-		e = &Edit{Batch: b, c: c, ctx: ctx, dropped: map[int64]job.Ref{}, narrowed: map[int64]Draft{},
+		e = &Edit{Batch: b, c: c, ctx: ctx, reach: r, dropped: map[int64]job.Ref{}, narrowed: map[int64]Draft{},
 			redefined: map[int64]bool{}, declaredBy: map[string]author{}}
-		if err := b.Bump(store.Catalog, 1); err != nil {
+		if err := e.lock(); err != nil {
 			return err
 		}
 		if err := fn(e); err != nil {
@@ -88,7 +91,7 @@ func Transact(ctx context.Context, c *access.Call, fn func(*Edit) error) error {
 		return errDryRun
 	})
 	if err != nil && !errors.Is(err, errDryRun) {
-		return err
+		return e, err
 	}
 	if e.aliasesChanged {
 		_ = c.ReloadPolicy(ctx) // the edit is committed, and polling picks it up anyway
@@ -96,12 +99,15 @@ func Transact(ctx context.Context, c *access.Call, fn func(*Edit) error) error {
 	if e.fleetChanged {
 		_ = c.RefreshFleet(ctx) // the edit is committed, and polling picks it up anyway
 	}
-	return nil
+	return e, nil
 }
 
 func (e *Edit) writeJobs() error {
 	if err := e.linkJobs(); err != nil {
 		return err
+	}
+	if e.usedIDs > e.reach.ids {
+		return errNeedsIDs
 	}
 	if err := e.AddScripts(e.scripts, ScriptsKept); err != nil {
 		return err
@@ -173,9 +179,17 @@ func (e *Edit) Seal(plain string) (string, error) {
 	e.keyChecked = true
 	stored, err := e.Count(store.SecretKey)
 	if err == nil && stored == 0 {
-		err = e.Bump(store.SecretKey, e.c.Engine.Box.Fingerprint())
+		err = e.recordKey()
 	}
 	return sealed, cmp.Or(err, e.c.CheckFingerprint(stored))
+}
+
+// recordKey is for the first secret, which two executors must not both believe to have.
+func (e *Edit) recordKey() error {
+	if !e.holdsCatalog() {
+		return errNeedsCatalog
+	}
+	return e.Bump(store.SecretKey, e.c.Engine.Box.Fingerprint())
 }
 
 // recordChange records a change for the caller and in the audit trail. was or became is empty if there is, or was, no such thing.

@@ -50,7 +50,7 @@ func (a API) CreateExecutor(ctx context.Context, executor job.Executor) error {
 		if err != nil {
 			return err
 		}
-		return Transact(ctx, c, func(e *Edit) error {
+		return TransactOn(ctx, c, executor.Name, func(e *Edit) error {
 			x, err := e.Executor(d.key)
 			if err != nil {
 				return err
@@ -75,7 +75,7 @@ func (a API) UpdateExecutor(ctx context.Context, executor job.Executor) error {
 		if err = cmp.Or(check.InvalidIf(len(executor.Jobs) > 0, "jobs", "jobs are changed on their own, or with Apply"), err); err != nil {
 			return err
 		}
-		return Transact(ctx, c, func(e *Edit) error {
+		return TransactOn(ctx, c, executor.Name, func(e *Edit) error {
 			was, err := FindExecutor(e.Conn, executor.Name)
 			if err != nil {
 				return err
@@ -96,7 +96,7 @@ func (a API) editExecutor(ctx context.Context, name string, p job.Permission, fn
 		if err := c.RequireOnExecutor(ctx, name, p); err != nil {
 			return err
 		}
-		return Transact(ctx, c, func(e *Edit) error {
+		return TransactOn(ctx, c, name, func(e *Edit) error {
 			x, err := FindExecutor(e.Conn, name)
 			if err != nil {
 				return err
@@ -291,6 +291,11 @@ func (e *Edit) requireForExecutor(was, now store.Executor) error {
 }
 
 func (e *Edit) writeExecutor(was, x *store.Executor) error {
+	if was.ID == 0 { // makes its lock, so that its first edit need not
+		if err := e.LockExecutor(x.NameKey); err != nil {
+			return err
+		}
+	}
 	if err := e.changeFleet(); err != nil {
 		return err
 	}

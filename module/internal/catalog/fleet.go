@@ -118,7 +118,7 @@ func (a API) DrainInstance(ctx context.Context, id int64, drain bool) error {
 		if !allowed {
 			return cmp.Or(err, c.DeniedByID(job.MayPause, "instance", id))
 		}
-		return Transact(ctx, c, func(e *Edit) error {
+		return TransactOn(ctx, c, x.Name, func(e *Edit) error {
 			if err := e.changeFleet(); err != nil {
 				return err
 			}

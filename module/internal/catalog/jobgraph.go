@@ -53,6 +53,9 @@ func (e *Edit) linkJobs() error {
 	if len(e.referrers)+len(e.offered)+len(e.dropped)+len(e.narrowed)+len(e.retyped) == 0 {
 		return nil
 	}
+	if len(e.referrers) > 0 && !e.holdsCatalog() { // even a link within one executor can close a cycle through others
+		return errNeedsCatalog
+	}
 	saved := slices.Concat(e.added, e.changedJobs())
 	targets, err := e.findTargets(saved)
 	if err != nil {

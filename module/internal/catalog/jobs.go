@@ -99,7 +99,7 @@ func (a API) putJob(ctx context.Context, executor string, d job.Definition, may 
 		if err != nil {
 			return job.Info{}, err
 		}
-		err = Transact(ctx, c, func(e *Edit) error {
+		err = TransactOn(ctx, c, executor, func(e *Edit) error {
 			x, err := FindExecutor(e.Conn, executor)
 			if err != nil {
 				return err
@@ -118,7 +118,7 @@ func (a API) DeleteJob(ctx context.Context, ref job.Ref) error {
 		if err := c.RequireOnJob(ctx, ref, job.MayEdit); err != nil {
 			return err
 		}
-		return Transact(ctx, c, func(e *Edit) error {
+		return TransactOn(ctx, c, ref.Executor, func(e *Edit) error {
 			was, err := FindJob(e.Conn, ref)
 			if err != nil {
 				return err

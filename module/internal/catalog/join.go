@@ -40,7 +40,7 @@ func Join(ctx context.Context, s *access.Service, kind job.InstanceKind, tokenHa
 		return nil, job.Errorf(job.ErrUnavailable, "the node is out of touch with its database")
 	}
 	var id int64
-	err = Transact(ctx, c, func(e *Edit) error {
+	err = TransactOn(ctx, c, name, func(e *Edit) error {
 		if err := e.changeFleet(); err != nil {
 			return err
 		}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
 	"net/url"
 	"slices"
 	"strings"
@@ -48,7 +47,7 @@ func (e *Edit) saveJobs(x store.Executor, drafts []Draft, may sourceRule) error 
 	if err := e.checkHandlers(x, drafts, held.ids()); err != nil {
 		return err
 	}
-	nextID, err := e.takeJobIDs(fresh)
+	nextID, err := e.newJobIDs(fresh)
 	if err != nil {
 		return err
 	}
@@ -82,17 +81,6 @@ func (e *Edit) saveJobs(x store.Executor, drafts []Draft, may sourceRule) error 
 		}
 	}
 	return nil
-}
-
-func (e *Edit) takeJobIDs(n int64) (int64, error) {
-	if n == 0 {
-		return 0, nil
-	}
-	first, err := e.TakeIDs(store.JobIDs, n)
-	if err == nil && first+n > math.MaxInt32 {
-		return 0, job.Errorf(job.ErrRefused, "job ids, which XXL-JOB executors hold in 32 bits, have run out")
-	}
-	return first, err
 }
 
 // checkHandlers lets jobs have one handler only if all of them say that it is shared. saved has the ids of the drafts' jobs.

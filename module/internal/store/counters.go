@@ -3,13 +3,15 @@ package store
 import (
 	"maps"
 	"slices"
+
+	"github.com/belfryhq/belfry/module/internal/canonical"
 )
 
 // Counter names a row of the counters table.
 type Counter string
 
-// The counters. Those that serve as locks are taken in the order Catalog,
-// Fleet, states, an executor's limit.
+// The counters. Those that serve as locks are taken in the order Catalog, executors' edits,
+// Fleet, Access, states, an executor's limit. An edit that holds all executors may take Access before Fleet.
 const (
 	// RunIDs numbers runs, shards and attempts.
 	RunIDs Counter = "runs"
@@ -19,8 +21,10 @@ const (
 	JobIDs Counter = "jobs"
 	// otherIDs numbers executors, instances and nodes.
 	otherIDs Counter = "others"
-	// Catalog serializes edits of executors, jobs and calendars. Firing never takes it.
+	// Catalog serializes the edits that span executors. Firing never takes it.
 	Catalog Counter = "catalog"
+	// editsOf begins the name of a counter for each executor, which serializes the edits of it and its jobs.
+	editsOf Counter = "edits:"
 	// Fleet rises with each change of executors or instances, so that nodes reload them.
 	Fleet Counter = "fleet"
 	// Access rises with each change of roles, bindings or API tokens, and serializes those and changes of accounts.
@@ -54,6 +58,27 @@ const (
 // Bump adds to a counter, which stays locked until the transaction ends.
 func (c *Conn) Bump(name Counter, by int64) error {
 	return c.do("INSERT INTO ~counters (name, value) VALUES (?, ?) "+c.orAdd("counters", "name", "value"), string(name), by, by)
+}
+
+// LockCatalog keeps all other edits out. Like LockExecutor it writes, since on Galera only writes conflict.
+func (c *Conn) LockCatalog() error {
+	if err := c.Bump(Catalog, 1); err != nil {
+		return err
+	}
+	return c.do("UPDATE ~counters SET value = value + 1 WHERE name LIKE ?", string(editsOf+"%"))
+}
+
+// LockExecutor keeps out the other edits of an executor, which need not exist, and those that span executors.
+func (c *Conn) LockExecutor(key string) error {
+	name := editsOf + Counter(canonical.Digest(key))
+	edits, err := c.Count(name)
+	if err == nil && edits == 0 { // LockCatalog would miss a counter that is new
+		err = c.Bump(Catalog, 1)
+	}
+	if err != nil {
+		return err
+	}
+	return c.Bump(name, 1)
 }
 
 // AddToCount is Bump that never inserts, and so cannot get in the way of a dump that is being loaded.

@@ -199,7 +199,7 @@ func updateGroup(r *request) (payload, error) {
 	if err != nil {
 		return nil, err
 	}
-	return nil, catalog.Transact(r.ctx, r.call, func(e *catalog.Edit) error {
+	return nil, catalog.TransactOn(r.ctx, r.call, known.Name, func(e *catalog.Edit) error {
 		x, err := catalog.FindExecutor(e.Conn, known.Name)
 		settings, badSettings := catalog.SettingsOf(x)
 		if err = cmp.Or(err, badSettings); err != nil {

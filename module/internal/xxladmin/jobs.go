@@ -55,7 +55,7 @@ func addJob(r *request) (payload, error) {
 		return nil, err
 	}
 	var id int64
-	err = catalog.Transact(r.ctx, r.call, func(e *catalog.Edit) error {
+	err = catalog.TransactOn(r.ctx, r.call, known.Name, func(e *catalog.Edit) error {
 		x, err := catalog.FindExecutor(e.Conn, known.Name)
 		if err != nil {
 			return err
@@ -82,7 +82,7 @@ func followSharing(e *catalog.Edit, x store.Executor, d *job.Definition) error {
 
 // nameNewJob adds the id that the job is about to get to a name that is taken.
 func nameNewJob(e *catalog.Edit, x store.Executor, d *job.Definition) error {
-	id, err := e.Count(store.JobIDs)
+	id, err := e.NextJobID()
 	taken := func(name string) bool {
 		holders, failure := e.FindJobs(x.NameKey, []string{canonical.Key(name)})
 		err = cmp.Or(err, failure)
@@ -184,7 +184,7 @@ func saveScript(r *request) (payload, error) {
 
 // changeJob reads and writes in one edit, for callers who know of no versions.
 func (r *request) changeJob(ref job.Ref, change func(*catalog.Edit, store.Executor, job.Definition) (job.Definition, error)) error {
-	return catalog.Transact(r.ctx, r.call, func(e *catalog.Edit) error {
+	return catalog.TransactOn(r.ctx, r.call, ref.Executor, func(e *catalog.Edit) error {
 		x, badExecutor := catalog.FindExecutor(e.Conn, ref.Executor)
 		row, err := catalog.FindJob(e.Conn, ref)
 		if err = cmp.Or(badExecutor, err); err != nil {
