@@ -110,6 +110,7 @@ func TestWhatCannotBeGeneratedIsNamed(t *testing.T) {
 		{"an unknown type", "type Retention struct {", "type Retention struct {\nTrial func()", "Retention cannot carry Trial func()"},
 		{"a name in use", "type CancelQuery struct {", "type CancelQuery struct {\nTrial Ref", "CancelRunsRequest.executor would carry two Go values"},
 		{"an unlisted method", "type API interface {", "type API interface {\nTrial(ctx context.Context) error", "job.API.Trial is not listed"},
+		{"an unmarked method", "(AcceptClockResponse) {\n    option idempotency_level = IDEMPOTENT;", "(AcceptClockResponse) {", "AcceptClock is safe to repeat in methods.go"},
 		{"an unsafe method", "returns (RerunResponse);", "returns (RerunResponse) { option idempotency_level = IDEMPOTENT; }", "Rerun is IDEMPOTENT in its .proto file"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

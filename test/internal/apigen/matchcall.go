@@ -32,6 +32,9 @@ func (a *api) matchMethod(serviceName string, m method) {
 	if level != descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN && m.repeat != safe {
 		a.fail("%s is %s in its .proto file, but not safe to repeat in methods.go; correct one of them", m.name, level)
 	}
+	if level == descriptorpb.MethodOptions_IDEMPOTENCY_UNKNOWN && m.repeat == safe {
+		a.fail("%s is safe to repeat in methods.go, but has no idempotency_level in its .proto file; correct one of them", m.name)
+	}
 	signature := function.Signature()
 	a.calls = append(a.calls, call{
 		method:    m,

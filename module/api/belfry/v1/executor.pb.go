@@ -1477,7 +1477,7 @@ const file_belfry_v1_executor_proto_rawDesc = "" +
 	"\x15SendTestAlertResponse\"\x14\n" +
 	"\x12AcceptClockRequest\"D\n" +
 	"\x13AcceptClockResponse\x12-\n" +
-	"\x04leap\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04leap2\xbc\x05\n" +
+	"\x04leap\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04leap2\xc1\x05\n" +
 	"\x0fExecutorService\x12U\n" +
 	"\x0eCreateExecutor\x12 .belfry.v1.CreateExecutorRequest\x1a!.belfry.v1.CreateExecutorResponse\x12Z\n" +
 	"\x0eUpdateExecutor\x12 .belfry.v1.UpdateExecutorRequest\x1a!.belfry.v1.UpdateExecutorResponse\"\x03\x90\x02\x02\x12U\n" +
@@ -1485,8 +1485,8 @@ const file_belfry_v1_executor_proto_rawDesc = "" +
 	"\rListExecutors\x12\x1f.belfry.v1.ListExecutorsRequest\x1a .belfry.v1.ListExecutorsResponse\"\x03\x90\x02\x02\x12W\n" +
 	"\rDrainInstance\x12\x1f.belfry.v1.DrainInstanceRequest\x1a .belfry.v1.DrainInstanceResponse\"\x03\x90\x02\x02\x12K\n" +
 	"\tListNodes\x12\x1b.belfry.v1.ListNodesRequest\x1a\x1c.belfry.v1.ListNodesResponse\"\x03\x90\x02\x02\x12R\n" +
-	"\rSendTestAlert\x12\x1f.belfry.v1.SendTestAlertRequest\x1a .belfry.v1.SendTestAlertResponse\x12L\n" +
-	"\vAcceptClock\x12\x1d.belfry.v1.AcceptClockRequest\x1a\x1e.belfry.v1.AcceptClockResponseB:Z8github.com/belfryhq/belfry/module/api/belfry/v1;belfryv1b\x06proto3"
+	"\rSendTestAlert\x12\x1f.belfry.v1.SendTestAlertRequest\x1a .belfry.v1.SendTestAlertResponse\x12Q\n" +
+	"\vAcceptClock\x12\x1d.belfry.v1.AcceptClockRequest\x1a\x1e.belfry.v1.AcceptClockResponse\"\x03\x90\x02\x02B:Z8github.com/belfryhq/belfry/module/api/belfry/v1;belfryv1b\x06proto3"
 
 var (
 	file_belfry_v1_executor_proto_rawDescOnce sync.Once

@@ -105,9 +105,10 @@ var (
 	})
 	executorServiceAcceptClockSpec = sync.OnceValue(func() connect.Spec {
 		return connect.Spec{
-			StreamType: connect.StreamTypeUnary,
-			Schema:     v1.File_belfry_v1_executor_proto.Services().ByName("ExecutorService").Methods().ByName("AcceptClock"),
-			Procedure:  ExecutorServiceAcceptClockProcedure,
+			StreamType:       connect.StreamTypeUnary,
+			Schema:           v1.File_belfry_v1_executor_proto.Services().ByName("ExecutorService").Methods().ByName("AcceptClock"),
+			Procedure:        ExecutorServiceAcceptClockProcedure,
+			IdempotencyLevel: connect.IdempotencyIdempotent,
 		}
 	})
 )
