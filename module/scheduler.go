@@ -155,6 +155,11 @@ func (s *Scheduler) Trigger(ctx context.Context, t job.Trigger) (job.RunInfo, er
 	return s.API.Trigger(ctx, t)
 }
 
+// TriggerMany answers each of up to [job.MaxTriggers] triggers on its own, in order. After an error, all or none have been made.
+func (s *Scheduler) TriggerMany(ctx context.Context, triggers []job.Trigger) ([]job.Triggered, error) {
+	return s.API.TriggerMany(ctx, triggers)
+}
+
 // TriggerTx triggers a job inside a transaction of the host's, on Config.DB. The
 // run exists exactly if that commits, and has the id returned. It inserts one
 // row and takes no lock. Nobody can refuse it afterwards, so it waits even in a
