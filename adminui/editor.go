@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wording"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -82,8 +83,8 @@ func scheduleForm(path string, s *job.Schedule) form {
 
 // interval is one input for a fixed length and for whole days.
 func interval(s *job.Schedule) tie {
-	return tie{func() string { return s.EveryText() }, func(text string) error {
-		parsed, err := job.ParseEvery(text)
+	return tie{func() string { return wording.EveryText(*s) }, func(text string) error {
+		parsed, err := wording.ParseEvery(text)
 		if err != nil {
 			return job.Invalid("", "%v", err)
 		}
@@ -101,7 +102,7 @@ func stepForm(path string, s *job.Step) form {
 func rowPath(list string, i int) string { return fmt.Sprintf("%s[%d].", list, i) }
 
 func kindOf(s job.Schedule) string {
-	return cmp.Or(choose(s.EveryText() != "", "every", ""), choose(s.Delay != 0, "delay", ""), choose(s.At != "", "at", ""), "cron")
+	return cmp.Or(choose(wording.EveryText(s) != "", "every", ""), choose(s.Delay != 0, "delay", ""), choose(s.At != "", "at", ""), "cron")
 }
 
 // readRows reads a list whose rows each say, in "was", which of the stored ones they began as.
@@ -223,7 +224,7 @@ func previewSchedule(v *view) error {
 	var s job.Schedule
 	var times []time.Time
 	err := scheduleForm("", &s).read(v.r.Form)
-	if err == nil && s.Cron+string(s.At)+s.EveryText() == "" && s.Delay == 0 {
+	if err == nil && s.Cron+string(s.At)+wording.EveryText(s) == "" && s.Delay == 0 {
 		return v.render(v.scheduleHint())
 	}
 	if err == nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/belfryhq/belfry/internal/linediff"
+	"github.com/belfryhq/belfry/internal/listing"
 	"github.com/belfryhq/belfry/module/job"
 	"github.com/belfryhq/belfry/module/jobfile"
 )
@@ -127,7 +128,7 @@ func (v *view) getScripts() (s scripts, err error) {
 	}
 	wanted, seen := id(v.param("version")), 0
 	s.shown = -1
-	s.versions, err = job.AllPages(func(p job.Page) ([]job.ScriptVersion, string, error) {
+	s.versions, err = listing.All(func(p job.Page) ([]job.ScriptVersion, string, error) {
 		versions, next, err := v.API.ListScriptVersionsPage(v.ctx, refOf(s.info), p)
 		for i := range versions {
 			if s.shown < 0 && (wanted == 0 || versions[i].Version == wanted) {

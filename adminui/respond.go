@@ -9,6 +9,7 @@ import (
 
 	"github.com/a-h/templ"
 
+	"github.com/belfryhq/belfry/internal/httpstatus"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -89,7 +90,7 @@ func (v *view) fail(err error) {
 		if stranger {
 			p.Message = v.signedOut()
 		}
-		sendJSON(v, job.HTTPStatus(err), p)
+		sendJSON(v, httpstatus.Of(err), p)
 		return
 	}
 	next := v.here()
@@ -101,9 +102,9 @@ func (v *view) fail(err error) {
 	case stranger && there != "" && v.r.Header.Get("Authorization") == "":
 		http.Redirect(v.w, v.r, there, http.StatusSeeOther)
 	case v.API == nil:
-		v.showSignIn(v.w, v.r, job.SignInPage{Problem: err, Status: job.HTTPStatus(err)})
+		v.showSignIn(v.w, v.r, job.SignInPage{Problem: err, Status: httpstatus.Of(err)})
 	default:
-		_ = v.renderAs(job.HTTPStatus(err), v.errorPage(err))
+		_ = v.renderAs(httpstatus.Of(err), v.errorPage(err))
 	}
 }
 

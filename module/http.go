@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/belfryhq/belfry/internal/httpstatus"
 	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/internal/httpjob"
 	"github.com/belfryhq/belfry/module/internal/remote"
@@ -106,7 +107,7 @@ func (s *Scheduler) serveMetrics(identify func(*http.Request) (access.Caller, er
 			err = access.RequireReadAll(r.Context(), caller)
 		}
 		if err != nil {
-			http.Error(w, err.Error(), job.HTTPStatus(err))
+			http.Error(w, err.Error(), httpstatus.Of(err))
 			return
 		}
 		serve.ServeHTTP(w, r)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/belfryhq/belfry/internal/listing"
+	"github.com/belfryhq/belfry/internal/wording"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -27,7 +29,7 @@ func (c jobsCommand) Run(ctx context.Context, api job.API, s Streams) error {
 }
 
 func allJobs(ctx context.Context, api job.API, executor string) ([]job.Info, error) {
-	return job.AllPages(func(page job.Page) ([]job.Info, string, error) {
+	return listing.All(func(page job.Page) ([]job.Info, string, error) {
 		return api.ListJobs(ctx, job.Query{Executor: executor, Page: page})
 	})
 }
@@ -60,9 +62,9 @@ func describeSchedules(d job.Definition) string {
 	for _, s := range d.Schedules {
 		switch {
 		case s.EveryDays != 0:
-			all = append(all, fmt.Sprintf("every %s (%s)", s.EveryText(), s.Zone))
+			all = append(all, fmt.Sprintf("every %s (%s)", wording.EveryText(s), s.Zone))
 		case s.Every != 0:
-			all = append(all, "every "+s.EveryText())
+			all = append(all, "every "+wording.EveryText(s))
 		case s.Dialect != "":
 			all = append(all, fmt.Sprintf("%s (%s, %s)", s.Cron, s.Dialect, s.Zone))
 		case s.Delay != 0:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/belfryhq/belfry/internal/listing"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -57,7 +58,7 @@ type runCommand struct {
 func (c runCommand) Run(ctx context.Context, api job.API, s Streams) error {
 	run, err := api.GetRun(ctx, c.ID)
 	if err == nil && run.Shortened && len(run.Steps) == 0 {
-		run.Attempts, err = job.AllPages(func(p job.Page) ([]job.AttemptInfo, string, error) { return api.ListAttempts(ctx, c.ID, p) })
+		run.Attempts, err = listing.All(func(p job.Page) ([]job.AttemptInfo, string, error) { return api.ListAttempts(ctx, c.ID, p) })
 		run.Shortened = false
 	}
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/listing"
 	belfryv1 "github.com/belfryhq/belfry/module/api/belfry/v1"
 	"github.com/belfryhq/belfry/module/internal/convert"
 	"github.com/belfryhq/belfry/module/job"
@@ -25,7 +26,7 @@ func (c *Client) Apply(ctx context.Context, m job.Manifest, options ...job.Apply
 
 // ListScriptVersions implements [job.API].
 func (c *Client) ListScriptVersions(ctx context.Context, ref job.Ref) ([]job.ScriptVersion, error) {
-	return job.AllPages(func(p job.Page) ([]job.ScriptVersion, string, error) { return c.ListScriptVersionsPage(ctx, ref, p) })
+	return listing.All(func(p job.Page) ([]job.ScriptVersion, string, error) { return c.ListScriptVersionsPage(ctx, ref, p) })
 }
 
 // WaitRun implements [job.API]. It waits through an outage of up to a minute,

@@ -2,7 +2,6 @@ package job
 
 import (
 	"errors"
-	"net/http"
 )
 
 // The kinds of error that callers can branch on with errors.Is.
@@ -65,23 +64,4 @@ func Within(path string, err error) error {
 		path += "." + e.Field
 	}
 	return &Error{Kind: e.Kind, Field: path, Message: e.Message, Phrase: e.Phrase}
-}
-
-// HTTPStatus returns the status with which a page answers an error, or nil.
-func HTTPStatus(err error) int {
-	switch {
-	case err == nil:
-		return http.StatusOK
-	case errors.Is(err, ErrInvalid):
-		return http.StatusBadRequest
-	case errors.Is(err, ErrUnauthenticated):
-		return http.StatusUnauthorized
-	case errors.Is(err, ErrDenied):
-		return http.StatusForbidden
-	case errors.Is(err, ErrNotFound):
-		return http.StatusNotFound
-	case errors.Is(err, ErrRefused), errors.Is(err, ErrStale), errors.Is(err, ErrTaken):
-		return http.StatusConflict
-	}
-	return http.StatusServiceUnavailable
 }

@@ -170,21 +170,6 @@ type Page struct {
 	Token string
 }
 
-// AllPages follows a list's tokens, and returns all its items.
-func AllPages[T any](list func(Page) (items []T, next string, err error)) (all []T, _ error) {
-	for page := (Page{Size: 1000}); ; {
-		items, next, err := list(page)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, items...)
-		if next == "" {
-			return all, nil
-		}
-		page.Token = next
-	}
-}
-
 // LogQuery selects what a run has logged.
 type LogQuery struct {
 	RunID int64

@@ -6,6 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/belfryhq/belfry/internal/wording"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -20,7 +21,7 @@ type (
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (i *interval) UnmarshalText(text []byte) error {
-	parsed, err := job.ParseEvery(string(text))
+	parsed, err := wording.ParseEvery(string(text))
 	*i = interval(parsed)
 	return err
 }
@@ -52,6 +53,6 @@ func respellEvery(item *yaml.Node) {
 			continue
 		}
 		key.Value = "every"
-		*value = *textNode(s.EveryText())
+		*value = *textNode(wording.EveryText(s))
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/listing"
 	"github.com/belfryhq/belfry/module"
 	"github.com/belfryhq/belfry/module/internal/engine"
 	"github.com/belfryhq/belfry/module/job"
@@ -108,7 +109,7 @@ func (c *Clock) Runs(name string) (runs []job.RunInfo) {
 		_, err = c.api.GetJob(ctx, ref) // or a misspelt name would pass for a job that has not run
 	}
 	if err == nil {
-		runs, err = job.AllPages(func(page job.Page) ([]job.RunInfo, string, error) {
+		runs, err = listing.All(func(page job.Page) ([]job.RunInfo, string, error) {
 			return c.api.ListRuns(ctx, job.RunQuery{Executor: ref.Executor, Job: ref.Job, Page: page})
 		})
 	}

@@ -7,6 +7,7 @@ import (
 	"math"
 	"strings"
 
+	"github.com/belfryhq/belfry/internal/listing"
 	"github.com/belfryhq/belfry/internal/wording"
 	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/internal/canonical"
@@ -126,7 +127,7 @@ func redact(d job.Definition) (job.Definition, error) {
 }
 
 func (a API) ListScriptVersions(ctx context.Context, ref job.Ref) ([]job.ScriptVersion, error) {
-	return job.AllPages(func(p job.Page) ([]job.ScriptVersion, string, error) { return a.ListScriptVersionsPage(ctx, ref, p) })
+	return listing.All(func(p job.Page) ([]job.ScriptVersion, string, error) { return a.ListScriptVersionsPage(ctx, ref, p) })
 }
 
 func (a API) ListScriptVersionsPage(ctx context.Context, ref job.Ref, wanted job.Page) ([]job.ScriptVersion, string, error) {

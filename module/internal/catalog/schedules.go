@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wording"
 	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/internal/check"
 	"github.com/belfryhq/belfry/module/internal/service"
@@ -88,7 +89,7 @@ func spellInHours(spec, former string, schedules []job.Schedule) string {
 	for _, s := range schedules {
 		inDays := service.JSON(s)
 		if s.Every != 0 && !strings.Contains(former, inDays) {
-			inHours := strings.Replace(inDays, service.JSON(s.Every), service.JSON(s.EveryText()), 1)
+			inHours := strings.Replace(inDays, service.JSON(s.Every), service.JSON(wording.EveryText(s)), 1)
 			spec = strings.Replace(spec, inDays, inHours, 1)
 		}
 	}

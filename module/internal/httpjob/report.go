@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/belfryhq/belfry/internal/httpstatus"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -71,5 +72,5 @@ func refuse(w http.ResponseWriter, err error) {
 	if told, ok := errors.AsType[*job.Error](err); ok {
 		message = told.Error()
 	}
-	http.Error(w, message, job.HTTPStatus(err))
+	http.Error(w, message, httpstatus.Of(err))
 }

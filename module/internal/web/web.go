@@ -13,6 +13,7 @@ import (
 
 	"github.com/sirupsen/logrus"
 
+	"github.com/belfryhq/belfry/internal/httpstatus"
 	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/job"
 )
@@ -95,7 +96,7 @@ func (s *Site) fail(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func (s *Site) show(w http.ResponseWriter, r *http.Request, p job.SignInPage, problem error) {
-	p.Problem, p.Status = problem, job.HTTPStatus(problem)
+	p.Problem, p.Status = problem, httpstatus.Of(problem)
 	if errors.Is(problem, job.ErrRefused) { // only too many tries are refused here
 		p.Status = http.StatusTooManyRequests
 	}

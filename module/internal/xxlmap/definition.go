@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wording"
 	"github.com/belfryhq/belfry/module/cron"
 	"github.com/belfryhq/belfry/module/internal/timetable"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
@@ -199,7 +200,7 @@ func Info(d job.Definition) job.XXLInfo {
 	for _, s := range slices.Backward(d.Schedules) {
 		if s.Cron != "" {
 			x.ScheduleType, x.ScheduleConf = cronTime, inQuartz(s)
-		} else if s.EveryText() != "" {
+		} else if wording.EveryText(s) != "" {
 			x.ScheduleType, x.ScheduleConf = fixedRate, strconv.Itoa(seconds(s.Every)+s.EveryDays*24*60*60)
 		}
 	}
