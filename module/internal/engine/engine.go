@@ -136,7 +136,9 @@ func New(cfg Config) *Engine {
 	e.rowCache.chains = map[int64]chain{}
 	e.rowCache.rows = map[int64]cachedRow{}
 	e.triggers = group.New(itemsPerBatch, e.triggerStorer())
+	e.triggers.Bytes = (*Trigger).bytes
 	e.reports = group.New(itemsPerBatch, e.storeReports)
+	e.reports.Bytes = func(r *report) int { return len(r.Result.Text) }
 	e.reports.Gap = crowdGap
 	e.beats = group.New(itemsPerBatch, e.storeBeats)
 	e.transports = e.newTransports()

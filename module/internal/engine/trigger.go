@@ -18,6 +18,13 @@ type Trigger struct {
 	call *call
 }
 
+func (t *Trigger) bytes() int {
+	if t.Params == nil {
+		return 0
+	}
+	return len(*t.Params)
+}
+
 // call is what the triggers of one call of Trigger share.
 type call struct {
 	// passedOver says that none has been stored, because another transaction keeps one of their jobs locked.

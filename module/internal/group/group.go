@@ -20,11 +20,16 @@ var ErrClosed = errors.New("the scheduler is not running")
 // Crowd is the number of items that shows that more are on their way.
 const Crowd = 5
 
+// bytesPerCommit keeps callers with large items from making one long transaction.
+const bytesPerCommit = 4 << 20
+
 // Queue hands whatever has gathered during one call of its function to the
 // next. So a lone caller waits for nobody, and a crowd pays for few commits.
 type Queue[T any] struct {
 	// Gap is the least time from the start of a commit of a Crowd to that of the next. It is set before Run.
 	Gap time.Duration
+	// Bytes, if it is set before Run, is the size of an item. A commit takes no more callers once it has bytesPerCommit.
+	Bytes func(T) int
 
 	commit func(context.Context, []T) error
 	limit  int
@@ -143,13 +148,25 @@ func (q *Queue[T]) close() {
 func (q *Queue[T]) take() (requests []*request[T], items []T) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for len(q.waiting) > 0 && len(items)+len(q.waiting[0].items) <= q.limit {
+	var bytes int
+	for len(q.waiting) > 0 && len(items)+len(q.waiting[0].items) <= q.limit && bytes < bytesPerCommit {
 		r := q.waiting[0]
 		q.waiting[0], q.waiting = nil, q.waiting[1:]
 		if r.ctx.Err() == nil { // a caller that has given up should not be surprised later
 			requests = append(requests, r)
 			items = append(items, r.items...)
+			bytes += q.bytesOf(r.items)
 		}
 	}
 	return requests, items
+}
+
+func (q *Queue[T]) bytesOf(items []T) (bytes int) {
+	if q.Bytes == nil {
+		return 0
+	}
+	for _, item := range items {
+		bytes += q.Bytes(item)
+	}
+	return bytes
 }

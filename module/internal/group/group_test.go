@@ -198,3 +198,23 @@ func TestAcknowledgedMeansCommittedOnce(t *testing.T) {
 		t.Errorf("%d items were acknowledged and %d committed, or they differ", len(all), len(committed))
 	}
 }
+
+func TestACommitTakesNoMoreCallersOnceItIsLarge(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var commits [][]int
+		q := group.New(10, func(_ context.Context, megabytes []int) error {
+			commits = append(commits, megabytes)
+			return nil
+		})
+		q.Bytes = func(megabytes int) int { return megabytes << 20 }
+		for _, call := range [][]int{{3}, {2}, {5, 5}, {1}} {
+			go func() { _ = q.Do(t.Context(), call...) }()
+			synctest.Wait()
+		}
+		go q.Run(t.Context())
+		synctest.Wait()
+		if want := [][]int{{3, 2}, {5, 5}, {1}}; !slices.EqualFunc(commits, want, slices.Equal) {
+			t.Errorf("committed %v, want %v", commits, want)
+		}
+	})
+}
