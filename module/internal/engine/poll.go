@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/belfryhq/belfry/internal/wait"
@@ -45,7 +44,7 @@ func (e *Engine) poll(ctx context.Context) error {
 	known := e.history.highest()
 	p, err := get(ctx, e.db, e.readClock)
 	if err == nil && p.Runs == 0 {
-		err = errors.New("the table of counters is empty; a backup may be being loaded")
+		err = store.ErrNoCounters
 	}
 	if err != nil {
 		e.history.pollFailed.Store(true)

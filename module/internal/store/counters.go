@@ -1,6 +1,8 @@
 package store
 
 import (
+	"cmp"
+	"errors"
 	"maps"
 	"slices"
 
@@ -55,10 +57,24 @@ const (
 	RewoundFrom Counter = "rewound_from"
 )
 
+// ErrNoCounters says that the table lacks even the counters that the first migration makes.
+var ErrNoCounters = errors.New("the table of counters is empty; a backup may be being loaded")
+
 // Bump adds to a counter, which stays locked until the transaction ends.
 func (c *Conn) Bump(name Counter, by int64) error {
+	updated := c.db.Exec(c.sql(addToCount), by, string(name))
+	if updated.Error != nil || updated.RowsAffected > 0 {
+		return updated.Error
+	}
+	// A new row in an empty table would clash with the dump's, and end its loading.
+	runs, err := c.Count(RunIDs)
+	if runs == 0 {
+		return cmp.Or(err, ErrNoCounters)
+	}
 	return c.do("INSERT INTO ~counters (name, value) VALUES (?, ?) "+c.orAdd("counters", "name", "value"), string(name), by, by)
 }
+
+const addToCount = "UPDATE ~counters SET value = value + ? WHERE name = ?"
 
 // LockCatalog keeps all other edits out. Like LockExecutor it writes, since on Galera only writes conflict.
 func (c *Conn) LockCatalog() error {
@@ -81,9 +97,9 @@ func (c *Conn) LockExecutor(key string) error {
 	return c.Bump(name, 1)
 }
 
-// AddToCount is Bump that never inserts, and so cannot get in the way of a dump that is being loaded.
+// AddToCount is Bump that leaves a missing counter missing.
 func (c *Conn) AddToCount(name Counter, by int64) error {
-	return c.do("UPDATE ~counters SET value = value + ? WHERE name = ?", by, string(name))
+	return c.do(addToCount, by, string(name))
 }
 
 // Count returns a counter's value, or zero if it has never been bumped.
