@@ -91,8 +91,8 @@ func (a *archive) fill(t *testing.T) {
 	executorID := a.number(t, "SELECT id FROM belfry_executors")
 	for from, total := 0, a.jobs*a.runsEach; from < total; from += rowsAtOnce {
 		check(t, a.db.Exec(fmt.Sprintf(`INSERT INTO belfry_runs (id, attempt_id, slot, job_id, executor_id, scheduled_at, started_at, attempt_at, ended_at,
-				state, outcome, cause, number, via, params, result, late_result)
-			SELECT id, id, id, job, %d, due, due + 4, due + 4, due + 200, 'succeeded', 'succeeded', 'schedule', 1, 1, '', 'done', ''
+				state, outcome, cause, number, via, params, output, error, step, late_result, partition_no)
+			SELECT id, id, id, job, %d, due, due + 4, due + 4, due + 200, 'succeeded', 'succeeded', 'schedule', 1, 1, '', 'done', '', '', '', job %% 64 + 1
 			FROM (SELECT %d + seq AS id, %d + seq %% %d AS job, %d + seq DIV %[4]d * %[6]d AS due FROM seq_%d_to_%d) AS r`,
 			executorID, firstID, jobs[0].ID, a.jobs, oldest, stepMs, from, min(from+rowsAtOnce, total)-1)).Error)
 	}

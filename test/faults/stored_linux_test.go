@@ -79,7 +79,7 @@ func readStored(db *gorm.DB, subjects []*subject) *stored {
 	scanAll(db, "SELECT id, name FROM belfry_jobs", func() []any { return []any{&id, &name} }, func() { byID[id] = byName[name] })
 
 	var r *row
-	scanAll(db, `SELECT id, parent_id, origin_id, job_id, scheduled_at, due_times, phase, shard, shards, cause, state, params, result,
+	scanAll(db, `SELECT id, parent_id, origin_id, job_id, scheduled_at, due_times, phase, shard, shards, cause, state, params, CASE WHEN error = '' THEN output ELSE error END,
 		attempt_id, number, outcome, address, attempt_at, ended_at FROM belfry_runs`, func() []any {
 		r = &row{}
 		return []any{&r.ID, &r.ParentID, &r.OriginID, &r.JobID, &r.ScheduledAt, &r.Dues, &r.Phase, &r.Shard, &r.Shards, &r.Cause, &r.State, &r.Params, &r.Result,

@@ -120,7 +120,7 @@ func (s *Sinks) Observe(now int64, runs []engine.Change, audit []*rules.Audit) {
 			State: r.State, Cause: r.Cause, ScheduledAt: time.UnixMilli(r.ScheduledAt).UTC(),
 		}
 		if r.State.Final() {
-			e.Text = r.Result
+			e.Text = r.Result()
 		}
 		events = append(events, e)
 	}

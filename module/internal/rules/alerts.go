@@ -126,9 +126,9 @@ func (b *batch) alertOfEnd(r *run) {
 	repairsThePast := r.IsBackfill || r.Redo != 0 && r.ScheduledAt < r.job.FiredAt
 	switch {
 	case r.State.Bad():
-		b.alert(r.job, job.AlertKind(r.State), r.ID, 1, r.Result)
+		b.alert(r.job, job.AlertKind(r.State), r.ID, 1, r.Error)
 	case r.State == job.Skipped && (r.Cause == job.CauseAPI || r.Cause == job.CauseConsole):
-		b.alertOfDropped(r.JobID, r.ID, r.Result)
+		b.alertOfDropped(r.JobID, r.ID, r.Error)
 	case r.State == job.Succeeded && !repairsThePast:
 		b.alertOfSuccess(r)
 	}

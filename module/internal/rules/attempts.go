@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/work"
@@ -38,6 +39,8 @@ type AttemptEvent struct {
 	Kind EventKind
 	// Result names the attempt, whatever the kind.
 	Result work.Result
+	// Reason, if a Vanished attempt has one, stands for the result's text.
+	Reason Reason
 	// Version is that of the assignment. All kinds but Ended and Progressed count only for that one.
 	Version int64
 	// NodeID is the dead node of an Orphaned attempt.
@@ -119,7 +122,7 @@ func (b *batch) updateRunning(r *run, e *AttemptEvent) {
 	case Undelivered:
 		b.awaitInstance(r)
 	case Vanished:
-		b.endAttempt(r, e.Result)
+		b.endAttempt(r, e.Result, e.Reason)
 	case Accepted:
 		r.NodeID = 0 // it no longer depends on any node
 		if r.DueAt == Never {
@@ -136,7 +139,8 @@ func (b *batch) takeResult(r *run, result work.Result) {
 		b.wake(instance.NodeID)
 	}
 	if r.Phase == Running {
-		b.endAttempt(r, b.interpret(r, result))
+		meant, reason := b.interpret(r, result)
+		b.endAttempt(r, meant, reason)
 		return
 	}
 	cutShort := r.Outcome == job.Lost || r.Outcome == job.TimedOut || r.Outcome == job.Cancelled
@@ -151,16 +155,16 @@ func (b *batch) takeResult(r *run, result work.Result) {
 }
 
 // interpret corrects what an instance says of a running attempt by what it cannot know.
-func (b *batch) interpret(r *run, result work.Result) work.Result {
+func (b *batch) interpret(r *run, result work.Result) (_ work.Result, reason Reason) {
 	switch {
 	case r.Via.transport().hidesTimeouts && r.DueAt <= b.Now && b.resultExpectedUntil(r) <= b.Now:
 		result.State = job.TimedOut
 	case result.State == job.Cancelled: // we did not cancel it, so its instance had been given up for dead
 		result.State = job.Lost
-		result.Text = lostTouchReason
+		reason = lostTouchReason
 	}
 	result.ByStop = result.State == job.Lost && result.StillRunning // only an instance that is leaving says that
-	return result
+	return result, reason
 }
 
 func lateText(result work.Result) string {
@@ -170,15 +174,15 @@ func lateText(result work.Result) string {
 	return work.Clip(string(result.State)+": "+result.Text, job.MaxResultBytes)
 }
 
-// endAttempt gives a running attempt its outcome. If it may still be at work, it keeps its place for now.
-func (b *batch) endAttempt(r *run, result work.Result) {
+// endAttempt gives a running attempt its outcome, and the scheduler's reason if there is one. If it may still be at work, it keeps its place for now.
+func (b *batch) endAttempt(r *run, result work.Result, reason Reason) {
 	r.Outcome = result.State
 	r.EndedAt = b.Now
-	r.Result = result.Storable().Text
+	r.setResult(result.State, cmp.Or(reason.String(), result.Storable().Text), reason)
 	r.setProgress(result.Progress)
 	r.decideRetry(result)
 	if result.State == job.Lost {
-		b.warn(r.job, Warning{RunID: r.root().ID, AttemptID: r.AttemptID, Text: "an attempt was lost: " + r.Result})
+		b.warn(r.job, Warning{RunID: r.root().ID, AttemptID: r.AttemptID, Text: "an attempt was lost: " + r.Error})
 	}
 	if result.StillRunning {
 		b.awaitStop(r)

@@ -162,7 +162,7 @@ func (b *batch) continueBackfills() {
 // CancelBackfill ends a backfill and cancels its runs, unless it has ended.
 type CancelBackfill struct {
 	ID     int64
-	Reason string
+	Reason Reason
 }
 
 func (e CancelBackfill) applyTo(b *batch, j *heldJob) error {
@@ -170,7 +170,7 @@ func (e CancelBackfill) applyTo(b *batch, j *heldJob) error {
 	return nil
 }
 
-func (b *batch) cancelBackfill(j *heldJob, id int64, reason string) {
+func (b *batch) cancelBackfill(j *heldJob, id int64, reason Reason) {
 	f := b.loadBackfill(id)
 	if f == nil || f.State != job.Running {
 		return

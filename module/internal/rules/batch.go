@@ -200,8 +200,9 @@ func (b *batch) warn(j *heldJob, w Warning) {
 func (b *batch) wake(nodeIDs ...int64) { b.out.WakeNodes = append(b.out.WakeNodes, nodeIDs...) }
 
 // record stores due times that will not run, as one row with a count, and returns its id.
-func (b *batch) record(j *heldJob, slot, first, count int64, state job.State, reason string) int64 {
-	r := b.add(j, Run{Slot: slot, ScheduledAt: first, Cause: job.CauseSchedule, State: state, DueTimes: count, Result: reason, EndedAt: b.Now})
+func (b *batch) record(j *heldJob, slot, first, count int64, state job.State, reason Reason) int64 {
+	r := b.add(j, Run{Slot: slot, ScheduledAt: first, Cause: job.CauseSchedule, State: state, DueTimes: count, EndedAt: b.Now})
+	r.setReason(reason)
 	b.move(r, Done, 0)
 	return r.ID
 }

@@ -11,7 +11,7 @@ const cancelsPerBatch = 250
 // CancelRun ends a run for good, unless it has ended.
 type CancelRun struct {
 	RunID  int64
-	Reason string
+	Reason Reason
 	// Force also frees the places of attempts that have not stopped.
 	// It fills Replies.OpenSteps with a workflow's steps, whose own runs must be forced too.
 	Force bool
@@ -51,7 +51,7 @@ type CancelRuns struct {
 	RowIDs []int64
 	// State, if set, spares the runs in another.
 	State  job.State
-	Reason string
+	Reason Reason
 }
 
 func (e CancelRuns) applyTo(b *batch, j *heldJob) error {
@@ -93,26 +93,26 @@ func (b *batch) loadOpenParts(r *run) (answered bool) {
 }
 
 // cancel ends a row for good. A run's unfinished shards and steps must be loaded.
-func (b *batch) cancel(r *run, reason string) {
+func (b *batch) cancel(r *run, reason Reason) {
 	switch {
 	case r.State.Final():
 	case r.Phase == Running:
-		b.endAttempt(r, work.Result{State: job.Cancelled, Text: reason, StillRunning: true})
+		b.endAttempt(r, work.Result{State: job.Cancelled, StillRunning: true}, reason)
 	case r.Phase == Stopping:
 		r.State = job.Cancelled
 	case r.Phase == Joining && r.parent == nil:
 		b.abort(r, job.Cancelled, reason)
 	case r.Phase == Joining && r.State == job.Running: // the step ends when its run has
-		b.post(Message{JobID: StepOf(&r.Run).JobID, Kind: CancelMessage, RunID: r.AttemptID, Text: reason, PostedAt: r.StartedAt})
+		b.post(Message{JobID: StepOf(&r.Run).JobID, Kind: CancelMessage, RunID: r.StepRunID, Reason: reason, PostedAt: r.StartedAt})
 	default:
 		b.finishAs(r, job.Cancelled, reason)
 	}
 }
 
 // abort ends a run that has shards or steps. It keeps its place until they have stopped.
-func (b *batch) abort(r *run, state job.State, reason string) {
+func (b *batch) abort(r *run, state job.State, reason Reason) {
 	r.State = state
-	r.Result = reason
+	r.setReason(reason)
 	r.EndedAt = b.Now
 	b.move(r, Joining, Never)
 	for _, part := range r.job.runs {
@@ -123,7 +123,7 @@ func (b *batch) abort(r *run, state job.State, reason string) {
 }
 
 // cancelLoaded cancels the chosen ones of a job's loaded runs.
-func (b *batch) cancelLoaded(j *heldJob, reason string, chosen func(*run) bool) {
+func (b *batch) cancelLoaded(j *heldJob, reason Reason, chosen func(*run) bool) {
 	for _, r := range j.runs {
 		if r.parent == nil && chosen(r) {
 			b.cancel(r, reason)

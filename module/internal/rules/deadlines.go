@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/belfryhq/belfry/module/job"
@@ -25,8 +24,8 @@ func (r *run) startBy() int64 {
 // lateAt returns when the late rule reaches a due time whose job has no instance.
 func (r *run) lateAt() int64 { return max(r.job.NoInstanceSince, r.eligibleAt()) + lateAfter + 1 }
 
-func (p *Plan) tooLate() string {
-	return fmt.Sprintf(startWithinReason, p.StartWithin)
+func (p *Plan) tooLate() Reason {
+	return startWithinReason.With(p.StartWithin)
 }
 
 // checkBy has the job's waiting runs looked at no later than a time.
@@ -233,7 +232,7 @@ func (b *batch) supersede(j *heldJob) {
 }
 
 // drop ends a run that has not started. Its shards must be loaded.
-func (b *batch) drop(r *run, state job.State, reason string) {
+func (b *batch) drop(r *run, state job.State, reason Reason) {
 	r.StartedAt = 0
 	if r.isDueTime() {
 		r.DueTimes = 1
@@ -244,6 +243,6 @@ func (b *batch) drop(r *run, state job.State, reason string) {
 		b.finishAs(r, state, reason)
 	}
 	if state == job.Missed {
-		b.alert(r.job, job.AlertMissed, r.ID, 1, reason)
+		b.alert(r.job, job.AlertMissed, r.ID, 1, reason.String())
 	}
 }

@@ -280,7 +280,7 @@ func (b *batch) assign(t *turn, r *run) (assigned bool) {
 	}
 
 	r.State = job.Running
-	r.Result = ""
+	r.clearResult()
 	r.Via = instance.Via
 	r.InstanceID = instance.ID
 	r.Address = work.Clip(instance.Address, 255)

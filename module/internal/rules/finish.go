@@ -11,9 +11,16 @@ import (
 )
 
 // finishAs ends a row that has no open attempt.
-func (b *batch) finishAs(r *run, state job.State, result string) {
+func (b *batch) finishAs(r *run, state job.State, reason Reason) {
 	r.State = state
-	r.Result = result
+	r.setReason(reason)
+	b.finish(r)
+}
+
+// finishWithError is finishAs for a cause that is no Reason.
+func (b *batch) finishWithError(r *run, state job.State, err error) {
+	r.State = state
+	r.setResult(state, work.Clip(err.Error(), job.MaxResultBytes), "")
 	b.finish(r)
 }
 
@@ -107,18 +114,19 @@ func (b *batch) finishParent(r *run) {
 	switch {
 	case r.State != job.Running: // it was aborted
 		b.finish(r)
-	case r.Outcome == "": // every shard was skipped
+	case r.WorstPart == "": // every shard was skipped
 		b.finishAs(r, job.Skipped, allBusyReason)
 	default:
-		b.finishAs(r, r.Outcome, r.Result)
+		r.State = r.WorstPart
+		b.finish(r)
 	}
 }
 
 // addOutcome takes account of a shard or step that has ended. A workflow that goes well has the result of its last step.
 func (r *run) addOutcome(part *run) {
-	worse := badness(part.State) > badness(r.Outcome)
+	worse := badness(part.State) > badness(r.WorstPart)
 	if worse {
-		r.Outcome = part.State
+		r.WorstPart = part.State
 	}
 	if part.Progress != "" {
 		sum, more := DecodeProgress(r.Progress), DecodeProgress(part.Progress)
@@ -131,8 +139,8 @@ func (r *run) addOutcome(part *run) {
 		if r.IsWorkflow {
 			name = "step " + StepOf(&part.Run).Name
 		}
-		r.Result = work.Clip(name+": "+cmp.Or(part.Result, string(part.State)), job.MaxResultBytes)
-	case r.IsWorkflow && r.Outcome == job.Succeeded && part.State == job.Succeeded && part.Shard == r.Shards-1:
-		r.Result = part.Result
+		r.setResult(part.State, work.Clip(name+": "+cmp.Or(part.Error, string(part.State)), job.MaxResultBytes), "")
+	case r.IsWorkflow && r.WorstPart == job.Succeeded && part.State == job.Succeeded && part.Shard == r.Shards-1:
+		r.Output = part.Output
 	}
 }

@@ -88,7 +88,7 @@ func (b *batch) fireNext(j *heldJob, t *timetable.Table, c *cursor, firesAt int6
 }
 
 // skipDueTime lets the due times that are skipped in a row share one record.
-func (b *batch) skipDueTime(j *heldJob, t *timetable.Table, c *cursor, due int64, reason string) {
+func (b *batch) skipDueTime(j *heldJob, t *timetable.Table, c *cursor, due int64, reason Reason) {
 	record := b.runs[c.skipped]
 	if record != nil && record.State == job.Skipped {
 		b.addDueTime(record)
@@ -116,7 +116,7 @@ func (p *Plan) lateRuns() int64 {
 }
 
 // countMissed returns how many due times from the cursor on will not run, and why.
-func (b *batch) countMissed(p *Plan, t *timetable.Table, c *cursor) (missed int64, reason string) {
+func (b *batch) countMissed(p *Plan, t *timetable.Table, c *cursor) (missed int64, reason Reason) {
 	olderThan := func(age int64) int64 {
 		until := b.Now - age - t.MaxJitter - 1
 		if c.due > until {
@@ -142,15 +142,15 @@ func (b *batch) countMissed(p *Plan, t *timetable.Table, c *cursor) (missed int6
 }
 
 // miss records a schedule's next due times as too late to run.
-func (b *batch) miss(j *heldJob, t *timetable.Table, c *cursor, missed int64, reason string) {
+func (b *batch) miss(j *heldJob, t *timetable.Table, c *cursor, missed int64, reason Reason) {
 	first := time.UnixMilli(c.due).In(t.Zone)
 	recordID := b.passOver(j, t, c, missed, b.Now, job.Missed, reason)
-	b.alert(j, job.AlertMissed, recordID, missed, reason)
+	b.alert(j, job.AlertMissed, recordID, missed, reason.String())
 	b.warn(j, Warning{Text: fmt.Sprintf("%d due times were missed, from %s on", missed, first)})
 }
 
 // passOver records a schedule's next n due times, none of which is after until, and returns the record's id.
-func (b *batch) passOver(j *heldJob, t *timetable.Table, c *cursor, n, until int64, state job.State, reason string) int64 {
+func (b *batch) passOver(j *heldJob, t *timetable.Table, c *cursor, n, until int64, state job.State, reason Reason) int64 {
 	recordID := b.record(j, t.Slot, c.due, n, state, reason)
 	c.skipped = 0
 	j.pass(t, c, t.Skip(c.due, n-1, until), n)

@@ -85,7 +85,7 @@ func checkKeysRun(id int64, made *Run) error {
 	case made == nil:
 		return job.Errorf(job.ErrRefused, "the idempotency key made run %d, which has ended and been purged since", id)
 	case made.State == job.Cancelled || made.State == job.Skipped || made.State == job.Missed:
-		return job.Errorf(job.ErrRefused, "the idempotency key made run %d, which was %s (%.300s); use a new key for a new run", id, made.State, made.Result)
+		return job.Errorf(job.ErrRefused, "the idempotency key made run %d, which was %s (%.300s); use a new key for a new run", id, made.State, made.Error)
 	}
 	return nil
 }
@@ -98,12 +98,13 @@ func (b *batch) row(id int64) *Run {
 	return &b.runs[id].Run
 }
 
-// whyRepeated is the reason to skip a posted trigger whose key has made a run.
-func (b *batch) whyRepeated(key *TriggerKey, m *Message) string {
+// skipRepeated skips a posted trigger whose key has made a run.
+func (b *batch) skipRepeated(r *run, key *TriggerKey, m *Message) {
 	if err := key.Check(m.RequestDigest, b.row(key.RunID)); err != nil {
-		return err.Error()
+		b.finishWithError(r, job.Skipped, err)
+		return
 	}
-	return fmt.Sprintf(keyUsedReason, key.RunID)
+	b.finishAs(r, job.Skipped, keyUsedReason.With(key.RunID))
 }
 
 // confirmRepeat alerts if the run that a transaction was given has been dropped since it looked.

@@ -13,7 +13,7 @@ type MessageKind int64
 const (
 	// StartMessage makes the run or, with Redo, has it run again.
 	StartMessage MessageKind = iota + 1
-	// CancelMessage cancels the run.
+	// CancelMessage cancels the run for its Reason.
 	CancelMessage
 	// StepEndedMessage tells a step how its run has ended. Text is the result.
 	StepEndedMessage
@@ -21,11 +21,12 @@ const (
 
 // Message is a row of the inbox table: word for a job from a transaction that does not hold it.
 type Message struct {
-	ID       int64
-	JobID    int64
-	PostedAt int64
-	Kind     MessageKind
-	RunID    int64
+	ID          int64
+	JobID       int64
+	PartitionNo Partition
+	PostedAt    int64
+	Kind        MessageKind
+	RunID       int64
 
 	// Text is the parameters, if they are Verbatim. The rest is as in Run.
 	Text              string
@@ -40,6 +41,7 @@ type Message struct {
 	Trace             string
 	IsBackfill        bool
 	State             job.State
+	Reason            Reason
 	// KeyDigest and RequestDigest are those of a TriggerKey.
 	KeyDigest, RequestDigest string
 	// Repeats is the run that a trigger's key had made, as far as its transaction could see. Such a message starts nothing.
@@ -66,6 +68,7 @@ func (b *batch) post(m Message) {
 	if m.Kind != StartMessage {
 		m.ID = b.newID()
 	}
+	m.PartitionNo = PartitionOf(m.JobID)
 	m.PostedAt = max(m.PostedAt, b.Now)
 	b.out.Messages = append(b.out.Messages, &m)
 }
@@ -84,11 +87,11 @@ func (r *run) startMessage(jobID, runID int64, cause job.Cause) Message {
 
 // tellStep tells the step that has started a run how that has ended.
 func (b *batch) tellStep(r *run) {
-	result := r.Result
+	result := r.Result()
 	if r.State == job.Succeeded && r.Shards > 0 && !r.IsWorkflow {
 		result = resultsInShards
 	}
-	b.post(Message{JobID: r.ReplyJob, Kind: StepEndedMessage, RunID: r.ReplyTo, OriginID: r.ID, State: r.State, Text: result})
+	b.post(Message{JobID: r.ReplyJob, Kind: StepEndedMessage, RunID: r.ReplyTo, OriginID: r.ID, State: r.State, Text: result, Reason: r.Reason})
 }
 
 // Receive acts on messages in their order. A job that is not in the batch has been deleted.
@@ -124,7 +127,7 @@ func (b *batch) receive(m *Message) error {
 		b.admitPosted(b.runOf(m), m)
 	case r == nil:
 	case m.Kind == CancelMessage:
-		return CancelRun{RunID: r.ID, Reason: m.Text}.applyTo(b, r.job)
+		return CancelRun{RunID: r.ID, Reason: m.reason()}.applyTo(b, r.job)
 	case m.Kind == StepEndedMessage:
 		b.endStep(r, m)
 	}
@@ -166,15 +169,15 @@ func (b *batch) archivePurged(r *run) {
 	r.AttemptID = r.ID
 	r.Number = 1
 	r.Outcome = job.Lost
-	r.Result = purgedReason
+	r.setReason(purgedReason)
 	b.archiveAttempt(r)
-	r.Result = ""
+	r.clearResult()
 }
 
 // admitPosted leaves a record of a run that will not run, since there is nobody to refuse.
 func (b *batch) admitPosted(r *run, m *Message) {
 	if err := r.job.refuses(m.Cause); err != nil {
-		b.finishAs(r, job.Skipped, err.Error())
+		b.finishWithError(r, job.Skipped, err)
 		if m.Cause == job.CauseThen {
 			b.alert(r.job, job.AlertMissed, r.ID, 1, err.Error())
 		}
@@ -182,7 +185,7 @@ func (b *batch) admitPosted(r *run, m *Message) {
 	}
 	key := b.liveKey(m.KeyDigest)
 	if key != nil {
-		b.finishAs(r, job.Skipped, b.whyRepeated(key, m))
+		b.skipRepeated(r, key, m)
 		return
 	}
 	b.addKey(TriggerKey{Digest: m.KeyDigest, RequestDigest: m.RequestDigest}, r.ID)

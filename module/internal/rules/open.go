@@ -23,17 +23,17 @@ func (o *OpenAttempt) Event(kind EventKind) AttemptEvent {
 }
 
 // Lost returns the event for an attempt of which nothing more will be heard. It may still be at work.
-func (o *OpenAttempt) Lost(reason string) AttemptEvent {
+func (o *OpenAttempt) Lost(reason Reason) AttemptEvent {
 	event := o.Absent(reason)
 	event.Result.StillRunning = true
 	return event
 }
 
 // Absent is Lost for an attempt that is known not to be at work.
-func (o *OpenAttempt) Absent(reason string) AttemptEvent {
+func (o *OpenAttempt) Absent(reason Reason) AttemptEvent {
 	event := o.Event(Vanished)
 	event.Result.State = job.Lost
-	event.Result.Text = reason
+	event.Reason = reason
 	return event
 }
 

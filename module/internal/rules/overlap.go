@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/belfryhq/belfry/module/job"
@@ -17,7 +16,7 @@ const (
 
 // applyOverlapPolicy makes room for a new run, or returns why there is none.
 // Backfilled runs are in nobody's way: a new run waits for one at most.
-func (b *batch) applyOverlapPolicy(j *heldJob, cause job.Cause, limit queueLimit) (refusal string) {
+func (b *batch) applyOverlapPolicy(j *heldJob, cause job.Cause, limit queueLimit) (refusal Reason) {
 	p := j.plan
 	if p.perInstance() && p.Overlap == job.OverlapSkip && b.isBusy(j) {
 		b.load(RunsIn{j.JobID, OpenPhases}) // some of them may be on instances that take no work
@@ -54,7 +53,7 @@ func (b *batch) isBusy(j *heldJob) bool {
 }
 
 // checkQueue returns a refusal if max_waiting is reached.
-func (b *batch) checkQueue(j *heldJob, cause job.Cause) (refusal string) {
+func (b *batch) checkQueue(j *heldJob, cause job.Cause) (refusal Reason) {
 	limit := j.plan.maxWaiting(cause)
 	if j.waitingAhead(cause) >= limit && j.hasPlace() && j.unserved {
 		b.dispatch([]*heldJob{j}) // runs that this batch can start are not waiting
@@ -62,8 +61,8 @@ func (b *batch) checkQueue(j *heldJob, cause job.Cause) (refusal string) {
 	if j.waitingAhead(cause) < limit {
 		return ""
 	}
-	refusal = fmt.Sprintf(queueFullReason, j.waitingAhead(cause), limit)
-	b.alert(j, job.AlertQueueFull, 0, 1, refusal)
+	refusal = queueFullReason.With(j.waitingAhead(cause), limit)
+	b.alert(j, job.AlertQueueFull, 0, 1, refusal.String())
 	return refusal
 }
 

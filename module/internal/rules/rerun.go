@@ -30,7 +30,7 @@ func (e Rerun) applyTo(b *batch, j *heldJob) error {
 	case r.StartedAt != 0 && r.IsWorkflow != j.plan.isWorkflow():
 		refusal = "its job has changed to or from a workflow since; trigger a new run"
 	default:
-		refusal = b.applyOverlapPolicy(j, e.Cause, withinLimit)
+		refusal = b.applyOverlapPolicy(j, e.Cause, withinLimit).String()
 	}
 	if refusal != "" {
 		return job.Errorf(job.ErrRefused, "run %d cannot run again: %s", r.ID, refusal)
@@ -46,7 +46,7 @@ func (b *batch) reset(r *run, redo Redo) {
 		b.archiveAttempt(r)
 	}
 	r.askAgain(redo)
-	r.Result = ""
+	r.clearResult()
 	r.EligibleAt = 0
 	r.StartedAt = 0
 	r.EndedAt = 0
@@ -65,7 +65,7 @@ func (r *run) askAgain(redo Redo) {
 // startParts starts a run whose shards or steps exist and are loaded: all of them, or those that have not succeeded.
 func (b *batch) startParts(r *run) {
 	r.State = job.Running
-	r.Outcome = ""
+	r.WorstPart = ""
 	r.Progress = ""
 	r.StartedAt = b.Now
 	var parts []*run

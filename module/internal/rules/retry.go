@@ -71,7 +71,7 @@ func (b *batch) retry(r *run) {
 	b.move(r, BackingOff, at)
 }
 
-// archiveAttempt gives a row a new attempt. Result stays, so that a waiting run shows why it is being tried again.
+// archiveAttempt gives a row a new attempt. Error stays, so that a waiting run shows why it is being tried again.
 func (b *batch) archiveAttempt(r *run) {
 	past := r.CurrentAttempt()
 	past.NextID = b.newID()

@@ -59,7 +59,7 @@ func (b *batch) skipRewound(j *heldJob) {
 }
 
 // skipThrough skips a schedule's due times up to and including until, and reports whether there were any.
-func (b *batch) skipThrough(j *heldJob, schedule int, until int64, reason string) bool {
+func (b *batch) skipThrough(j *heldJob, schedule int, until int64, reason Reason) bool {
 	t, c := j.plan.Tables[schedule], &j.cursors[schedule]
 	if c.due > until || j.Halt != 0 || j.plan.Fault != nil {
 		return false

@@ -35,13 +35,13 @@ const (
 // Run is a row of the runs table: a run, or one shard of a run, together with
 // its current attempt. So the common run costs one insert and one update.
 //
-// A workflow's steps are rows like shards. Such a row has no attempt: its Params
-// describe the step, its AttemptID is the id of the run that it has started, and
-// its Pending counts the steps that it waits for.
+// A workflow's steps are rows like shards, but have no attempt.
 type Run struct {
 	ID         int64
 	JobID      int64
 	ExecutorID int64
+	// PartitionNo is set by the store. It is zero in a row that is still stored as schema version 1 left it.
+	PartitionNo Partition
 	// ParentID is the run of a shard or a step.
 	ParentID    int64
 	ScheduledAt int64
@@ -66,8 +66,9 @@ type Run struct {
 	Verbatim bool
 	Shard    int64
 	Shards   int64
-	// Pending counts a Joining run's unfinished shards.
+	// Pending counts a Joining run's unfinished shards or steps, and WorstPart is the state of the worst that has ended.
 	Pending   int64
+	WorstPart job.State
 	Retries   int64
 	Failovers int64
 	StartedAt int64
@@ -75,7 +76,7 @@ type Run struct {
 	// AttemptID is ID for the first attempt.
 	AttemptID int64
 	Number    int64
-	// Outcome is how the attempt ended, or a Joining run's worst shard so far.
+	// Outcome is how the attempt ended.
 	Outcome job.State
 	Via     Via
 	// InstanceID is, until the attempt is assigned, the instance allocated to a shard.
@@ -89,11 +90,22 @@ type Run struct {
 	EndedAt         int64
 	Awaits          Awaits
 	// RetryAt is when a Stopping row is to be tried again.
-	RetryAt    int64
-	Result     string
-	LateResult string
+	RetryAt int64
+	// Output is what a success has returned. Error is a failure's text, or the Reason in words. A row has at most one of the two.
+	Output, Error string
+	Reason        Reason
+	LateResult    string
 	// Progress is the job.Progress as JSON, or empty.
 	Progress string
+
+	// Step is a step's definition, which [StepOf] reads.
+	Step string
+	// StepRunID is the run that a step has started.
+	StepRunID int64
+	// WaitsFor counts the steps that a step still waits for.
+	WaitsFor int64
+	// AfterFailure says that a step was skipped because of a failure, which it passes on.
+	AfterFailure bool
 
 	// Zone is set for a run that has its scheduled time from elsewhere.
 	Zone string
@@ -116,26 +128,53 @@ type Run struct {
 type Attempt struct {
 	ID int64
 	// NextID is the attempt that replaced it, which is found through this.
-	NextID     int64
-	RunID      int64
-	Number     int64
-	Outcome    job.State
-	Via        Via
-	Address    string
-	AttemptAt  int64
-	EndedAt    int64
-	Result     string
-	LateResult string
-	Progress   string
+	NextID        int64
+	RunID         int64
+	PartitionNo   Partition
+	Number        int64
+	Outcome       job.State
+	Via           Via
+	Address       string
+	AttemptAt     int64
+	EndedAt       int64
+	Output, Error string
+	Reason        Reason
+	LateResult    string
+	Progress      string
 }
 
 // CurrentAttempt returns the attempt that the row holds.
 func (r *Run) CurrentAttempt() Attempt {
 	return Attempt{
-		ID: r.AttemptID, RunID: r.ID, Number: r.Number, Outcome: r.Outcome, Via: r.Via, Address: r.Address,
-		AttemptAt: r.AttemptAt, EndedAt: r.EndedAt, Result: r.Result, LateResult: r.LateResult, Progress: r.Progress,
+		ID: r.AttemptID, RunID: r.ID, PartitionNo: PartitionOf(r.JobID), Number: r.Number, Outcome: r.Outcome, Via: r.Via, Address: r.Address,
+		AttemptAt: r.AttemptAt, EndedAt: r.EndedAt, Output: r.Output, Error: r.Error, Reason: r.Reason, LateResult: r.LateResult, Progress: r.Progress,
 	}
 }
+
+// Result returns the row's output or its error.
+func (r *Run) Result() string { return cmp.Or(r.Error, r.Output) }
+
+// Result returns the attempt's output or its error.
+func (a *Attempt) Result() string { return cmp.Or(a.Error, a.Output) }
+
+// setResult keeps the text of something that has ended in a state. The reason is empty unless the text is the scheduler's.
+func (r *Run) setResult(state job.State, text string, reason Reason) {
+	r.clearResult()
+	if state == job.Succeeded {
+		r.Output = text
+		return
+	}
+	r.Error = text
+	r.Reason = reason
+}
+
+func (r *Run) setReason(reason Reason) {
+	r.Output = ""
+	r.Error = reason.String()
+	r.Reason = reason
+}
+
+func (r *Run) clearResult() { r.setReason("") }
 
 // isDueTime reports whether the row is a run that nobody but a schedule has asked for.
 func (r *Run) isDueTime() bool { return r.Cause == job.CauseSchedule && r.ParentID == 0 && r.Redo == 0 }

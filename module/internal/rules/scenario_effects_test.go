@@ -163,8 +163,8 @@ func describe(r *rules.Run) string {
 	add(r.Progress != "", "%d items succeeded and %d failed", progress.Succeeded, progress.Failed)
 	add(r.LateResult != "", "late result %q", r.LateResult)
 	text := strings.Join(parts, ", ")
-	if rules.ShownResult(r.Result) != "" {
-		text += " (" + r.Result + ")"
+	if rules.ShownResult(r.Result()) != "" {
+		text += " (" + r.Result() + ")"
 	}
 	return text
 }

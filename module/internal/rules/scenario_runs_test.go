@@ -11,7 +11,7 @@ import (
 
 // The commands that start and end runs, and that report on their attempts.
 
-const cancelReason = "cancelled by Ann"
+var cancelReason = rules.CancelledReason.With("Ann")
 
 func causeArg(a *args) job.Cause { return cmp.Or(job.Cause(a.text("by")), job.CauseAPI) }
 
@@ -66,7 +66,7 @@ func (w *world) cancel(a *args) func() error {
 func (w *world) cancelRun(jobID, runID int64, force bool) error {
 	replies, err := w.Do(jobID, rules.CancelRun{RunID: runID, Reason: cancelReason, Force: force})
 	for _, step := range replies.OpenSteps {
-		err = cmp.Or(err, w.cancelRun(rules.StepOf(&step).JobID, step.AttemptID, force))
+		err = cmp.Or(err, w.cancelRun(rules.StepOf(&step).JobID, step.StepRunID, force))
 	}
 	return err
 }

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"unicode/utf16"
 
-	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -21,8 +20,7 @@ func (b *batch) split(t *turn, r *run) {
 	}
 	owners, err := t.plan.allocate(instances, count)
 	if err != nil {
-		reason := fmt.Sprintf("shard allocator %q: %v", t.plan.Shards.Allocation, err)
-		b.finishAs(r, job.Failed, work.Clip(reason, job.MaxResultBytes))
+		b.finishWithError(r, job.Failed, fmt.Errorf("shard allocator %q: %w", t.plan.Shards.Allocation, err))
 		return
 	}
 	r.State = job.Running

@@ -47,22 +47,22 @@ func readStep(earlier *run, name string, field stepField, when job.When) (string
 	switch {
 	case field == stepStateField:
 		return string(earlier.State), nil
-	case earlier.State == job.Skipped && earlier.Outcome == job.Failed && field == stepResultField && when != job.OnFailure:
+	case earlier.AfterFailure && field == stepResultField && when != job.OnFailure:
 		return "", fmt.Errorf("step %s was skipped because an earlier one did not succeed, and so has no result", name)
 	case earlier.State == job.Skipped:
 		return "", nil
 	case field == stepMessageField:
-		return ShownResult(earlier.Result), nil
+		return ShownResult(earlier.Result()), nil
 	case earlier.State != job.Succeeded && when == job.OnFailure:
-		return earlier.Result, nil
+		return earlier.Error, nil
 	case earlier.State != job.Succeeded:
 		return "", fmt.Errorf("step %[1]s ended as %[2]s, and so has no result; to read its error, use ${belfry.steps.%[1]s.message}", name, earlier.State)
-	case earlier.Result == resultsInShards:
+	case earlier.Output == resultsInShards:
 		return "", fmt.Errorf("step %s ran as shards, and so has no result of its own", name)
 	}
-	why := work.WhyCut(earlier.Result)
+	why := work.WhyCut(earlier.Output)
 	if why != "" {
 		return "", fmt.Errorf("the result of step %s is not whole: %s", name, why)
 	}
-	return earlier.Result, nil
+	return earlier.Output, nil
 }

@@ -2,7 +2,6 @@ package rules
 
 import (
 	"cmp"
-	"fmt"
 
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
@@ -61,22 +60,22 @@ func (b *batch) expire(r *run) {
 			b.move(r, Ready, r.ScheduledAt)
 		}
 	case Running:
-		b.timeOut(r, fmt.Sprintf(timeoutReason, limit))
+		b.timeOut(r, timeoutReason.With(limit))
 	case Stopping:
 		b.endGrace(r)
 	case Joining:
 		b.loadOpenParts(r)
-		b.abort(r, job.TimedOut, fmt.Sprintf(workflowTimeoutReason, limit))
+		b.abort(r, job.TimedOut, workflowTimeoutReason.With(limit))
 	case Done, Queued, Ready, Deferred, unborn: // they are not active, or have no timer
 	}
 }
 
 // timeOut waits for a result that an outage may have held up. But one sick node must not put that off for ever, while this one could have taken it.
-func (b *batch) timeOut(r *run, reason string) {
+func (b *batch) timeOut(r *run, reason Reason) {
 	wasPutOff := r.DueAt > r.AttemptAt+r.job.plan.Timeout.Milliseconds()
 	until := b.resultExpectedUntil(r)
 	if until <= b.Now || wasPutOff && b.Node.Steady {
-		b.endAttempt(r, work.Result{State: job.TimedOut, Text: reason, StillRunning: true})
+		b.endAttempt(r, work.Result{State: job.TimedOut, StillRunning: true}, reason)
 		return
 	}
 	b.move(r, Running, until)

@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"fmt"
 	"strconv"
 	"time"
 
@@ -46,7 +45,7 @@ func (t *Trigger) scheduledAt(now int64) int64 {
 func (t *Trigger) Message(runID, now int64) Message {
 	key := t.Key()
 	m := Message{
-		ID: runID, JobID: t.JobID, PostedAt: now, Kind: StartMessage, RunID: runID, Cause: t.Cause, Actor: t.Actor,
+		ID: runID, JobID: t.JobID, PartitionNo: PartitionOf(t.JobID), PostedAt: now, Kind: StartMessage, RunID: runID, Cause: t.Cause, Actor: t.Actor,
 		Trace: encodeTrace(t.Trace), ScheduledAt: t.scheduledAt(now), KeyDigest: key.Digest, RequestDigest: key.RequestDigest,
 	}
 	m.setParams(t.Params)
@@ -88,19 +87,19 @@ func (b *batch) runFor(t *Trigger) (*run, error) {
 	}
 	refusal := b.makeRoom(j, t)
 	if refusal != "" {
-		return nil, job.Errorf(job.ErrRefused, "%s will not run: %s", j.plan.Ref, ReasonIn(job.Skipped, refusal))
+		return nil, job.Errorf(job.ErrRefused, "%s will not run: %s", j.plan.Ref, refusal.Phrase())
 	}
 	r := b.addTriggered(j, t)
 	b.addKey(wanted, r.ID)
 	return r, nil
 }
 
-func (b *batch) makeRoom(j *heldJob, t *Trigger) (refusal string) {
+func (b *batch) makeRoom(j *heldJob, t *Trigger) (refusal Reason) {
 	if t.scheduledAt(b.Now) <= b.Now {
 		return b.applyOverlapPolicy(j, t.Cause, withinLimit)
 	}
 	if j.DeferredRuns >= maxDeferred {
-		return fmt.Sprintf(tooManyDeferredReason, j.DeferredRuns)
+		return tooManyDeferredReason.With(j.DeferredRuns)
 	}
 	return ""
 }

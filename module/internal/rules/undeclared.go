@@ -32,11 +32,11 @@ func (b *batch) mayAwaitReturn(p *Plan, c *cursor) bool {
 // missUndeclared records a due time of a job that was dropped, which would otherwise run at a rollback. Only the first in a row alerts.
 func (b *batch) missUndeclared(j *heldJob, t *timetable.Table, c *cursor, due int64) {
 	record := b.runs[c.skipped]
-	if record != nil && record.Result == undeclaredReason {
+	if record != nil && record.Reason == undeclaredReason {
 		b.addDueTime(record)
 	} else {
 		c.skipped = b.record(j, t.Slot, due, 1, job.Missed, undeclaredReason)
-		b.alert(j, job.AlertMissed, c.skipped, 1, undeclaredReason)
+		b.alert(j, job.AlertMissed, c.skipped, 1, undeclaredReason.String())
 	}
 	b.startDelay(j, t.Slot)
 }

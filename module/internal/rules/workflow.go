@@ -9,11 +9,10 @@ import (
 	"strings"
 
 	"github.com/belfryhq/belfry/module/internal/canonical"
-	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// Step is what a step's row holds in its Params. So a run keeps the graph that
+// Step is the definition in a step's row. So a run keeps the graph that
 // it started with, and the end of a step reads only that step's neighbours.
 type Step struct {
 	job.Step
@@ -27,7 +26,7 @@ type Step struct {
 
 // StepOf reads a step's row.
 func StepOf(row *Run) (step Step) {
-	_ = json.Unmarshal([]byte(row.Params), &step) // we wrote it; a damaged one names no job, and so fails
+	_ = json.Unmarshal([]byte(row.Step), &step) // we wrote it; a damaged one names no job, and so fails
 	return step
 }
 
@@ -46,7 +45,7 @@ func (b *batch) addSteps(r *run) {
 	}
 	for n, step := range p.linkSteps(rows) {
 		text, _ := json.Marshal(step) // only text and numbers
-		rows[n].Params = string(text)
+		rows[n].Step = string(text)
 	}
 	r.IsWorkflow = true
 	r.AttemptID = 0
@@ -84,8 +83,8 @@ func (b *batch) openSteps(workflow *run, steps []*run) {
 	for _, s := range steps {
 		s.askAgain(workflow.Redo)
 		s.State = job.Waiting
-		s.Outcome = ""
-		s.Result = ""
+		s.AfterFailure = false
+		s.clearResult()
 		s.StartedAt = 0
 		s.EndedAt = 0
 		b.move(s, Joining, Never)
@@ -93,28 +92,28 @@ func (b *batch) openSteps(workflow *run, steps []*run) {
 	counted := map[*run]bool{}
 	for _, s := range workflow.job.runs {
 		if s.parent == workflow {
-			b.countPending(s, counted)
+			b.countWaits(s, counted)
 		}
 	}
 	for _, s := range steps {
-		if s.Pending == 0 {
+		if s.WaitsFor == 0 {
 			b.decideStep(s)
 		}
 	}
 }
 
-// countPending counts the steps that one waits for. A step that a rerun keeps waits too, to keep the order of those before and after it.
-func (b *batch) countPending(s *run, counted map[*run]bool) {
+// countWaits counts the steps that one waits for. A step that a rerun keeps waits too, to keep the order of those before and after it.
+func (b *batch) countWaits(s *run, counted map[*run]bool) {
 	if counted[s] {
 		return
 	}
 	counted[s] = true
-	s.Pending = 0
+	s.WaitsFor = 0
 	for _, id := range StepOf(&s.Run).Before {
 		earlier := b.runs[id]
-		b.countPending(earlier, counted)
-		if earlier.Phase != Done || earlier.Pending > 0 {
-			s.Pending++
+		b.countWaits(earlier, counted)
+		if earlier.Phase != Done || earlier.WaitsFor > 0 {
+			s.WaitsFor++
 		}
 	}
 }
@@ -160,12 +159,12 @@ func (b *batch) loadSuccessors(round int) (next []int64) {
 func (b *batch) countDown(ids []int64) (ready []*run) {
 	for _, id := range ids {
 		s := b.runs[id]
-		if s == nil || s.Pending == 0 {
+		if s == nil || s.WaitsFor == 0 {
 			continue
 		}
-		s.Pending--
+		s.WaitsFor--
 		switch {
-		case s.Pending > 0:
+		case s.WaitsFor > 0:
 		case s.State == job.Succeeded: // a rerun has kept it
 			b.endedSteps = append(b.endedSteps, s)
 		case s.State == job.Waiting:
@@ -175,14 +174,13 @@ func (b *batch) countDown(ids []int64) (ready []*run) {
 	return ready
 }
 
-// decideStep starts or skips a step, all before which have ended. A step that is
-// skipped because of a failure says so in its Outcome, and passes the failure on.
+// decideStep starts or skips a step, all before which have ended.
 func (b *batch) decideStep(s *run) {
 	step := StepOf(&s.Run)
 	var failed, unsuccessful bool
 	for _, id := range step.Before {
 		earlier := b.runs[id]
-		failed = failed || badness(earlier.State) > 0 || earlier.Outcome == job.Failed
+		failed = failed || badness(earlier.State) > 0 || earlier.AfterFailure
 		unsuccessful = unsuccessful || earlier.State != job.Succeeded
 	}
 	switch {
@@ -191,7 +189,7 @@ func (b *batch) decideStep(s *run) {
 	case step.When == job.OnFailure || step.When == job.Always || !unsuccessful:
 		b.startStep(s, step)
 	case failed:
-		s.Outcome = job.Failed
+		s.AfterFailure = true
 		b.finishAs(s, job.Skipped, stepFailedReason)
 	default:
 		b.finishAs(s, job.Skipped, stepSkippedReason)
@@ -201,17 +199,17 @@ func (b *batch) decideStep(s *run) {
 func (b *batch) startStep(s *run, step Step) {
 	params, err := b.stepParams(s.parent, step)
 	if err != nil {
-		b.finishAs(s, job.Failed, work.Clip(err.Error(), job.MaxResultBytes))
+		b.finishWithError(s, job.Failed, err)
 		return
 	}
 	redo := s.Redo
-	if s.AttemptID == 0 {
-		s.AttemptID = b.newID()
+	if s.StepRunID == 0 {
+		s.StepRunID = b.newID()
 		redo = 0
 	}
 	s.State = job.Running
 	s.StartedAt = b.Now
-	m := s.parent.startMessage(step.JobID, s.AttemptID, job.CauseStep)
+	m := s.parent.startMessage(step.JobID, s.StepRunID, job.CauseStep)
 	m.ReplyJob = s.JobID
 	m.ReplyTo = s.ID
 	m.Redo = redo
@@ -252,12 +250,13 @@ func (b *batch) stepParams(workflow *run, step Step) (_ *string, err error) {
 }
 
 func (b *batch) endStep(s *run, m *Message) {
-	if s.State != job.Running || s.AttemptID != m.OriginID {
+	if s.State != job.Running || s.StepRunID != m.OriginID {
 		return
 	}
-	state := m.State
-	if state == job.Skipped || state == job.Missed { // the workflow needed it to run
-		state = job.Failed
+	s.State = m.State
+	if m.State == job.Skipped || m.State == job.Missed { // the workflow needed it to run
+		s.State = job.Failed
 	}
-	b.finishAs(s, state, m.Text)
+	s.setResult(m.State, m.Text, m.reason())
+	b.finish(s)
 }

@@ -50,6 +50,14 @@ func (d detail) readLimit() int { return d.resultBytes + 1 }
 
 func (d detail) cut(result string) string { return work.Clip(result, d.resultBytes) }
 
+// phrase leaves out a reason whose text is cut.
+func (d detail) phrase(reason rules.Reason) *job.Phrase {
+	if len(reason.String()) > d.resultBytes {
+		return nil
+	}
+	return reason.Phrase()
+}
+
 func (d detail) whyCut(result string) string {
 	if len(result) > d.resultBytes {
 		return "it was shortened to keep this reply small"
@@ -78,14 +86,14 @@ func attemptsOf(db *store.Conn, run *rules.Run, d detail) (attempts []attempt, e
 
 // mergeAttempts orders the rows' current attempts and their earlier ones, each with its state
 // in Outcome. A shard that has not started counts as one, so that all are shown.
-func mergeAttempts(rows []*rules.Run, earlier []rules.Attempt) (attempts []attempt) {
+func mergeAttempts(rows []*rules.Run, earlier []*rules.Attempt) (attempts []attempt) {
 	rowOf := map[int64]*rules.Run{}
 	for _, r := range rows {
 		rowOf[r.ID] = r
 		a := attempt{Attempt: r.CurrentAttempt(), Shard: r.Shard, Open: r.Phase != rules.Done}
 		a.Outcome = cmp.Or(a.Outcome, r.State)
 		if a.Outcome == job.Waiting {
-			a.Result = "" // it is the previous attempt's
+			a.Error, a.Reason = "", "" // they are the previous attempt's
 		}
 		if r.AttemptAt != 0 || r.ParentID != 0 {
 			attempts = append(attempts, a)
@@ -94,7 +102,7 @@ func mergeAttempts(rows []*rules.Run, earlier []rules.Attempt) (attempts []attem
 	for _, a := range earlier {
 		r := rowOf[a.RunID]
 		if r != nil && a.Number < r.Number { // the row may have moved on since it was read
-			attempts = append(attempts, attempt{Attempt: a, Shard: r.Shard})
+			attempts = append(attempts, attempt{Attempt: *a, Shard: r.Shard})
 		}
 	}
 	slices.SortFunc(attempts, func(a, b attempt) int { return cmp.Or(cmp.Compare(a.Shard, b.Shard), cmp.Compare(a.Number, b.Number)) })
@@ -104,8 +112,8 @@ func mergeAttempts(rows []*rules.Run, earlier []rules.Attempt) (attempts []attem
 func describeAttempt(a attempt, d detail) job.AttemptInfo {
 	return job.AttemptInfo{
 		ID: a.ID, Shard: int(a.Shard), Number: int(a.Number), State: a.Outcome, Instance: a.Address,
-		Result: d.cut(a.Result), CutReason: d.whyCut(a.Result), LateResult: d.cut(a.LateResult),
-		ResultPhrase: rules.ReasonIn(a.Outcome, d.cut(a.Result)), Progress: rules.DecodeProgress(a.Progress),
+		Result: d.cut(a.Result()), CutReason: d.whyCut(a.Result()), LateResult: d.cut(a.LateResult),
+		ResultPhrase: d.phrase(a.Reason), Progress: rules.DecodeProgress(a.Progress),
 		StartedAt: service.Time(a.AttemptAt), EndedAt: service.Time(a.EndedAt),
 	}
 }

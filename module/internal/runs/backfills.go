@@ -3,7 +3,6 @@ package runs
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"strconv"
 	"time"
 
@@ -117,7 +116,7 @@ func (a API) CancelBackfill(ctx context.Context, id int64) (job.BackfillInfo, er
 		if err == nil && f.State == job.Running {
 			err = c.Engine.Edit(ctx, func(b *engine.Batch) error {
 				b.Audit(c.AuditEntry("backfill.cancel", strconv.FormatInt(id, 10), job.Scope(ref), "", ""))
-				return b.Add(f.JobID, rules.CancelBackfill{ID: id, Reason: fmt.Sprintf(rules.BackfillCancelledReason, c.DisplayName())})
+				return b.Add(f.JobID, rules.CancelBackfill{ID: id, Reason: rules.BackfillCancelledReason.With(c.DisplayName())})
 			})
 		}
 		if err != nil {

@@ -29,7 +29,7 @@ func (a API) CancelRuns(ctx context.Context, q job.CancelQuery) (int64, error) {
 		for err == nil && len(ids) > 0 {
 			var replies rules.Replies
 			err = c.Engine.Edit(ctx, func(b *engine.Batch) (err error) {
-				replies, err = b.Do(row.ID, rules.CancelRuns{RowIDs: ids, State: q.State, Reason: fmt.Sprintf(rules.CancelledReason, c.DisplayName())})
+				replies, err = b.Do(row.ID, rules.CancelRuns{RowIDs: ids, State: q.State, Reason: rules.CancelledReason.With(c.DisplayName())})
 				if len(replies.Cancelled) > 0 {
 					became := fmt.Sprintf(`{"cancelled":%d,"state":%q}`, len(replies.Cancelled), cmp.Or(q.State, "any"))
 					b.Audit(c.AuditEntry("job.cancel_runs", catalog.RefOf(row).String(), job.Scope(catalog.RefOf(row)), "", became))
@@ -50,7 +50,7 @@ func (a API) CancelRun(ctx context.Context, id int64) (job.RunInfo, error) {
 		}
 		return c.Engine.Edit(ctx, func(b *engine.Batch) error {
 			b.Audit(c.AuditEntry("run.cancel", strconv.FormatInt(id, 10), scope, "", ""))
-			return b.Add(run.JobID, rules.CancelRun{RunID: id, Reason: fmt.Sprintf(rules.CancelledReason, c.DisplayName())})
+			return b.Add(run.JobID, rules.CancelRun{RunID: id, Reason: rules.CancelledReason.With(c.DisplayName())})
 		})
 	})
 }
@@ -72,12 +72,12 @@ func forceCancel(ctx context.Context, c *access.Call, jobID, runID int64, entry 
 		if entry != nil {
 			b.Audit(*entry)
 		}
-		replies, err = b.Do(jobID, rules.CancelRun{RunID: runID, Reason: fmt.Sprintf(rules.CancelledReason, c.DisplayName()), Force: true})
+		replies, err = b.Do(jobID, rules.CancelRun{RunID: runID, Reason: rules.CancelledReason.With(c.DisplayName()), Force: true})
 		return err
 	})
 	for _, step := range replies.OpenSteps {
 		if err == nil {
-			err = forceCancel(ctx, c, rules.StepOf(&step).JobID, step.AttemptID, nil)
+			err = forceCancel(ctx, c, rules.StepOf(&step).JobID, step.StepRunID, nil)
 		}
 	}
 	return err

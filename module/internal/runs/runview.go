@@ -14,10 +14,11 @@ import (
 func describeRun(r *rules.Run, ref job.Ref, state *rules.JobState) job.RunInfo {
 	info := job.RunInfo{
 		ID: r.ID, Executor: ref.Executor, Job: ref.Job, Cause: r.Cause, Actor: r.Actor, Origin: r.OriginID, State: r.State, Count: r.DueTimes,
-		Params: r.Params, Result: rules.ShownResult(r.Result), Progress: rules.DecodeProgress(r.Progress), Shards: int(r.Shards),
+		Params: r.Params, Result: rules.ShownResult(r.Result()), Progress: rules.DecodeProgress(r.Progress), Shards: int(r.Shards),
 		ScheduledAt: service.Time(r.ScheduledAt), StartedAt: service.Time(r.StartedAt),
 	}
-	info.CutReason = work.WhyCut(r.Result)
+	info.CutReason = work.WhyCut(r.Result())
+	info.ResultPhrase = r.Reason.Phrase()
 	if r.IsWorkflow {
 		info.Shards = 0
 	}
@@ -25,11 +26,10 @@ func describeRun(r *rules.Run, ref job.Ref, state *rules.JobState) job.RunInfo {
 	case job.Waiting:
 		info.ReasonPhrase = whyWaiting(r, state)
 	case job.Skipped, job.Missed:
-		info.Reason, info.Result = r.Result, ""
-		info.ReasonPhrase = rules.ReasonIn(r.State, r.Result)
+		info.Reason, info.Result = r.Error, ""
+		info.ReasonPhrase, info.ResultPhrase = info.ResultPhrase, nil
 	default:
 	}
-	info.ResultPhrase = rules.ReasonIn(r.ResultState(), info.Result)
 	info.Stopping = r.Phase == rules.Stopping || r.Phase == rules.Joining && r.State.Final()
 	if r.Awaits&rules.Overstayed != 0 {
 		info.ReasonPhrase = rules.OverstayReason(r.ID, r.Address)
@@ -131,11 +131,11 @@ func stepsOf(db *store.Conn, run *rules.Run, d detail) (steps []job.StepInfo, er
 	rows, err := db.PartsOf(run, d.readLimit())
 	for _, row := range rows {
 		step := rules.StepOf(row)
-		info := job.StepInfo{Name: step.Name, Job: step.Job, After: step.After, State: row.State, Result: d.cut(rules.ShownResult(row.Result))}
-		info.ResultPhrase = rules.ReasonIn(row.ResultState(), info.Result)
-		info.CutReason = d.whyCut(row.Result)
+		info := job.StepInfo{Name: step.Name, Job: step.Job, After: step.After, State: row.State, Result: d.cut(rules.ShownResult(row.Result()))}
+		info.ResultPhrase = d.phrase(row.Reason)
+		info.CutReason = d.whyCut(row.Result())
 		if row.StartedAt != 0 {
-			info.RunID = row.AttemptID
+			info.RunID = row.StepRunID
 		}
 		steps = append(steps, info)
 	}

@@ -83,16 +83,16 @@ func TestRowsComeBackAsTheyWereWritten(t *testing.T) {
 	// fill gives a row values that depend on n.
 	fill := func(r *rules.Run, n int) {
 		text := func(shift int) string { return texts[(n+shift)%len(texts)] }
-		r.Params, r.Result, r.Address, r.Verbatim, r.EndedAt, r.DueAt = text(0), text(1), text(2), n%2 == 0, int64(n%3)-1, rules.Never-int64(n)
+		r.Params, r.Output, r.Address, r.Verbatim, r.EndedAt, r.DueAt = text(0), text(1), text(2), n%2 == 0, int64(n%3)-1, rules.Never-int64(n)
 		if n%100 == 0 { // together they need several statements
-			r.Params, r.Result = long, strings.Repeat("w", job.MaxResultBytes)
+			r.Params, r.Output = long, strings.Repeat("w", job.MaxResultBytes)
 		}
 	}
 	onEachPool(t, func(t *testing.T, s *Store) {
 		rows, ids := make([]*rules.Run, 2000), make([]int64, 2000)
 		for i := range rows {
 			ids[i] = 1<<52 + int64(i)
-			rows[i] = &rules.Run{ID: ids[i], JobID: 1, Slot: ids[i], State: job.Succeeded}
+			rows[i] = &rules.Run{ID: ids[i], JobID: 1, PartitionNo: 2, Slot: ids[i], State: job.Succeeded}
 			fill(rows[i], i)
 		}
 		check := func(after string) {

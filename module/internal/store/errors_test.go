@@ -37,8 +37,8 @@ func TestADuplicateIsALostRace(t *testing.T) {
 		prepared(t, db)
 		isOnly(t, db.Exec(addCatalogAgain).Error, lostRace)
 
-		ok(t, db.Exec("INSERT INTO belfry_runs (id, params, result, late_result) VALUES (1, '', '', '')").Error)
-		isOnly(t, db.Exec("INSERT INTO belfry_runs (id, params, result, late_result) VALUES (2, '', '', '')").Error, lostRace)
+		ok(t, db.Exec("INSERT INTO belfry_runs (id, params, output, error, step, late_result) VALUES (1, '', '', '', '', '')").Error)
+		isOnly(t, db.Exec("INSERT INTO belfry_runs (id, params, output, error, step, late_result) VALUES (2, '', '', '', '', '')").Error, lostRace)
 		isOnly(t, db.Exec("INSERT INTO belfry_counters (name, value) VALUES ('new', NULL)").Error, otherError)
 	})
 }

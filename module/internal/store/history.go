@@ -26,8 +26,9 @@ func groupOf(state job.State) int64 {
 	return int64(slices.Index(groupedStates(), state) + 1)
 }
 
-// setIndexColumns sets the columns that exist only for the indexes.
+// setIndexColumns sets the columns that say only where a row is found.
 func setIndexColumns(r *rules.Run) {
+	r.PartitionNo = rules.PartitionOf(r.JobID)
 	r.StateID = r.JobID
 	r.StateGroup = groupOf(r.State)
 	if r.Phase == rules.Done {

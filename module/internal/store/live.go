@@ -10,7 +10,7 @@ import (
 
 // Runs reads rows by id.
 func (c *Conn) Runs(ids []int64) ([]*rules.Run, error) {
-	return allIn[*rules.Run](c, "SELECT * FROM ~runs"+c.using("")+" WHERE {id}", ids)
+	return converted(allIn[*rules.Run](c, "SELECT * FROM ~runs"+c.using("")+" WHERE {id}", ids))
 }
 
 // LiveIDs returns the ids of the jobs' rows in the given phases.

@@ -19,11 +19,14 @@ type liveTable struct {
 // liveRow is a row of the live table.
 type liveRow struct {
 	ID             int64
+	PartitionNo    rules.Partition
 	Phase          rules.Phase
 	StateID, DueAt int64
 }
 
-func liveRowOf(r *rules.Run) *liveRow { return &liveRow{r.ID, r.Phase, r.StateID, r.DueAt} }
+func liveRowOf(r *rules.Run) *liveRow {
+	return &liveRow{r.ID, r.PartitionNo, r.Phase, r.StateID, r.DueAt}
+}
 
 // live is the FROM and WHERE of a query that needs only the columns of a liveRow.
 func (c *Conn) live(phases rules.Phases) string {
@@ -65,7 +68,8 @@ func (c *Conn) writeLive(added []*rules.Run, changed []Edit[rules.Run]) error {
 	}
 	for _, e := range changed {
 		switch {
-		case e.Was.Phase == e.Now.Phase && e.Was.DueAt == e.Now.DueAt:
+		case e.Was.Phase == rules.Done && e.Now.Phase == rules.Done:
+		case *liveRowOf(e.Was) == *liveRowOf(e.Now):
 		case e.Was.Phase == rules.Done:
 			begun = append(begun, liveRowOf(e.Now))
 		case e.Now.Phase == rules.Done:

@@ -1,8 +1,6 @@
 package store
 
 import (
-	"slices"
-
 	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
@@ -14,8 +12,10 @@ func (c *Conn) WriteOutput(out *rules.Output) error {
 	for _, j := range out.Jobs {
 		states.add(j.Change)
 		for _, r := range j.Runs {
-			setIndexColumns(r.Now)
-			runs.add(r)
+			if r.Differs() {
+				setIndexColumns(r.Now)
+				runs.add(r)
+			}
 		}
 	}
 	for _, f := range out.Backfills {
@@ -24,7 +24,7 @@ func (c *Conn) WriteOutput(out *rules.Output) error {
 	return inOrder(
 		// The states go first: their update is what detects a rival on a database that ignores locking reads.
 		func() error { return c.writeStates(states) },
-		func() error { return runs.write(c, c.runs, nil) },
+		func() error { return c.writeRuns(runs) },
 		func() error { return c.writeLive(runs.added, runs.changed) },
 		func() error { return insertRows(c, c.attempts, out.PastAttempts) },
 		func() error { return c.noteLateResults(out.LateResults) },
@@ -35,8 +35,24 @@ func (c *Conn) WriteOutput(out *rules.Output) error {
 }
 
 func (c *Conn) writeStates(states changes[rules.JobState]) error {
-	version := slices.IndexFunc(c.states.columns, func(col column) bool { return col.name == "version" })
-	return states.write(c, c.states, &c.states.columns[version])
+	return states.write(c, c.states, c.states.column("version"))
+}
+
+// writeRuns writes every column of a row that was converted as it was read, since its Was is not what is stored.
+func (c *Conn) writeRuns(runs changes[rules.Run]) error {
+	var current, old []Edit[rules.Run]
+	for _, e := range runs.changed {
+		if e.Was.PartitionNo == 0 {
+			old = append(old, e)
+		} else {
+			current = append(current, e)
+		}
+	}
+	return inOrder(
+		func() error { return updateRows(c, c.runs, current, nil) },
+		func() error { return overwriteRows(c, c.runs, old) },
+		func() error { return insertRows(c, c.runs, runs.added) },
+	)
 }
 
 func inOrder(steps ...func() error) error {

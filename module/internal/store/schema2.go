@@ -8,7 +8,8 @@ import (
 	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
-// secondSchema changes only the definitions of the large tables, and none of their rows. It alters each table at most once.
+// secondSchema changes only the definitions of the large tables, and leaves their rows to [Conn.ConvertOldRows].
+// It alters each table at most once.
 func secondSchema(s *Store) []string {
 	first := map[string]table{}
 	for _, t := range s.firstTables() {
@@ -24,19 +25,19 @@ func secondSchema(s *Store) []string {
 	return slices.Concat(
 		s.alter(gates),
 		s.alter(alteration{table: first["runs"],
-			renames: "live_job>state_id shelf>state_group dues>due_times stamp>assigned_version yields>is_backfill flow>is_workflow",
-			columns: "partition_no eligible_at priority tenant:key entity:key"}),
+			renames: "live_job>state_id shelf>state_group dues>due_times stamp>assigned_version yields>is_backfill flow>is_workflow result>output",
+			columns: "partition_no eligible_at priority step_run_id waits_for after_failure:bool worst_part:word tenant:key entity:key reason:key error:text step:text"}),
 		live,
 		s.replaceGates(gates.result()),
-		s.alter(alteration{table: first["attempts"], columns: "partition_no"}),
-		s.alter(alteration{table: first["inbox"], renames: "yields>is_backfill", columns: "partition_no repeats priority tenant:key entity:key",
+		s.alter(alteration{table: first["attempts"], renames: "result>output", columns: "partition_no reason:key error:text"}),
+		s.alter(alteration{table: first["inbox"], renames: "yields>is_backfill", columns: "partition_no repeats priority tenant:key entity:key reason:key",
 			indexes: []index{{name: "key", on: "key_digest", where: "key_digest <> ''"}}}),
 		s.createDrains(),
 		s.alter(alteration{table: first["instances"], columns: "ended_token:text state_by_handler:bool"}),
 		s.alter(alteration{table: first["nodes"], columns: "problems:text"}),
 		s.alter(alteration{table: first["alerts"], columns: "streak busy_until tries recipient:key title:text"}),
 		s.alter(alteration{table: first["logs"], renames: "spared>counted"}),
-		[]string{s.sql("UPDATE ~logs SET counted = FALSE WHERE counted = TRUE")},
+		[]string{s.markOldRows()},
 		s.create(table{name: "log_sizes", key: "attempt_id", columns: "attempt_id job_id space stored_at evicted spared:bool",
 			indexes: []index{{name: "age", on: "job_id, spared, stored_at"}}}),
 		s.create(table{name: "log_usage", key: "job_id", columns: "job_id space", indexes: []index{{name: "space", on: "space"}}}),

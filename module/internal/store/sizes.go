@@ -35,7 +35,7 @@ func (c *Conn) sizesOf(query string, ids []int64) (sizes []Size, _ error) {
 
 // RunSizes returns those of runs, in the order given.
 func (c *Conn) RunSizes(ids []int64) ([]Size, error) {
-	return c.sizesOf("SELECT id, "+c.bytesOf("params", "result", "late_result")+" AS bytes FROM ~runs WHERE {id}", ids)
+	return c.sizesOf("SELECT id, "+c.bytesOf("params", "output", "error", "late_result")+" AS bytes FROM ~runs WHERE {id}", ids)
 }
 
 // JobSizes returns those of jobs, in the order given.

@@ -12,6 +12,15 @@ type Edit[T any] struct{ Was, Now *T }
 // updateRows sorts the edits, and writes the columns that differ. With a guard, a row is written
 // only if that column is still as it was read, and errRace says that one was not.
 func updateRows[T any](c *Conn, l *layout, edits []Edit[T], guard *column) error {
+	return writeEdits(c, l, edits, guard, (*update).differs)
+}
+
+// overwriteRows is updateRows for all columns, whether they differ or not.
+func overwriteRows[T any](c *Conn, l *layout, edits []Edit[T]) error {
+	return writeEdits(c, l, edits, nil, func(*update, column) bool { return true })
+}
+
+func writeEdits[T any](c *Conn, l *layout, edits []Edit[T], guard *column, wanted func(*update, column) bool) error {
 	keyOf := func(e Edit[T]) int64 { return reflect.ValueOf(e.Now).Elem().Field(0).Int() }
 	slices.SortFunc(edits, func(a, b Edit[T]) int { return cmp.Compare(keyOf(a), keyOf(b)) })
 	allWas, allNow := make([]reflect.Value, len(edits)), make([]reflect.Value, len(edits))
@@ -23,11 +32,8 @@ func updateRows[T any](c *Conn, l *layout, edits []Edit[T], guard *column) error
 		u := update{layout: l, was: allWas[:n], now: allNow[:n], guard: guard}
 		allWas, allNow = allWas[n:], allNow[n:]
 		for _, col := range l.columns[1:] {
-			for i := range n {
-				if col.of(u.was[i]) != col.of(u.now[i]) {
-					u.changed = append(u.changed, col)
-					break
-				}
+			if wanted(&u, col) {
+				u.changed = append(u.changed, col)
 			}
 		}
 		if len(u.changed) == 0 {
@@ -51,4 +57,17 @@ type update struct {
 	was, now []reflect.Value
 	changed  []column
 	guard    *column
+}
+
+func (u *update) differs(col column) bool {
+	for i := range u.now {
+		if col.of(u.was[i]) != col.of(u.now[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+func (l *layout) column(name string) *column {
+	return &l.columns[slices.IndexFunc(l.columns, func(col column) bool { return col.name == name })]
 }

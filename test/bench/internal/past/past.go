@@ -124,9 +124,10 @@ func (s Size) addPast(db *gorm.DB) error {
 	numbered := fmt.Sprintf("(SELECT id - %d AS n, id, executor_id, executor_key FROM belfry_jobs) AS j", FirstJob)
 	addRuns := func(id, jobID, executorID, at, where string) {
 		do(`INSERT INTO belfry_runs (id, attempt_id, job_id, executor_id, scheduled_at, slot, started_at, attempt_at, ended_at, state, outcome, state_group,
-				cause, number, via, address, params, result, late_result)
+				cause, number, via, address, params, output, error, step, late_result, partition_no)
 			SELECT run, run, job, executor, due, run, due + 4, due + 4, due + 200 + run %% 900, state, state, CASE WHEN state = 'failed' THEN 1 ELSE 0 END,
-				'schedule', 1, 1, 'worker-7.shop.example:4711', '', '1,200 rows written', ''
+				'schedule', 1, 1, 'worker-7.shop.example:4711', '',
+				CASE WHEN state = 'failed' THEN '' ELSE '1,200 rows written' END, CASE WHEN state = 'failed' THEN 'the ledger is locked' ELSE '' END, '', '', job %% 64 + 1
 			FROM (SELECT %s AS run, %s AS job, %s AS executor, %s AS due, CASE WHEN (%[1]s) %% 9973 %% 50 = 0 THEN 'failed' ELSE 'succeeded' END AS state
 				FROM %[5]s WHERE %[6]s) AS r`, id, jobID, executorID, at, numbered, where)
 	}
