@@ -150,6 +150,7 @@ func (e *Engine) Start(ctx context.Context) error {
 	e.Every("store the tallies", talliesEvery, nil, e.writeTallies)
 	e.Every("forget unused plans", plansKept, nil, e.plans.age)
 	e.Every("forget old rows", purgeEvery, nil, e.forgetRows)
+	e.Loop(e.convertOldRows)
 	if control == nil || !control.Exact {
 		e.Loop(e.purgeHistory)
 	}

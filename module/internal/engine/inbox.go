@@ -28,7 +28,7 @@ func (e *Engine) PostTrigger(c *store.Conn, jobID int64, t *Trigger) (int64, err
 		id = rules.RandomIDs + rand.Int64N(rules.RandomIDs)
 	}
 	if earlier != 0 { // this is read after the message that makes that run
-		return earlier, c.Post(&rules.Message{ID: id, JobID: jobID, PostedAt: max(now, postedAt+1), Kind: rules.StartMessage, Repeats: earlier})
+		return earlier, c.Post(&rules.Message{ID: id, JobID: jobID, PartitionNo: rules.PartitionOf(jobID), PostedAt: max(now, postedAt+1), Kind: rules.StartMessage, Repeats: earlier})
 	}
 	err = c.Post(new(t.Message(id, now)))
 	if err == nil {

@@ -55,7 +55,7 @@ func (m *rowCache) remember(jobs []rules.JobChange, now int64) {
 		for _, change := range j.Runs {
 			r := change.Now
 			delete(m.rows, r.ID)
-			small := len(r.Params)+len(r.Result)+len(r.LateResult) < rememberBytes
+			small := len(r.Params)+len(r.Step)+len(r.Result())+len(r.LateResult) < rememberBytes
 			if r.Phase.In(rules.AdmittedPhases) && small && len(m.rows) < rememberMost {
 				m.rows[r.ID] = cachedRow{new(*r), c.first, now}
 			}

@@ -27,7 +27,7 @@ func TestARowIsRecalledOnlyWhileEveryVersionSinceHasBeenOurs(t *testing.T) {
 	running := func(id int64) rules.Run { return rules.Run{ID: id, Phase: rules.Running} }
 
 	write(10, 11, running(1), running(2), running(3))
-	write(11, 12, rules.Run{ID: 2, Phase: rules.Done}, rules.Run{ID: 3, Phase: rules.Running, Result: strings.Repeat("x", rememberBytes)})
+	write(11, 12, rules.Run{ID: 2, Phase: rules.Done}, rules.Run{ID: 3, Phase: rules.Running, Output: strings.Repeat("x", rememberBytes)})
 	expect("after two commits of ours", 12, 1, true)
 	expect("a row that has ended", 12, 2, false)
 	expect("a row that has grown too large", 12, 3, false)

@@ -60,7 +60,7 @@ func (b *batch) carryCursors(j *heldJob, p *Plan) []cursor {
 }
 
 // skipOverdue records the due times up to now as skipped, and moves the cursor past them.
-func (b *batch) skipOverdue(j *heldJob, t *timetable.Table, c *cursor, reason string) {
+func (b *batch) skipOverdue(j *heldJob, t *timetable.Table, c *cursor, reason Reason) {
 	if c.due <= 0 || c.due > b.Now {
 		return
 	}
@@ -71,7 +71,7 @@ func (b *batch) skipOverdue(j *heldJob, t *timetable.Table, c *cursor, reason st
 	c.moveTo(t, t.Resume(c.due, b.Now), skipped)
 }
 
-func (b *batch) skipAllOverdue(j *heldJob, reason string) {
+func (b *batch) skipAllOverdue(j *heldJob, reason Reason) {
 	for i, t := range j.plan.Tables {
 		b.skipOverdue(j, t, &j.cursors[i], reason)
 	}

@@ -64,7 +64,7 @@ func (s *Store) checkRun(r *rules.Run) error {
 	if r.Phase == rules.Done && (r.State == "" || !r.State.Final()) {
 		return fmt.Errorf("run %d is Done in the state %q", r.ID, r.State)
 	}
-	if r.ParentID != 0 { // a step's Pending counts other steps
+	if r.ParentID != 0 { // it has no parts
 		return nil
 	}
 	unfinished := int64(len(s.where(idsOf(s.parts[r.ID]), func(part *rules.Run) bool { return part.Phase != rules.Done })))

@@ -90,7 +90,7 @@ func (n *Node) cancelRepeatedBackfills(jobID int64) error {
 		if f.Made >= n.memory.backfillRuns[id] {
 			continue
 		}
-		cancel := rules.CancelBackfill{ID: id, Reason: "the database was rolled back after the backfill had gone further"}
+		cancel := rules.CancelBackfill{ID: id, Reason: rules.BackfillRepeatedReason}
 		if _, err := n.Do(jobID, cancel); err != nil {
 			return err
 		}

@@ -2,7 +2,6 @@ package transport
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -97,7 +96,7 @@ func (s stream) groupByInstance(open []rules.OpenAttempt) map[int64]map[int64]*r
 		case instance != nil:
 			s.node.Tell(o.Event(rules.Undelivered))
 		default:
-			s.node.Tell(o.Lost(fmt.Sprintf(rules.SilentReason, o.Address)))
+			s.node.Tell(o.Lost(rules.SilentReason.With(o.Address)))
 		}
 	}
 	return byInstance

@@ -3,7 +3,6 @@ package transport
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 
 	"github.com/belfryhq/belfry/module/internal/rules"
@@ -240,7 +239,7 @@ func (x *xxlJob) judge(q question, askedAt int64, idle, answered bool) {
 	case q.failingSince == 0:
 		q.failingSince = now
 	case q.instance.Gone || q.instance.Permanent && now > q.failingSince+silentLimit || now > q.failingSince+deafLimit:
-		x.node.Tell(q.Lost(fmt.Sprintf(rules.UnreachableReason, q.Address)))
+		x.node.Tell(q.Lost(rules.UnreachableReason.With(q.Address)))
 	}
 }
 
@@ -254,7 +253,7 @@ func (x *xxlJob) judgeIdle(q question, now int64) {
 	resending := q.AttemptAt < outageAt && now < min(outageAt, q.idleSince)+rules.ResendWait.Milliseconds()
 	heldUp := q.ended && now < q.idleSince+knownResultWait
 	if !resending && !heldUp {
-		x.node.Tell(q.Absent(fmt.Sprintf(rules.NotRunningReason, q.Address)))
+		x.node.Tell(q.Absent(rules.NotRunningReason.With(q.Address)))
 	}
 }
 
