@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"database/sql"
-	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -162,7 +161,7 @@ func TestAJobStateThatChangedMeanwhileIsNotOverwritten(t *testing.T) {
 		ok(t, write([]*rules.JobState{a, b}))
 		winner := &rules.JobState{ID: 2, JobID: 2, Version: 3, StoredRuns: 7, Cursors: "[1]"}
 		ok(t, write(nil, Edit[rules.JobState]{b, winner}))
-		if err := write(nil, Edit[rules.JobState]{a, &rules.JobState{ID: 1, JobID: 1, Version: 4}}, Edit[rules.JobState]{b, &rules.JobState{ID: 2, JobID: 2, Version: 4}}); !errors.Is(err, errRace) {
+		if err := write(nil, Edit[rules.JobState]{a, &rules.JobState{ID: 1, JobID: 1, Version: 4}}, Edit[rules.JobState]{b, &rules.JobState{ID: 2, JobID: 2, Version: 4}}); !Retryable(err) {
 			t.Fatalf("want a lost race, got %v", err)
 		}
 		states, err := Get(t.Context(), s, func(c *Conn) ([]*rules.JobState, error) { return c.JobStates([]int64{1, 2}) })

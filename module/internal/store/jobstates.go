@@ -2,7 +2,6 @@ package store
 
 import (
 	"fmt"
-	"strconv"
 
 	"github.com/belfryhq/belfry/module/internal/rules"
 )
@@ -45,20 +44,7 @@ func (c *Conn) StalledExecutors() ([]rules.JobState, error) {
 	return all[rules.JobState](c, "SELECT stalled_on, MAX(stall) AS stall FROM ~states WHERE stalled_on > 0 GROUP BY stalled_on")
 }
 
-// LockJobStates waits for the jobs' states.
-func (c *Conn) LockJobStates(jobIDs []int64) ([]*rules.JobState, error) {
-	return allIn[*rules.JobState](c, "SELECT * FROM ~states"+c.using("")+" WHERE {id} ORDER BY id"+c.forUpdate(), jobIDs)
-}
-
 // JobStates reads the jobs' states without locking them.
 func (c *Conn) JobStates(jobIDs []int64) ([]*rules.JobState, error) {
 	return allIn[*rules.JobState](c, "SELECT * FROM ~states WHERE {id}", jobIDs)
-}
-
-// LockRunning serializes the starts of an executor's attempts, and counts those it has open.
-func (c *Conn) LockRunning(executorID int64) (int64, error) {
-	if err := c.Bump(Counter("limit:"+strconv.FormatInt(executorID, 10)), 1); err != nil {
-		return 0, err
-	}
-	return one[int64](c, "SELECT COUNT(*) FROM "+c.liveRuns(rules.OpenPhases)+" AND executor_id = ?", executorID)
 }

@@ -1,5 +1,11 @@
 package store
 
+import (
+	"fmt"
+
+	"github.com/belfryhq/belfry/module/internal/rules"
+)
+
 // Node is a row of the nodes table.
 type Node struct {
 	ID         int64 `gorm:"autoIncrement:false"`
@@ -17,10 +23,14 @@ type Node struct {
 	Plugins string
 	// Problems is its job.Problem list as JSON, or empty.
 	Problems string
+	// AnyOpen is not stored. It says that the cluster had open attempts when the row was read, which spares an idle node a query.
+	AnyOpen bool `gorm:"-"`
 }
 
 // Nodes returns every node that has not been declared dead.
-func (c *Conn) Nodes() ([]Node, error) { return all[Node](c, "SELECT * FROM ~nodes ORDER BY id") }
+func (c *Conn) Nodes() ([]Node, error) {
+	return all[Node](c, "SELECT n.*, EXISTS (SELECT 1 FROM "+c.live(rules.OpenPhases)+") AS any_open FROM ~nodes n ORDER BY id")
+}
 
 // AddNode stores a node under a new id.
 func (c *Conn) AddNode(n *Node) (err error) {
@@ -43,9 +53,13 @@ func (c *Conn) RenewNode(n Node) (bool, error) {
 	return rows > 0, err
 }
 
-// Nudge asks a node to look at its open attempts now.
+// Nudge asks a node to look now at its open attempts, and for due jobs.
 func (c *Conn) Nudge(nodeID int64) error {
-	return c.do("UPDATE ~nodes SET nudges = nudges + 1 WHERE id = ?", nodeID)
+	const update = "UPDATE ~nodes SET nudges = nudges + 1 WHERE id = ?"
+	if c.traits.nudgeAndNotify == "" {
+		return c.do(update, nodeID)
+	}
+	return c.do(fmt.Sprintf(c.traits.nudgeAndNotify, update), nodeID, c.channel(nodeID))
 }
 
 // RemoveNode removes a node, with its in-process instance, if its lease ends before the given time.

@@ -10,7 +10,7 @@ import (
 type Edit[T any] struct{ Was, Now *T }
 
 // updateRows sorts the edits, and writes the columns that differ. With a guard, a row is written
-// only if that column is still as it was read, and errRace says that one was not.
+// only if that column is still as it was read, and ErrRace says that one was not.
 func updateRows[T any](c *Conn, l *layout, edits []Edit[T], guard *column) error {
 	return writeEdits(c, l, edits, guard, (*update).differs)
 }
@@ -40,12 +40,8 @@ func writeEdits[T any](c *Conn, l *layout, edits []Edit[T], guard *column, wante
 			continue
 		}
 		c.traits.batcher.update(&u, c.using(""))
-		affected, err := c.exec(string(u.text), u.args)
-		if err != nil {
+		if err := c.exec(&u.statement); err != nil {
 			return err
-		}
-		if guard != nil && affected != int64(n) {
-			return errRace
 		}
 	}
 	return nil
