@@ -88,8 +88,8 @@ func (a API) ListNodes(ctx context.Context) ([]job.NodeInfo, error) {
 		nodes, err := store.Get(ctx, c.Engine.Store, (*store.Conn).Nodes)
 		for _, n := range nodes {
 			info := job.NodeInfo{ID: n.ID, Name: n.Name, APIOnly: n.APIOnly, StartedAt: service.Time(n.StartedAt), Problems: c.Engine.ProblemsOf(n)}
-			if n.Unreachable != "" {
-				info.Unreachable = strings.Split(n.Unreachable, "\n")
+			if n.OutOfReach != "" {
+				info.Unreachable = strings.Split(n.OutOfReach, "\n")
 			}
 			err = cmp.Or(err, json.Unmarshal([]byte(n.Plugins), &info.Plugins))
 			if n.LeaseUntil >= c.Engine.Now() {

@@ -113,7 +113,7 @@ func (e *Engine) renew(ctx context.Context) error {
 	row := e.lease.row
 	e.lease.mu.Unlock()
 	row.LeaseUntil = e.Now() + leaseTerm.Milliseconds()
-	row.Unreachable = strings.Join(e.Fleet().unreachable(), "\n")
+	row.OutOfReach = strings.Join(e.Fleet().unreachable(), "\n")
 	row.Plugins = e.Plugins()
 	if e.Lease() != 0 { // or it would store a loss that this renewal ends
 		row.Problems = encodeProblems(e.Problems())

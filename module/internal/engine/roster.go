@@ -37,7 +37,7 @@ func (r roster) ids() map[int64]bool {
 // reaching returns the nodes that fire and have not said that they cannot reach an address.
 func (r roster) reaching(address string) (ids []int64) {
 	for _, node := range r {
-		if !node.APIOnly && !slices.Contains(strings.Split(node.Unreachable, "\n"), address) {
+		if !node.APIOnly && !slices.Contains(strings.Split(node.OutOfReach, "\n"), address) {
 			ids = append(ids, node.ID)
 		}
 	}

@@ -17,8 +17,8 @@ type Node struct {
 	SteadySince int64
 	// Nudges rises when another node has changed an attempt that this one must act on.
 	Nudges int64
-	// Unreachable lists addresses, a line each.
-	Unreachable string
+	// OutOfReach lists addresses, a line each.
+	OutOfReach string
 	// Plugins is its job.PluginInfo as JSON.
 	Plugins string
 	// Problems is its job.Problem list as JSON, or empty.
@@ -43,8 +43,8 @@ func (c *Conn) AddNode(n *Node) (err error) {
 
 // RenewNode reports whether the node still exists.
 func (c *Conn) RenewNode(n Node) (bool, error) {
-	result := c.db.Exec(c.sql("UPDATE ~nodes SET lease_until = ?, steady_since = ?, unreachable = ?, plugins = ?, problems = ? WHERE id = ?"),
-		n.LeaseUntil, n.SteadySince, n.Unreachable, n.Plugins, n.Problems, n.ID)
+	result := c.db.Exec(c.sql("UPDATE ~nodes SET lease_until = ?, steady_since = ?, out_of_reach = ?, plugins = ?, problems = ? WHERE id = ?"),
+		n.LeaseUntil, n.SteadySince, n.OutOfReach, n.Plugins, n.Problems, n.ID)
 	if result.Error != nil || result.RowsAffected > 0 {
 		return result.Error == nil, result.Error
 	}

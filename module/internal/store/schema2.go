@@ -24,6 +24,8 @@ func secondSchema(s *Store) []string {
 	}
 	return slices.Concat(
 		s.alter(gates),
+		// Nor can they renew their leases after this, so their work is taken over.
+		s.alter(alteration{table: first["nodes"], renames: "unreachable>out_of_reach", columns: "problems:text"}),
 		s.alter(alteration{table: first["runs"],
 			renames: "live_job>state_id shelf>state_group dues>due_times stamp>assigned_version yields>is_backfill flow>is_workflow result>output",
 			columns: "partition_no eligible_at priority step_run_id waits_for after_failure:bool worst_part:word tenant:key entity:key reason:key error:text step:text"}),
@@ -34,7 +36,6 @@ func secondSchema(s *Store) []string {
 			indexes: []index{{name: "key", on: "key_digest", where: "key_digest <> ''"}}}),
 		s.createDrains(),
 		s.alter(alteration{table: first["instances"], columns: "ended_token:text state_by_handler:bool"}),
-		s.alter(alteration{table: first["nodes"], columns: "problems:text"}),
 		s.alter(alteration{table: first["alerts"], columns: "streak busy_until tries recipient:key title:text"}),
 		s.alter(alteration{table: first["logs"], renames: "spared>counted"}),
 		[]string{s.markOldRows()},
