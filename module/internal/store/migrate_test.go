@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/belfryhq/belfry/internal/testkit/testdb"
@@ -12,24 +11,13 @@ import (
 
 func TestSixNodesMigrateAtOnce(t *testing.T) {
 	onEachDB(t, func(t *testing.T, url string) {
-		stores, errs := make([]*Store, 6), make([]error, 6)
-		for i := range stores {
-			stores[i] = newStore(t, testdb.Open(t, url))
-		}
-		var nodes sync.WaitGroup
-		for i, s := range stores {
-			nodes.Go(func() { errs[i] = s.Prepare(t.Context(), true) })
-		}
-		nodes.Wait()
-		for _, err := range errs {
-			ok(t, err)
-		}
+		migrateWithSixNodes(t, url)
 		var versions []int64
 		ok(t, testdb.Open(t, url).Raw("SELECT version FROM belfry_migrations").Scan(&versions).Error)
 		if len(versions) != len(migrations()) {
 			t.Errorf("the recorded versions are %v", versions)
 		}
-		if first := count(t, stores[0], JobIDs); first != 1_000_000_000 {
+		if first := count(t, prepared(t, testdb.Open(t, url)), JobIDs); first != 1_000_000_000 {
 			t.Errorf("job ids start at %d", first)
 		}
 	})
