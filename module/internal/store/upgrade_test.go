@@ -7,11 +7,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"gorm.io/gorm"
 
 	"github.com/belfryhq/belfry/internal/testkit/testdb"
 	"github.com/belfryhq/belfry/module/internal/rules"
+	"github.com/belfryhq/belfry/module/job"
 )
 
 func execScript(t *testing.T, db *gorm.DB, script string) {
@@ -192,6 +194,29 @@ func TestANewDatabaseHasNoOldRows(t *testing.T) {
 	onEachDB(t, func(t *testing.T, url string) {
 		if last := count(t, prepared(t, testdb.Open(t, url)), LastOldID); last != 0 {
 			t.Errorf("the cursor is at %d", last)
+		}
+	})
+}
+
+func TestTheConversionDoesNotUndoWhatABatchWritesMeanwhile(t *testing.T) {
+	onEachServer(t, func(t *testing.T, s *Store) {
+		old := &rules.Run{ID: 1, JobID: 1, State: job.Failed, Outcome: job.Failed, Output: "out of paper"}
+		ok(t, s.Tx(t.Context(), func(c *Conn) error { return insertRows(c, c.runs, []*rules.Run{old}) }))
+		rerun := rules.Run{ID: 1, JobID: 1, PartitionNo: rules.PartitionOf(1), State: job.Succeeded, Output: "done"}
+		conversion := make(chan error, 1)
+		ok(t, s.Tx(t.Context(), func(batch *Conn) error {
+			err := overwriteRows(batch, batch.runs, []Edit[rules.Run]{{old, &rerun}})
+			go func() { conversion <- s.Tx(t.Context(), func(c *Conn) error { return c.convertRuns(1, 1) }) }()
+			time.Sleep(300 * time.Millisecond) // for it to read the row as it was
+			return err
+		}))
+		if err := <-conversion; !Retryable(err) && !IsLockTimeout(err) {
+			ok(t, err)
+		}
+		rows, err := Get(t.Context(), s, func(c *Conn) ([]*rules.Run, error) { return c.Runs([]int64{1}) })
+		ok(t, err)
+		if *rows[0] != rerun {
+			t.Errorf("stored %+v", *rows[0])
 		}
 	})
 }
