@@ -180,6 +180,7 @@ func (e *Engine) Start(ctx context.Context) error {
 // Upkeep starts the work on history, on which firing does not depend.
 func (e *Engine) Upkeep() {
 	e.Every("store the tallies", talliesEvery, nil, e.writeTallies)
+	e.Loop(e.convertOldRows)
 	control := e.clock.control.Load()
 	if control == nil || !control.Exact {
 		e.Loop(e.purgeHistory)

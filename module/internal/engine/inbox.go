@@ -41,7 +41,7 @@ func (e *Engine) PostTrigger(c Conn, jobID int64, t *Trigger) (int64, error) {
 		id = rules.RandomIDs + e.random()%rules.RandomIDs
 	}
 	if earlier != 0 { // this is read after the message that makes that run
-		return earlier, c.Post(&rules.Message{ID: id, JobID: jobID, PostedAt: max(now, postedAt+1), Kind: rules.StartMessage, Repeats: earlier})
+		return earlier, c.Post(&rules.Message{ID: id, JobID: jobID, PartitionNo: rules.PartitionOf(jobID), PostedAt: max(now, postedAt+1), Kind: rules.StartMessage, Repeats: earlier})
 	}
 	err = c.Post(new(t.Message(id, now)))
 	if err != nil {
