@@ -134,7 +134,7 @@ func (e *Engine) moveBookmark(claimed []*rules.Job, until time.Time) {
 	}
 }
 
-// share divides the jobs among the nodes where locks cannot. It only spares them races, so nodes need not agree on it.
+// share divides the partitions among the nodes where locks cannot. It only spares them races, so nodes need not agree on it.
 func (e *Engine) share() (share store.Share) {
 	if !e.db.LocksAreLocal() {
 		return share

@@ -6,7 +6,7 @@ import (
 	"github.com/belfryhq/belfry/module/internal/rules"
 )
 
-// Share is the jobs whose ids leave N when divided by Of, and those that some node could not read. The zero value is all of them.
+// Share is the jobs whose partitions leave N when divided by Of, and those that some node could not read. The zero value is all of them.
 type Share struct{ N, Of int }
 
 // Place is where a job stands in the order of claiming.
@@ -17,7 +17,7 @@ type Place struct{ WakeAt, JobID int64 }
 func (c *Conn) ClaimDue(now, unreadableBy int64, after Place, share Share, limit int) ([]*rules.JobState, error) {
 	var ours string
 	if share.Of > 1 {
-		ours = fmt.Sprintf(" AND (id %% %d = %d OR stall = %d)", share.Of, share.N, rules.Unreadable)
+		ours = fmt.Sprintf(" AND (partition_no %% %d = %d OR stall = %d)", share.Of, share.N, rules.Unreadable)
 	}
 	args := []any{after.WakeAt, after.JobID, now}
 	if unreadableBy < now {
