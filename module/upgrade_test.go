@@ -29,6 +29,9 @@ func (s site) loadPhases() *gorm.DB {
 	for statement := range strings.SplitSeq(strings.TrimSpace(schema+s.readText("testdata/phases/rows.sql")), ";\n\n") {
 		s.ok(second(pool.Exec(statement)))
 	}
+	if db.Migrator().HasTable("belfry_live") {
+		s.ok(db.Exec("INSERT INTO belfry_live SELECT id, phase, live_job, due_at FROM belfry_runs WHERE phase > 0").Error)
+	}
 	return db
 }
 

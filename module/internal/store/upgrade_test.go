@@ -34,6 +34,9 @@ func firstVersion(t *testing.T, url string) *gorm.DB {
 	rows, err := os.ReadFile("../../testdata/phases/rows.sql")
 	ok(t, err)
 	execScript(t, db, string(rows))
+	if db.Migrator().HasTable("belfry_live") {
+		execScript(t, db, "INSERT INTO belfry_live SELECT id, phase, live_job, due_at FROM belfry_runs WHERE phase > 0")
+	}
 	return db
 }
 
