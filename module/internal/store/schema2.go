@@ -59,7 +59,7 @@ func (s *Store) replaceGates(gates table) []string {
 			"stalled_on stalled_at stall no_instance_since deadline_at failures streak failed_run failed_at usual_duration " +
 			"slow_at succeeded_at alerted alert_expiry stored_runs oldest_at tenant:key entity:key cursors:text routes:text",
 		indexes: []index{
-			{name: "entity", unique: true, on: "job_id, tenant, entity", where: "id <> job_id"},
+			{name: "entity", unique: true, on: "job_id, tenant, entity, partition_no", where: "id <> job_id"},
 			{name: "wake", on: "wake_at, id"},
 			{name: "stalled", on: "stalled_on, stalled_at", where: "stalled_on > 0"},
 			{name: "failed", on: "failed_at, id", where: "failed_at > 0"},
