@@ -65,11 +65,12 @@ func (e *Engine) listen(ctx context.Context) {
 		}
 		listening, stop := context.WithTimeout(ctx, listenFor)
 		err := contain(func() error { return e.db.Listen(listening, e.nodeID(), e.nudger.hear) })
+		failed := listening.Err() == nil
 		stop()
 		if errors.Is(err, errors.ErrUnsupported) {
 			return
 		}
-		if err != nil {
+		if failed {
 			e.Log.WithError(err).Debug("belfry cannot listen for other nodes, and polls instead")
 			_ = wait.Sleep(ctx, retryAfter)
 		}

@@ -82,7 +82,7 @@ type sqlStateError interface {
 }
 
 func (postgres) classify(err error) errorKind {
-	coded, ok := err.(sqlStateError)
+	coded, ok := err.(sqlStateError) //nolint:errorlint // findError does the unwrapping
 	if !ok {
 		return otherError
 	}

@@ -10,7 +10,7 @@ import (
 // slotsToListen leaves two for the node's other work.
 const slotsToListen = 3
 
-// Listen calls heard whenever another node nudges this one, until ctx ends. Its error is
+// Listen calls heard whenever another node nudges this one, until ctx ends or the connection fails. Its error is
 // [errors.ErrUnsupported] if the database, the driver, a pooler or the size of the pool rules that out.
 func (s *Store) Listen(ctx context.Context, nodeID int64, heard func()) error {
 	if s.traits.nudgeAndNotify == "" || cap(s.slots) < slotsToListen {
@@ -34,9 +34,6 @@ func (s *Store) Listen(ctx context.Context, nodeID int64, heard func()) error {
 		await := pgxConn(driverConn).MethodByName("WaitForNotification")
 		for {
 			_, err := valueAndError(await.Call([]reflect.Value{reflect.ValueOf(ctx)}))
-			if ctx.Err() != nil {
-				return nil
-			}
 			if err != nil {
 				return err
 			}

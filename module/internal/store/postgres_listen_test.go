@@ -21,7 +21,7 @@ func TestANodeHearsItsNudgesOnPostgreSQL(t *testing.T) {
 			nudges++
 		}
 		err := <-ended
-		if listens := s.orm.Name() == "postgres"; listens && err != nil || !listens && !errors.Is(err, errors.ErrUnsupported) {
+		if listens := s.orm.Name() == "postgres"; listens && !errors.Is(err, context.Canceled) || !listens && !errors.Is(err, errors.ErrUnsupported) {
 			t.Errorf("listening ended with %v", err)
 		}
 		poll, err := Get(t.Context(), s, func(c *Conn) (Poll, error) { return c.Poll(node.ID) })
