@@ -46,26 +46,19 @@ func targetOf(d job.Definition) string {
 	return targetHandler
 }
 
-// definitionForm ties all but the schedules and the steps.
+// definitionForm ties all but the schedules and the steps. A word, number, duration or flag needs no line here.
 func definitionForm(d *job.Definition) form {
 	request, script := cmp.Or(d.HTTP, &job.HTTPRequest{}), cmp.Or(d.Script, &job.Script{})
-	f := form{
-		"name": word(&d.Name), "description": text(&d.Description), "owner": word(&d.Owner), "params": text(&d.Params),
-		"verbatim_params": flag(&d.VerbatimParams), "handler": word(&d.Handler), "shared_handler": flag(&d.SharedHandler),
+	f := plainFields(d)
+	delete(f, "renamed_from") // it has no input, and would be emptied
+	maps.Copy(f, form{
+		"description": text(&d.Description), "params": text(&d.Params),
 		"http.method": word(&request.Method), "http.url": word(&request.URL), "http.headers": pairs(&request.Headers, ": "),
 		"http.body": text(&request.Body), "http.success": numbers(&request.Success), "http.async": flag(&request.Async),
 		"script.language": word(&script.Language), "script.source": text(&script.Source),
-		"late": word(&d.Late), "causes": ticks(&d.Causes), "then": list(&d.Then, byLine),
-		"start_within": duration(&d.StartWithin), "overlap_per": word(&d.OverlapPer),
-		"overlap": word(&d.Overlap), "max_running": number(&d.MaxRunning), "max_waiting": number(&d.MaxWaiting),
-		"routing": word(&d.Routing), "labels": exact(&d.Labels, labelLines),
-		"shards.count": number(&d.Shards.Count), "shards.per_instance": flag(&d.Shards.PerInstance),
-		"shards.params": verbatimLines(&d.Shards.Params), "shards.allocation": word(&d.Shards.Allocation),
-		"timeout": duration(&d.Timeout), "failover": flag(&d.Failover), "pause_after": number(&d.PauseAfter),
-		"retry.times": number(&d.Retry.Times), "retry.backoff": duration(&d.Retry.Backoff), "retry.max_backoff": duration(&d.Retry.MaxBackoff),
-		"start_paused":  flag(&d.StartPaused),
-		"retention.age": duration(&d.Retention.Age), "retention.runs": number(&d.Retention.Runs),
-	}
+		"causes": ticks(&d.Causes), "then": list(&d.Then, byLine),
+		"labels": exact(&d.Labels, labelLines), "shards.params": verbatimLines(&d.Shards.Params),
+	})
 	f.alerts(&d.Alerts)
 	return f
 }

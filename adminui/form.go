@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/belfryhq/belfry/internal/fields"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -44,6 +45,24 @@ func (f form) read(sent url.Values) (err error) {
 		}
 	}
 	return err
+}
+
+// plainFields ties those of a value's fields whose type says how.
+func plainFields[T any](value *T) form {
+	f := form{}
+	fields.Each(value, func(path string, field any) {
+		switch field := field.(type) {
+		case *string:
+			f[path] = word(field)
+		case *bool:
+			f[path] = flag(field)
+		case *int:
+			f[path] = number(field)
+		case *job.Duration:
+			f[path] = duration(field)
+		}
+	})
+	return f
 }
 
 // text is taken as it is, spaces and all.

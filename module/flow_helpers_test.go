@@ -199,7 +199,7 @@ func (s site) countersMatch(rows func(string, ...any) int64) {
 	s.Helper()
 	const filling = "is_backfill AND "
 	for counter, condition := range map[string]string{
-		"active_runs": "parent_id = 0 AND phase NOT IN (0, 1, 3)", "queued_runs": "phase = 1", "ready_runs": "phase = 2", "deferred_runs": "phase = 3",
+		"active_runs": "parent_id = 0 AND phase NOT IN (0, 1, 3)", "waiting_runs": "phase = 1", "queued_runs": "phase = 1", "ready_runs": "phase = 2", "deferred_runs": "phase = 3",
 		"backfill_runs": filling + "phase <> 0", "queued_backfill_runs": filling + "phase = 1", "stored_runs": "parent_id = 0",
 		"queued_due_times": "phase = 1 AND cause = 'schedule' AND redo = 0",
 	} {

@@ -2,6 +2,7 @@ package module_test
 
 import (
 	"testing"
+	"time"
 
 	"gorm.io/gorm"
 
@@ -128,5 +129,26 @@ func TestATriggerFollowsANameToItsNewJob(t *testing.T) {
 		b.define("sync")
 		id := a.trigger("sync")
 		wantSame(s, "the new job's run", b.runs("sync")[0].ID, id)
+	})
+}
+
+func TestAResultThatCameInTimeOutlastsALockOfItsJob(t *testing.T) {
+	onEachServer(t, func(s site) {
+		p := s.puppet()
+		n := s.workNode(p.handle)
+		n.define("sync", job.Timeout(time.Hour))
+		id := n.trigger("sync")
+		attempt := p.nextOf(id)
+
+		unlock := n.lockJob("sync")
+		attempt.end(nil)
+		s.eventually("the job has been told of the result", func() bool {
+			var messages int64
+			s.ok(n.db.Table("belfry_inbox").Count(&messages).Error)
+			return messages > 0
+		})
+		n.passTo(2 * time.Hour)
+		unlock()
+		n.reaches(id, job.Succeeded)
 	})
 }

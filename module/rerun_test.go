@@ -1,6 +1,7 @@
 package module_test
 
 import (
+	"context"
 	"errors"
 	"strings"
 	"testing"
@@ -195,5 +196,23 @@ func TestRerunsThatAreRefused(t *testing.T) {
 		s.advance(time.Second)
 		n.hasRuns("mail", "0s running", "1s skipped")
 		s.fails(rerun(n.runs("mail")[1].ID, job.RerunWhole), job.ErrRefused, "backfill")
+	})
+}
+
+func TestARerunThatFailsAgainIsListedAsFailed(t *testing.T) {
+	onEachDB(t, func(s site) {
+		n := s.workNode(func(context.Context, *job.Run) error { return errors.New("no") })
+		n.define("sync")
+		id := n.trigger("sync")
+		n.reaches(id, job.Failed)
+		_, err := n.Rerun(s.Context(), id, job.RerunWhole)
+		s.ok(err)
+		s.eventually("it has failed again", func() bool {
+			run := n.run(id)
+			return run.State == job.Failed && len(run.Attempts) == 2
+		})
+		failed, _, err := n.ListRuns(s.Context(), job.RunQuery{State: job.Failed})
+		s.ok(err)
+		wantSame(s, "failed runs", len(failed), 1)
 	})
 }

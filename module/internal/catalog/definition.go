@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/fields"
 	"github.com/belfryhq/belfry/module/internal/access"
 	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/check"
@@ -103,6 +104,7 @@ func CheckDefinition(c *access.Call, d job.Definition) error {
 		check.Description(d.Description),
 		check.Text("owner", d.Owner, maxOwnerBytes),
 		checkTarget(c, d),
+		checkRanges(d),
 		checkPolicies(d),
 		checkCauses(d),
 		checkThen(d.Then),
@@ -142,6 +144,21 @@ func checkTarget(c *access.Call, d job.Definition) error {
 	))
 }
 
+// checkRanges bounds every duration, and the definition's own counts. Those of its parts have limits of their own.
+func checkRanges(d job.Definition) (err error) {
+	fields.Each(&d, func(path string, field any) {
+		switch field := field.(type) {
+		case *job.Duration:
+			err = cmp.Or(err, check.Duration(path, *field))
+		case *int:
+			if !strings.Contains(path, ".") {
+				err = cmp.Or(err, check.Count(path, *field, maxCount))
+			}
+		}
+	})
+	return err
+}
+
 func checkPolicies(d job.Definition) error {
 	return cmp.Or(
 		check.InvalidIf(len(d.Schedules) > job.MaxSchedules, "schedules", "a job may have at most %d", job.MaxSchedules),
@@ -149,18 +166,10 @@ func checkPolicies(d job.Definition) error {
 		check.Choice("overlap", d.Overlap, job.OverlapQueue, job.OverlapSkip, job.OverlapReplace, job.OverlapAllow),
 		check.Choice("overlap_per", d.OverlapPer, job.OverlapPerJob, job.OverlapPerInstance),
 		checkOverlapPerInstance(d),
-		check.Duration("start_within", d.StartWithin),
 		check.InvalidIf(0 < d.StartWithin && d.StartWithin < job.Duration(time.Second), "start_within", "it must be at least 1s"),
-		check.Count("max_running", d.MaxRunning, maxCount),
 		check.InvalidIf(d.MaxRunning > 1 && d.Overlap != job.OverlapAllow && d.OverlapPer != job.OverlapPerInstance, "max_running", "several runs at once need overlap: allow"),
-		check.Count("max_waiting", d.MaxWaiting, maxCount),
-		check.Duration("timeout", d.Timeout),
 		check.Count("retry.times", d.Retry.Times, job.MaxRetries),
-		check.Duration("retry.backoff", d.Retry.Backoff),
-		check.Duration("retry.max_backoff", d.Retry.MaxBackoff),
 		check.InvalidIf(d.Retry.Times == 0 && d.Retry != job.Retry{}, "retry.times", "say how many more tries there are after the first"),
-		check.Count("pause_after", d.PauseAfter, maxCount),
-		check.Duration("retention.age", d.Retention.Age),
 		check.Count("retention.runs", d.Retention.Runs, 100*maxCount),
 	)
 }

@@ -82,7 +82,7 @@ func DescribeJobs(db *store.Conn, rows []*store.Job, recentRuns int) ([]job.Info
 		infos[i] = job.Info{
 			ID: row.ID, Executor: row.ExecutorName, Source: row.Source, Version: row.Version,
 			Paused: state.Halt&anyPause != 0, Retired: state.Halt&rules.Retired != 0,
-			NextAt: service.Time(state.NextDue()), Running: int(state.ActiveRuns), Waiting: int(state.QueuedRuns), FailedRun: state.FailedRun,
+			NextAt: service.Time(state.NextDue()), Running: int(state.ActiveRuns), Waiting: int(state.WaitingRuns), FailedRun: state.FailedRun,
 		}
 		for _, r := range recent[row.ID] {
 			infos[i].Recent = append(infos[i].Recent, describeRecent(r))

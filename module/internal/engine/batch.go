@@ -22,6 +22,8 @@ type batch struct {
 	view *fleetView
 	// editing batches may change definitions, so what they read is not cached. retrying ones work on jobs that are set aside.
 	editing, retrying bool
+	// patient batches wait for every lock, as editing ones do.
+	patient bool
 	tries
 
 	// locked has the jobs of the input, and those that the rules have asked for.
@@ -41,9 +43,10 @@ type batch struct {
 	ids      []int64
 	outOfIDs bool
 
-	// audit and alerts are the caller's own, which join the output at the end.
-	audit  []*rules.Audit
-	alerts []*rules.Alert
+	// These do not come from the rules, and join their output at the end.
+	audit    []*rules.Audit
+	alerts   []*rules.Alert
+	messages []*rules.Message
 	// What follows the commit.
 	reserved map[transport.Destination][]transport.Assignment
 	after    []func()
@@ -117,6 +120,19 @@ func (b *batch) readLocked(states []*rules.JobState) ([]*rules.Job, error) {
 func (b *batch) addEvents(events ...rules.Event) {
 	b.events = append(b.events, events...)
 	b.undecide()
+}
+
+// advance has the rules do all that is due. Where a timer may have run out, the job's messages go first, since one may say that a result has come in time.
+func (b *batch) advance(how rules.Advance) error {
+	var timed []int64
+	for _, j := range b.input.Jobs {
+		if j.State.TimerAt <= b.Now() && j.State.ActiveRuns > 0 {
+			timed = append(timed, j.State.JobID)
+		}
+	}
+	_, err := b.receive(timed)
+	b.addEvents(how)
+	return err
 }
 
 // lockOne is Lock for a job that must exist.

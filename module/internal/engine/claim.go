@@ -83,8 +83,7 @@ func (e *Engine) claimDue(ctx context.Context, wakeAt int64) (claimed int, err e
 			return err
 		}
 		e.moveBookmark(b.input.Jobs, mark.until)
-		b.addEvents(rules.Advance{Claimed: true})
-		return nil
+		return b.advance(rules.Advance{Claimed: true})
 	})
 	if err != nil {
 		e.bookmark.Store(nil)
@@ -195,6 +194,8 @@ func (b *batch) advanceStalled(executorID, lastTriedBy int64, limit int) error {
 	if err := b.take(states); err != nil {
 		return err
 	}
-	b.addEvents(rules.Advance{})
+	if err := b.advance(rules.Advance{}); err != nil {
+		return err
+	}
 	return b.decide()
 }

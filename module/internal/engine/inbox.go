@@ -123,17 +123,23 @@ func (e *Engine) receiveWith(ctx context.Context, lock func(*batch, ...int64) er
 		if err := lock(b, jobIDs...); err != nil {
 			return err
 		}
-		taken, err = b.receive(jobIDs, rules.Advance{})
-		return err
+		taken, err = b.receive(jobIDs)
+		if err != nil {
+			return err
+		}
+		return b.advance(rules.Advance{})
 	})
 	return taken, e.advanceApart(ctx, err)
 }
 
 // receive follows the locking of the jobs. It leaves in the inbox the messages of those that have a fault, or were passed over.
-func (b *batch) receive(jobIDs []int64, then rules.Advance) (taken int, _ error) {
+func (b *batch) receive(jobIDs []int64) (taken int, _ error) {
 	mustWait := func(id int64) bool { return b.passedOver[id] || b.locked[id] != nil && b.locked[id].Plan.Fault != nil }
 	messages, err := b.db.TakeMessages(slices.DeleteFunc(slices.Clone(jobIDs), mustWait), messagesPerBatch)
-	b.addEvents(rules.Receive(messages), then)
+	if len(messages) == 0 {
+		return 0, err
+	}
+	b.addEvents(rules.Receive(messages))
 	b.OnCommit(func() { b.engine.inbox.awaited.remove(messages) })
 	return len(messages), err
 }

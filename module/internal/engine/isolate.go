@@ -122,8 +122,10 @@ func (e *Engine) advanceAlone(ctx context.Context, jobIDs []int64) error {
 		if err := b.lockFree(jobIDs...); err != nil {
 			return err
 		}
-		_, err := b.receive(jobIDs, rules.Advance{Alone: true, Retry: true})
-		return err
+		if _, err := b.receive(jobIDs); err != nil {
+			return err
+		}
+		return b.advance(rules.Advance{Alone: true, Retry: true})
 	})
 }
 

@@ -18,8 +18,8 @@ type contended struct {
 	locks map[lockID]bool
 }
 
-// lockID names a job's lock, or that of an executor's limit.
-type lockID struct{ jobID, executorID int64 }
+// lockID names a job's lock, or that of an executor's limit. With an attempt, it says that the job has been told of that one's waiting result.
+type lockID struct{ jobID, executorID, attemptID int64 }
 
 func (c *contended) has(id lockID) bool {
 	c.mu.Lock()
@@ -48,7 +48,7 @@ func (c *contended) forget() {
 
 func (b *batch) lockMode(id lockID) store.LockMode {
 	switch {
-	case b.editing:
+	case b.editing || b.patient:
 		return store.Wait
 	case b.timedOut || b.engine.contended.has(id):
 		return store.SkipLocked
@@ -66,11 +66,10 @@ func (b *batch) lockFree(jobIDs ...int64) error {
 		mode := b.lockMode(lockID{jobID: id})
 		byMode[mode] = append(byMode[mode], id)
 	}
-	if err := b.lock(byMode[store.WaitBriefly], store.WaitBriefly); err != nil {
-		return err
-	}
-	if err := b.lock(byMode[store.SkipLocked], store.SkipLocked); err != nil {
-		return err
+	for _, mode := range []store.LockMode{store.Wait, store.WaitBriefly, store.SkipLocked} {
+		if err := b.lock(byMode[mode], mode); err != nil {
+			return err
+		}
 	}
 	return b.notePassedOver(byMode[store.SkipLocked])
 }

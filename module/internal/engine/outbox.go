@@ -47,10 +47,13 @@ func (o *outbox) drop(n int) {
 }
 
 // tellLater is for events that the database has refused, or whose job is locked. Told at once, they would come back in every batch.
-func (e *Engine) tellLater(events []rules.AttemptEvent) {
+func (e *Engine) tellLater(events []rules.AttemptEvent, after time.Duration) {
+	if len(events) == 0 {
+		return
+	}
 	e.outbox.resting.Add(1)
 	wait.Go(e.running, func() {
-		_ = wait.Sleep(e.running, rules.AsideFor)
+		_ = wait.Sleep(e.running, after)
 		e.Tell(events...)
 		e.outbox.resting.Add(-1)
 	})
@@ -81,15 +84,16 @@ func (e *Engine) emptyOutbox(ctx context.Context) {
 			_ = wait.Sleep(ctx, pollEvery)
 			continue
 		}
-		var unstored []rules.AttemptEvent
+		var unstored, passedOver []rules.AttemptEvent
 		for _, r := range reports {
-			if r.unstored || r.passedOver {
+			if r.unstored {
 				unstored = append(unstored, r.AttemptEvent)
+			} else if r.passedOver {
+				passedOver = append(passedOver, r.AttemptEvent)
 			}
 		}
-		if len(unstored) > 0 {
-			e.tellLater(unstored)
-		}
+		e.tellLater(unstored, rules.AsideFor)
+		e.tellLater(passedOver, pollEvery)
 		e.outbox.drop(len(events))
 	}
 }

@@ -16,11 +16,11 @@ type report struct {
 	rules.AttemptEvent
 	// from is nil for what this node has seen itself.
 	from              *Witness
-	jobID             int64
+	jobID, executorID int64
 	foreign, decisive bool
 	// unstored says that the database refuses it, though it takes those of other jobs.
 	unstored bool
-	// passedOver says that another transaction keeps its job locked.
+	// passedOver says that its job could not be locked.
 	passedOver bool
 }
 
@@ -123,7 +123,11 @@ func (b *batch) report(reports []*report, alone bool) error {
 		events[n] = r.AttemptEvent
 		b.freePlace(&r.AttemptEvent)
 	}
-	b.addEvents(events, rules.Advance{Alone: alone})
+	b.addEvents(events)
+	b.announceWaiting(reports)
+	if err := b.advance(rules.Advance{Alone: alone}); err != nil {
+		return err
+	}
 	if err := b.decide(); err != nil {
 		return err
 	}
@@ -131,6 +135,17 @@ func (b *batch) report(reports []*report, alone bool) error {
 		r.decisive = r.decisive || b.output.Decisive[n]
 	}
 	return nil
+}
+
+// announceWaiting tells locked jobs of the results that wait for them. Otherwise whoever gets the lock first could time those attempts out.
+func (b *batch) announceWaiting(reports []*report) {
+	for _, r := range reports {
+		told := lockID{jobID: r.jobID, attemptID: r.Result.AttemptID}
+		if r.passedOver && r.Kind == rules.Ended && !r.isForeignTo(r.executorID) && !b.engine.contended.has(told) {
+			b.messages = append(b.messages, rules.ResultWaits(b.takeID(), r.jobID, r.RowID, b.Now()))
+			b.OnCommit(func() { b.engine.contended.set(told, true) })
+		}
+	}
 }
 
 // findRows locks the reports' jobs and reads their rows. It marks the reports that are about another executor's attempts.
@@ -150,7 +165,10 @@ func (b *batch) findRows(reports []*report) error {
 		r.jobID = ref.JobID
 		r.RowID = ref.RunID
 		// An executor that gets no answer in time sends its whole backlog again, so repeats must be cheap.
-		if ref.RunID != 0 && (!ref.Settled || r.isForeignTo(ref.ExecutorID)) {
+		needsLock := ref.RunID != 0 && (!ref.Settled || r.isForeignTo(ref.ExecutorID))
+		r.passedOver = needsLock // until the batch has it, or a failure would leave the report looking stored
+		r.executorID = ref.ExecutorID
+		if needsLock {
 			jobIDs = append(jobIDs, ref.JobID)
 			rows = append(rows, rules.RunByID{ID: ref.RunID})
 		}

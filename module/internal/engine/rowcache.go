@@ -49,7 +49,7 @@ func (m *rowCache) remember(jobs []rules.JobChange, now int64) {
 			c.first = j.Now.Version
 		}
 		m.chains[j.Now.JobID] = chain{c.first, j.Now.Version, now}
-		if j.Now.ActiveRuns+j.Now.QueuedRuns == 0 {
+		if j.Now.AdmittedRuns() == 0 {
 			delete(m.chains, j.Now.JobID)
 		}
 		for _, change := range j.Runs {

@@ -70,7 +70,8 @@ func (e *Engine) storeTriggers(ctx context.Context, triggers []*Trigger, alone b
 	var admitted []*Trigger
 	err := e.transactWithRetry(ctx, func(b *batch) error {
 		last = b
-		if err := b.lockJobsOf(triggers); err != nil {
+		b.patient = alone // some of a call's triggers may be stored by now, so it cannot be put off
+		if err := b.lockJobsOf(b.withoutLocked(triggers)); err != nil {
 			return err
 		}
 		admitted = b.withoutLocked(triggers)
@@ -99,7 +100,9 @@ func (b *batch) admit(triggers []*Trigger, alone bool) error {
 	for n, t := range triggers {
 		requests[n] = t.Trigger
 	}
-	b.addEvents(rules.Advance{Triggers: requests, Alone: alone})
+	if err := b.advance(rules.Advance{Triggers: requests, Alone: alone}); err != nil {
+		return err
+	}
 	if err := b.decideAndReserve(); err != nil {
 		return err
 	}

@@ -16,9 +16,13 @@ func (b *batch) write() error {
 	b.noteStalls()
 	b.output.Audit = append(b.audit, b.output.Audit...)
 	b.output.Alerts = append(b.alerts, b.output.Alerts...)
-	b.engine.rowCache.remember(b.output.Jobs, b.Now())
+	b.output.Messages = append(b.messages, b.output.Messages...)
 	b.db.WriteWithCommit()
-	return b.db.WriteOutput(b.output)
+	if err := b.db.WriteOutput(b.output); err != nil {
+		return err
+	}
+	b.engine.rowCache.remember(b.output.Jobs, b.Now()) // only now do the rows have the columns that the store sets
+	return nil
 }
 
 // decideAndReserve has the rules decide again if another batch has taken room that they have counted on.

@@ -88,7 +88,7 @@ type alertKey struct {
 }
 
 // alert raises an alert, if the job's rules ask for it. A recovery is stored in any case, since it makes the next failure news again.
-func (b *batch) alert(j *heldJob, kind job.AlertKind, runID, times int64, text string) {
+func (b *batch) alert(j *batchJob, kind job.AlertKind, runID, times int64, text string) {
 	if !WantsAlert(&j.plan.Alerts, kind) {
 		times = 0
 	}
@@ -104,7 +104,7 @@ func (b *batch) alert(j *heldJob, kind job.AlertKind, runID, times int64, text s
 	row.Text = work.Clip(text, maxAlertBytes)
 }
 
-func (b *batch) alertRow(j *heldJob, kind job.AlertKind) *Alert {
+func (b *batch) alertRow(j *batchJob, kind job.AlertKind) *Alert {
 	key := alertKey{jobID: j.JobID, kind: kind}
 	for b.alerts[alertKey{j.JobID, job.AlertRecovered, key.recoveries}] != nil {
 		key.recoveries++
@@ -157,9 +157,9 @@ func (b *batch) alertOfDropped(jobID, runID int64, reason string) {
 	switch {
 	case j == nil:
 		gone := &Plan{Definition: &job.Definition{}, Ref: job.Ref{Executor: "(deleted)", Job: strconv.FormatInt(jobID, 10)}}
-		j = &heldJob{JobState: JobState{JobID: jobID}, plan: gone}
+		j = &batchJob{JobState: JobState{JobID: jobID}, plan: gone}
 	case j.IsDeleted():
-		j = &heldJob{JobState: JobState{JobID: jobID}, plan: j.plan}
+		j = &batchJob{JobState: JobState{JobID: jobID}, plan: j.plan}
 	}
 	b.alert(j, job.AlertMissed, runID, 1, "a trigger that was accepted will not run: "+reason)
 }

@@ -15,7 +15,7 @@ const (
 	maxBackfillRuns = 1000
 )
 
-// Backfill is a row of the backfills table. Only a batch that holds its job writes it.
+// Backfill is a row of the backfills table. Only a batch that has locked its job writes it.
 type Backfill struct {
 	ID    int64
 	JobID int64
@@ -46,7 +46,7 @@ func (r *run) countsForBackfill() bool { return r.IsBackfill && r.Cause == job.C
 // StartBackfill makes a backfill and its first runs. It fills Replies.Backfill.
 type StartBackfill BackfillRequest
 
-func (e StartBackfill) applyTo(b *batch, j *heldJob) error {
+func (e StartBackfill) applyTo(b *batch, j *batchJob) error {
 	all, times, err := b.planBackfill(j, BackfillRequest(e))
 	if err != nil || b.lacksRows() {
 		return err
@@ -74,7 +74,7 @@ func (b *batch) trackBackfill(row Backfill, stored *StoredBackfill) *backfill {
 	return f
 }
 
-// loadBackfill returns one of a held job's, or nil if it has been purged.
+// loadBackfill returns one of a batch's job's, or nil if it has been purged.
 func (b *batch) loadBackfill(id int64) *backfill {
 	if b.backfills[id] != nil {
 		return b.backfills[id]
@@ -111,7 +111,7 @@ func (b *batch) fill(f *backfill) {
 	}
 }
 
-func (b *batch) addBackfillRun(j *heldJob, f *backfill) {
+func (b *batch) addBackfillRun(j *batchJob, f *backfill) {
 	due, of := f.stored.spans.after(f.MadeAt, f.MadeOf)
 	if due == 0 { // a calendar has changed
 		f.Total = f.Made
@@ -165,12 +165,12 @@ type CancelBackfill struct {
 	Reason Reason
 }
 
-func (e CancelBackfill) applyTo(b *batch, j *heldJob) error {
+func (e CancelBackfill) applyTo(b *batch, j *batchJob) error {
 	b.cancelBackfill(j, e.ID, e.Reason)
 	return nil
 }
 
-func (b *batch) cancelBackfill(j *heldJob, id int64, reason Reason) {
+func (b *batch) cancelBackfill(j *batchJob, id int64, reason Reason) {
 	f := b.loadBackfill(id)
 	if f == nil || f.State != job.Running {
 		return

@@ -49,12 +49,12 @@ type BackfillRequest struct {
 // PreviewBackfill fills Replies.DueTimes with those that StartBackfill would run.
 type PreviewBackfill BackfillRequest
 
-func (e PreviewBackfill) applyTo(b *batch, j *heldJob) (err error) {
+func (e PreviewBackfill) applyTo(b *batch, j *batchJob) (err error) {
 	_, b.out.DueTimes, err = b.planBackfill(j, BackfillRequest(e))
 	return err
 }
 
-func (b *batch) planBackfill(j *heldJob, request BackfillRequest) (spans, []time.Time, error) {
+func (b *batch) planBackfill(j *batchJob, request BackfillRequest) (spans, []time.Time, error) {
 	if err := cmp.Or(j.refuses(job.CauseBackfill), j.refusesRepair(request.Cause)); err != nil {
 		return nil, nil, err
 	}
@@ -84,7 +84,7 @@ func (b *batch) planBackfill(j *heldJob, request BackfillRequest) (spans, []time
 	return all, times, nil
 }
 
-func (j *heldJob) spansOf(request job.Backfill, schedules []job.Schedule) (all spans, _ error) {
+func (j *batchJob) spansOf(request job.Backfill, schedules []job.Schedule) (all spans, _ error) {
 	for i, t := range j.plan.Tables {
 		from, badFrom := request.From.In(t.Zone)
 		to, badTo := request.To.In(t.Zone)

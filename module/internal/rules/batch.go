@@ -23,9 +23,9 @@ type batch struct {
 	// assigning says that attempts may be assigned.
 	assigning bool
 
-	jobs map[int64]*heldJob
-	// held has the jobs in the order in which they came.
-	held      []*heldJob
+	jobs map[int64]*batchJob
+	// jobList has the jobs in the order in which they came.
+	jobList   []*batchJob
 	runs      map[int64]*run
 	backfills map[int64]*backfill
 	// keys has the idempotency keys that the batch has made.
@@ -50,8 +50,8 @@ type batch struct {
 	loaded map[Query]bool
 }
 
-// heldJob is a job that the batch may change.
-type heldJob struct {
+// batchJob is a job that the batch may change.
+type batchJob struct {
 	JobState
 	// was is nil for a new job.
 	was          *JobState
@@ -68,7 +68,7 @@ type run struct {
 	Run
 	// was is nil for a new row.
 	was    *Run
-	job    *heldJob
+	job    *batchJob
 	parent *run
 }
 
@@ -78,7 +78,7 @@ func (r *run) root() *run { return cmp.Or(r.parent, r) }
 func newBatch(in *Input) *batch {
 	b := &batch{
 		Input:     in,
-		jobs:      make(map[int64]*heldJob, len(in.Jobs)),
+		jobs:      make(map[int64]*batchJob, len(in.Jobs)),
 		runs:      map[int64]*run{},
 		backfills: map[int64]*backfill{},
 		keys:      map[string]*TriggerKey{},
@@ -88,16 +88,16 @@ func newBatch(in *Input) *batch {
 		needed:    map[Query]bool{},
 		loaded:    map[Query]bool{},
 	}
-	b.holdAll(in.Jobs)
+	b.addJobs(in.Jobs)
 	return b
 }
 
-func (b *batch) holdAll(jobs []*Job) {
+func (b *batch) addJobs(jobs []*Job) {
 	for _, stored := range jobs {
 		if b.jobs[stored.State.JobID] != nil {
 			continue
 		}
-		j := &heldJob{
+		j := &batchJob{
 			JobState: *stored.State, was: stored.State, plan: stored.Plan,
 			cursors: slices.Clone(stored.cursors), lostFiringAt: stored.LostFiringAt, unserved: true,
 		}
@@ -108,7 +108,7 @@ func (b *batch) holdAll(jobs []*Job) {
 			j.was = nil
 		}
 		b.jobs[j.JobID] = j
-		b.held = append(b.held, j)
+		b.jobList = append(b.jobList, j)
 	}
 }
 
@@ -123,7 +123,7 @@ func (b *batch) newID() int64 {
 }
 
 // add makes a row, which the caller must move into its first phase.
-func (b *batch) add(j *heldJob, row Run) *run {
+func (b *batch) add(j *batchJob, row Run) *run {
 	if row.ID == 0 {
 		row.ID = b.newID()
 	}
@@ -168,7 +168,7 @@ func (b *batch) count(r *run, n int64) {
 }
 
 // inPhase returns the job's loaded rows in a phase, in their order of service.
-func (j *heldJob) inPhase(phase Phase) (rows []*run) {
+func (j *batchJob) inPhase(phase Phase) (rows []*run) {
 	for _, r := range j.runs {
 		if r.Phase == phase {
 			rows = append(rows, r)
@@ -178,10 +178,10 @@ func (j *heldJob) inPhase(phase Phase) (rows []*run) {
 	return rows
 }
 
-func (j *heldJob) hasPlace() bool { return j.ActiveRuns < j.plan.places() }
+func (j *batchJob) hasPlace() bool { return j.ActiveRuns < j.plan.places() }
 
 // hasWork reports whether only an instance is needed for something to start.
-func (j *heldJob) hasWork() bool {
+func (j *batchJob) hasWork() bool {
 	return !j.IsDeleted() && (j.ReadyRuns > 0 || j.QueuedRuns > 0 && j.hasPlace())
 }
 
@@ -194,7 +194,7 @@ func (b *batch) audit(age time.Duration, entry Audit) {
 	b.out.Audit = append(b.out.Audit, &entry)
 }
 
-func (b *batch) warn(j *heldJob, w Warning) {
+func (b *batch) warn(j *batchJob, w Warning) {
 	w.Job = j.plan.Ref
 	b.out.Warnings = append(b.out.Warnings, w)
 }
@@ -202,7 +202,7 @@ func (b *batch) warn(j *heldJob, w Warning) {
 func (b *batch) wake(nodeIDs ...int64) { b.out.WakeNodes = append(b.out.WakeNodes, nodeIDs...) }
 
 // record stores due times that will not run, as one row with a count, and returns its id.
-func (b *batch) record(j *heldJob, slot, first, count int64, state job.State, reason Reason) int64 {
+func (b *batch) record(j *batchJob, slot, first, count int64, state job.State, reason Reason) int64 {
 	r := b.add(j, Run{Slot: slot, ScheduledAt: first, Cause: job.CauseSchedule, State: state, DueTimes: count, EndedAt: b.Now})
 	r.setReason(reason)
 	b.move(r, Done, 0)
@@ -210,15 +210,15 @@ func (b *batch) record(j *heldJob, slot, first, count int64, state job.State, re
 }
 
 // setWakeAt works out when the job next needs a node.
-func (b *batch) setWakeAt(j *heldJob) {
-	if j.ActiveRuns+j.DeferredRuns == 0 {
+func (b *batch) setWakeAt(j *batchJob) {
+	if !j.mayHaveTimers() {
 		j.TimerAt = Never
 	}
 	if j.plan.Fault != nil {
 		b.leaveAside(j)
 		return
 	}
-	if j.ActiveRuns+j.QueuedRuns == 0 { // a node that could not read the job may have cancelled a fixed delay's run
+	if j.AdmittedRuns() == 0 { // a node that could not read the job may have cancelled a fixed delay's run
 		for _, t := range j.plan.Tables {
 			b.startDelay(j, t.Slot)
 		}
@@ -239,8 +239,8 @@ func (b *batch) setWakeAt(j *heldJob) {
 }
 
 func (b *batch) output() *Output {
-	b.out.Jobs = make([]JobChange, len(b.held))
-	for n, j := range b.held {
+	b.out.Jobs = make([]JobChange, len(b.jobList))
+	for n, j := range b.jobList {
 		b.setWakeAt(j)
 		change := JobChange{Change[JobState]{j.was, &j.JobState}, j.plan, make([]Change[Run], len(j.runs))}
 		for i, r := range j.runs {

@@ -5,7 +5,7 @@ import (
 	"github.com/belfryhq/belfry/module/job"
 )
 
-// cancelsPerBatch bounds how long a job is held, and how many parameters are in memory.
+// cancelsPerBatch bounds how long a job is locked, and how many parameters are in memory.
 const cancelsPerBatch = 250
 
 // CancelRun ends a run for good, unless it has ended.
@@ -17,7 +17,7 @@ type CancelRun struct {
 	Force bool
 }
 
-func (e CancelRun) applyTo(b *batch, j *heldJob) error {
+func (e CancelRun) applyTo(b *batch, j *batchJob) error {
 	if err := j.checkCancellable(); err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ type CancelRuns struct {
 	Reason Reason
 }
 
-func (e CancelRuns) applyTo(b *batch, j *heldJob) error {
+func (e CancelRuns) applyTo(b *batch, j *batchJob) error {
 	if err := j.checkCancellable(); err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (e CancelRuns) applyTo(b *batch, j *heldJob) error {
 	return nil
 }
 
-func (j *heldJob) checkCancellable() error {
+func (j *batchJob) checkCancellable() error {
 	if j.plan.Fault != nil && j.BackfillRuns > 0 { // a backfill would make its next run
 		return j.plan.unavailable()
 	}
@@ -123,7 +123,7 @@ func (b *batch) abort(r *run, state job.State, reason Reason) {
 }
 
 // cancelLoaded cancels the chosen ones of a job's loaded runs.
-func (b *batch) cancelLoaded(j *heldJob, reason Reason, chosen func(*run) bool) {
+func (b *batch) cancelLoaded(j *batchJob, reason Reason, chosen func(*run) bool) {
 	for _, r := range j.runs {
 		if r.parent == nil && chosen(r) {
 			b.cancel(r, reason)

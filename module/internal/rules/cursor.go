@@ -109,7 +109,7 @@ func (c cursor) dueTimes(t *timetable.Table, n int) (times []time.Time) {
 }
 
 // nextFiring returns the schedule that fires first, and when.
-func (j *heldJob) nextFiring() (schedule int, firesAt int64) {
+func (j *batchJob) nextFiring() (schedule int, firesAt int64) {
 	firesAt = Never
 	for i, t := range j.plan.Tables {
 		due := j.cursors[i].due
@@ -133,7 +133,7 @@ func (c *cursor) count(t *timetable.Table, until int64) int64 {
 }
 
 // pass moves a cursor beyond n due times, the last of which is given.
-func (j *heldJob) pass(t *timetable.Table, c *cursor, last, n int64) {
+func (j *batchJob) pass(t *timetable.Table, c *cursor, last, n int64) {
 	j.FiredAt = max(j.FiredAt, last)
 	c.moveTo(t, t.Next(last), n)
 }

@@ -29,13 +29,13 @@ func (p *Plan) tooLate() Reason {
 }
 
 // checkBy has the job's waiting runs looked at no later than a time.
-func (j *heldJob) checkBy(at int64) {
+func (j *batchJob) checkBy(at int64) {
 	if at < Never {
 		j.DeadlineAt = min(cmp.Or(j.DeadlineAt, at), at)
 	}
 }
 
-func (j *heldJob) needsCheck(now int64) bool { return j.DeadlineAt != 0 && j.DeadlineAt <= now }
+func (j *batchJob) needsCheck(now int64) bool { return j.DeadlineAt != 0 && j.DeadlineAt <= now }
 
 // setDeadlines is for a run that has begun to wait for its start.
 func (b *batch) setDeadlines(r *run) {
@@ -51,13 +51,13 @@ func (b *batch) setDeadlines(r *run) {
 }
 
 func (b *batch) dropAllOverdue() {
-	for _, j := range b.held {
+	for _, j := range b.jobList {
 		b.dropOverdue(j)
 	}
 }
 
 // dropOverdue ends the job's waiting runs that may no longer start. If the batch has no space for that, the job still needsCheck.
-func (b *batch) dropOverdue(j *heldJob) {
+func (b *batch) dropOverdue(j *batchJob) {
 	if j.QueuedRuns+j.ReadyRuns == 0 || j.plan.Fault != nil || j.IsDeleted() {
 		return
 	}
@@ -81,12 +81,12 @@ func (b *batch) dropOverdue(j *heldJob) {
 }
 
 // isLateRuleInForce spares a backlog the short gap of a deploy.
-func (b *batch) isLateRuleInForce(j *heldJob) bool {
+func (b *batch) isLateRuleInForce(j *batchJob) bool {
 	return j.NoInstanceSince != 0 && j.NoInstanceSince+lateAfter < b.Now
 }
 
 // oldestFired returns the earliest due time that this batch has made a run of, or the present time.
-func (b *batch) oldestFired(j *heldJob) int64 {
+func (b *batch) oldestFired(j *batchJob) int64 {
 	oldest := b.Now
 	for _, r := range j.runs {
 		if r.was == nil && r.Phase == Queued && r.isDueTime() {
@@ -97,11 +97,11 @@ func (b *batch) oldestFired(j *heldJob) int64 {
 }
 
 // lacksInstance reports whether an instance is all that the job needs, and there is none.
-func (b *batch) lacksInstance(j *heldJob) bool {
+func (b *batch) lacksInstance(j *batchJob) bool {
 	return b.stepWithoutInstance(j) != nil || j.hasWork() && b.lacksInstanceFor(j.plan)
 }
 
-func (b *batch) checkWaiting(j *heldJob) {
+func (b *batch) checkWaiting(j *batchJob) {
 	if b.checkedRows >= RowsPerBatch {
 		j.DeadlineAt = b.Now
 		return
@@ -134,7 +134,7 @@ func (b *batch) checkWaiting(j *heldJob) {
 }
 
 // loadWaiting loads the runs that checkWaiting may end, and the one that has the next deadline. more says that it has left some out.
-func (b *batch) loadWaiting(j *heldJob) (more bool) {
+func (b *batch) loadWaiting(j *batchJob) (more bool) {
 	b.loadUnstarted(j)
 	b.checkedRows += j.was.ReadyRuns
 	if j.Halt != 0 || j.NoInstanceSince != 0 {
@@ -153,20 +153,20 @@ func (b *batch) loadWaiting(j *heldJob) (more bool) {
 	return more || overdue.Number == RowsPerBatch
 }
 
-func (b *batch) loadUnstarted(j *heldJob) {
+func (b *batch) loadUnstarted(j *batchJob) {
 	if j.was.ReadyRuns > 0 {
 		b.load(UnstartedRuns{j.JobID})
 	}
 }
 
-func (b *batch) loadQueuedDueTimes(j *heldJob) {
+func (b *batch) loadQueuedDueTimes(j *batchJob) {
 	if j.was.QueuedDueTimes > 0 {
 		b.load(QueuedDueTimes{j.JobID, j.was.QueuedDueTimes})
 	}
 }
 
 // unstarted returns the job's loaded runs of which no instance has had any part, oldest first.
-func (j *heldJob) unstarted() (runs []*run) {
+func (j *batchJob) unstarted() (runs []*run) {
 	freshShards := map[*run]int64{}
 	for _, r := range j.runs {
 		fresh := r.Phase == Ready && r.Number == 1
@@ -187,7 +187,7 @@ func (j *heldJob) unstarted() (runs []*run) {
 }
 
 // applyLateRule misses all of each schedule's late runs but the latest that the rule keeps.
-func (b *batch) applyLateRule(j *heldJob, late []*run) {
+func (b *batch) applyLateRule(j *batchJob, late []*run) {
 	later := map[int64]int64{}
 	for _, r := range late {
 		later[r.Slot]++
@@ -200,7 +200,7 @@ func (b *batch) applyLateRule(j *heldJob, late []*run) {
 	}
 }
 
-func (b *batch) setNextCheck(j *heldJob) {
+func (b *batch) setNextCheck(j *batchJob) {
 	within := j.plan.StartWithin.Milliseconds()
 	for _, r := range j.unstarted() {
 		j.checkBy(r.startBy() + 1)
@@ -216,7 +216,7 @@ func (b *batch) setNextCheck(j *heldJob) {
 
 // supersede lets a new due time take the place of the oldest that waits, if the job has no instance
 // and no room for both. Otherwise the instance would come back to the oldest, with the latest skipped.
-func (b *batch) supersede(j *heldJob) {
+func (b *batch) supersede(j *batchJob) {
 	keepsOne := j.plan.Overlap == job.OverlapSkip || j.plan.Overlap == job.OverlapReplace && j.plan.perInstance()
 	full := keepsOne || j.QueuedDueTimes >= j.plan.maxWaiting(job.CauseSchedule)
 	if !full || !j.hasWork() || !b.lacksInstance(j) {

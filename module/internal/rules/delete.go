@@ -9,7 +9,7 @@ import "github.com/belfryhq/belfry/module/job"
 const deletedPerBatch = 1000
 
 // cancelForDeletion cancels a job's backfills, every run that has started, and the first of those that wait.
-func (b *batch) cancelForDeletion(j *heldJob) {
+func (b *batch) cancelForDeletion(j *batchJob) {
 	if j.BackfillRuns > 0 {
 		b.endBackfills(j)
 	}
@@ -20,7 +20,7 @@ func (b *batch) cancelForDeletion(j *heldJob) {
 	b.cancelAllLoaded(j)
 }
 
-func (b *batch) endBackfills(j *heldJob) {
+func (b *batch) endBackfills(j *batchJob) {
 	running, _ := b.ask(RunningBackfills{j.JobID})
 	for _, id := range running.IDs {
 		f := b.loadBackfill(id)
@@ -32,7 +32,7 @@ func (b *batch) endBackfills(j *heldJob) {
 
 // continueDeletions cancels more of the runs that deleted jobs have left.
 func (b *batch) continueDeletions() {
-	for _, j := range b.held {
+	for _, j := range b.jobList {
 		if j.IsDeleted() && j.DeadlineAt != 0 && j.plan.Fault == nil {
 			b.loadUnassigned(j)
 			b.cancelAllLoaded(j)
@@ -41,7 +41,7 @@ func (b *batch) continueDeletions() {
 }
 
 // loadUnassigned loads as many of the job's waiting rows as the batch has space for. The job stays due if there may be more.
-func (b *batch) loadUnassigned(j *heldJob) {
+func (b *batch) loadUnassigned(j *batchJob) {
 	j.DeadlineAt = 0
 	j.NoInstanceSince = 0
 	for _, phase := range UnassignedPhases.List() {
@@ -58,7 +58,7 @@ func (b *batch) loadUnassigned(j *heldJob) {
 	}
 }
 
-// atMostIn bounds the job's runs in a phase that waits. Those that back off have no count of their own.
+// atMostIn bounds the job's runs in a phase that waits. Not every phase has a count of its own.
 func (j *JobState) atMostIn(phase Phase) int64 {
 	switch phase {
 	case Queued:
@@ -68,11 +68,11 @@ func (j *JobState) atMostIn(phase Phase) int64 {
 	case Deferred:
 		return j.DeferredRuns
 	default:
-		return j.ActiveRuns
+		return j.AdmittedRuns() - j.QueuedRuns
 	}
 }
 
-func (b *batch) cancelAllLoaded(j *heldJob) {
+func (b *batch) cancelAllLoaded(j *batchJob) {
 	for _, r := range j.runs {
 		if !r.State.Final() && !r.IsWorkflow { // a workflow's steps are all in one phase, and come together
 			b.loadOpenParts(r)

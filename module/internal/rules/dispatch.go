@@ -18,7 +18,7 @@ const (
 
 // turn is one job's chance to start attempts.
 type turn struct {
-	*heldJob
+	*batchJob
 	// executor is the job's or, while a workflow waits for a step's instance, that step's.
 	executor *Executor
 	// instances are those that are available and suit the job, in routing order.
@@ -36,10 +36,10 @@ type turn struct {
 	stall Stall
 }
 
-func (b *batch) dispatchAll() { b.dispatch(b.held) }
+func (b *batch) dispatchAll() { b.dispatch(b.jobList) }
 
 // dispatch assigns what can start. The jobs that have been stalled longest go first.
-func (b *batch) dispatch(jobs []*heldJob) {
+func (b *batch) dispatch(jobs []*batchJob) {
 	if !b.assigning {
 		return
 	}
@@ -66,7 +66,7 @@ func (b *batch) dispatch(jobs []*heldJob) {
 	}
 }
 
-func (b *batch) newTurns(jobs []*heldJob) (turns []*turn) {
+func (b *batch) newTurns(jobs []*batchJob) (turns []*turn) {
 	for _, j := range jobs {
 		b.dropOverdue(j)
 		if j.hasWork() && j.plan.Fault == nil && !j.needsCheck(b.Now) {
@@ -79,12 +79,12 @@ func (b *batch) newTurns(jobs []*heldJob) (turns []*turn) {
 	return turns
 }
 
-func (b *batch) newTurn(j *heldJob) *turn {
+func (b *batch) newTurn(j *batchJob) *turn {
 	step := b.stepWithoutInstance(j)
 	if step != nil {
-		return &turn{heldJob: j, executor: b.Fleet.Executor(step.ExecutorID), stall: NoInstance}
+		return &turn{batchJob: j, executor: b.Fleet.Executor(step.ExecutorID), stall: NoInstance}
 	}
-	t := &turn{heldJob: j, executor: b.Fleet.Executor(j.plan.ExecutorID)}
+	t := &turn{batchJob: j, executor: b.Fleet.Executor(j.plan.ExecutorID)}
 	if t.executor == nil {
 		t.stall = NoInstance
 		return t
@@ -184,8 +184,8 @@ func (b *batch) loadWork(turns []*turn) {
 			continue
 		}
 		space -= rows
-		b.loadFirst(t.heldJob, Ready, t.was.ReadyRuns, room)
-		b.loadFirst(t.heldJob, Queued, t.was.QueuedRuns, t.mayStart)
+		b.loadFirst(t.batchJob, Ready, t.was.ReadyRuns, room)
+		b.loadFirst(t.batchJob, Queued, t.was.QueuedRuns, t.mayStart)
 		if t.ActiveRuns > 0 && slices.ContainsFunc(t.instances, t.exclusive) {
 			b.load(RunsIn{t.JobID, OpenPhases})
 		}
@@ -346,7 +346,7 @@ func (b *batch) addStalledJobs() {
 	}
 	for _, q := range queries {
 		stalled, _ := b.ask(q)
-		b.holdAll(stalled.Jobs)
+		b.addJobs(stalled.Jobs)
 	}
 }
 
@@ -364,7 +364,7 @@ func (b *batch) countStalledToTry(executorID int64) int {
 	case x.MaxRunning == 0 && !x.Crowded:
 		return 0
 	}
-	for _, j := range b.held {
+	for _, j := range b.jobList {
 		if j.StalledOn == executorID { // the query finds it again
 			n++
 		}

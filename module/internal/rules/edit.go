@@ -8,7 +8,7 @@ import (
 // Define gives a job a new plan. A schedule whose rhythm is the same carries on where it was; others start from now.
 type Define struct{ Plan *Plan }
 
-func (e Define) applyTo(b *batch, j *heldJob) error {
+func (e Define) applyTo(b *batch, j *batchJob) error {
 	switch {
 	case e.Plan.Fault == nil:
 		b.repairCursors(j)
@@ -21,7 +21,7 @@ func (e Define) applyTo(b *batch, j *heldJob) error {
 	return nil
 }
 
-func (b *batch) replan(j *heldJob, p *Plan) {
+func (b *batch) replan(j *batchJob, p *Plan) {
 	cursors := b.carryCursors(j, p)
 	// No due time may come twice, even if this node's clock is a little behind the last one's.
 	now := max(b.Now, j.FiredAt)
@@ -40,7 +40,7 @@ func (b *batch) replan(j *heldJob, p *Plan) {
 }
 
 // carryCursors returns a cursor for each of a new plan's schedules: that of the schedule which it continues, if any.
-func (b *batch) carryCursors(j *heldJob, p *Plan) []cursor {
+func (b *batch) carryCursors(j *batchJob, p *Plan) []cursor {
 	cursors := make([]cursor, len(p.Tables))
 	for i, n := range timetable.Successors(j.plan.Tables, p.Tables) {
 		t, c := j.plan.Tables[i], &j.cursors[i]
@@ -60,7 +60,7 @@ func (b *batch) carryCursors(j *heldJob, p *Plan) []cursor {
 }
 
 // skipOverdue records the due times up to now as skipped, and moves the cursor past them.
-func (b *batch) skipOverdue(j *heldJob, t *timetable.Table, c *cursor, reason Reason) {
+func (b *batch) skipOverdue(j *batchJob, t *timetable.Table, c *cursor, reason Reason) {
 	if c.due <= 0 || c.due > b.Now {
 		return
 	}
@@ -71,7 +71,7 @@ func (b *batch) skipOverdue(j *heldJob, t *timetable.Table, c *cursor, reason Re
 	c.moveTo(t, t.Resume(c.due, b.Now), skipped)
 }
 
-func (b *batch) skipAllOverdue(j *heldJob, reason Reason) {
+func (b *batch) skipAllOverdue(j *batchJob, reason Reason) {
 	for i, t := range j.plan.Tables {
 		b.skipOverdue(j, t, &j.cursors[i], reason)
 	}
@@ -80,7 +80,7 @@ func (b *batch) skipAllOverdue(j *heldJob, reason Reason) {
 // HaltJob stops a job's schedules for a reason, and has its due times that wait to start looked at. Deleting cancels its runs.
 type HaltJob struct{ Reason Halt }
 
-func (e HaltJob) applyTo(b *batch, j *heldJob) error {
+func (e HaltJob) applyTo(b *batch, j *batchJob) error {
 	j.Halt |= e.Reason
 	if e.Reason == Deleted {
 		j.forgetFailures()
@@ -100,7 +100,7 @@ func (e HaltJob) applyTo(b *batch, j *heldJob) error {
 // except that nobody chose a retirement, so its due times are left to the late rule.
 type ResumeJob struct{ Reasons Halt }
 
-func (e ResumeJob) applyTo(b *batch, j *heldJob) error {
+func (e ResumeJob) applyTo(b *batch, j *batchJob) error {
 	if j.Halt&e.Reasons == 0 {
 		return nil
 	}

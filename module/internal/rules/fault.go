@@ -82,7 +82,7 @@ func ErrSetAside(ref job.Ref) error {
 // SetJobAside is for a job whose batches fail even when it is alone in them.
 type SetJobAside struct{}
 
-func (SetJobAside) applyTo(_ *batch, j *heldJob) error {
+func (SetJobAside) applyTo(_ *batch, j *batchJob) error {
 	j.plan = j.plan.withFault(errSetAside)
 	return nil
 }
@@ -93,7 +93,7 @@ func (c JobChange) Recovered() bool {
 }
 
 // repairCursors starts damaged schedules again, and records the due times since the last that is accounted for.
-func (b *batch) repairCursors(j *heldJob) {
+func (b *batch) repairCursors(j *batchJob) {
 	if !errors.Is(j.plan.Fault, errDamaged) {
 		return
 	}
@@ -107,7 +107,7 @@ func (b *batch) repairCursors(j *heldJob) {
 }
 
 // leaveAside is setWakeAt for a job that has a fault.
-func (b *batch) leaveAside(j *heldJob) {
+func (b *batch) leaveAside(j *batchJob) {
 	if len(parseCursors(j.Cursors)) == len(j.cursors) { // a restore may have moved them
 		j.Cursors = formatCursors(j.cursors)
 	}

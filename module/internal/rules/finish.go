@@ -55,7 +55,7 @@ func (b *batch) finish(r *run) {
 }
 
 // noteHealth keeps what tells whether the job is failing, and whether a later run is stuck.
-func (j *heldJob) noteHealth(r *run) {
+func (j *batchJob) noteHealth(r *run) {
 	switch {
 	case r.State.Bad() && !j.IsDeleted():
 		j.Streak++
@@ -70,7 +70,7 @@ func (j *heldJob) noteHealth(r *run) {
 }
 
 // pauseOnFailures counts a run's end towards the job's pause_after.
-func (b *batch) pauseOnFailures(j *heldJob, state job.State) {
+func (b *batch) pauseOnFailures(j *batchJob, state job.State) {
 	if state == job.Succeeded {
 		j.Failures = 0
 	}

@@ -26,7 +26,7 @@ func (b *batch) fireAll() {
 			return
 		}
 	}
-	for _, j := range b.held {
+	for _, j := range b.jobList {
 		if b.loadSkipRecords(j) && j.plan.Fault == nil {
 			b.fire(j, most)
 		}
@@ -34,7 +34,7 @@ func (b *batch) fireAll() {
 }
 
 // loadSkipRecords loads the records to which due times may be added.
-func (b *batch) loadSkipRecords(j *heldJob) (answered bool) {
+func (b *batch) loadSkipRecords(j *batchJob) (answered bool) {
 	var ids []int64
 	for _, c := range j.cursors {
 		if c.skipped != 0 && c.due <= b.Now {
@@ -45,7 +45,7 @@ func (b *batch) loadSkipRecords(j *heldJob) (answered bool) {
 }
 
 // fire turns some of the job's due times into runs or records, oldest first.
-func (b *batch) fire(j *heldJob, most int64) {
+func (b *batch) fire(j *batchJob, most int64) {
 	for ; most > 0 && b.addedRows < RowsPerBatch; most-- {
 		i, firesAt := j.nextFiring()
 		if firesAt > b.Now {
@@ -62,7 +62,7 @@ func (b *batch) fire(j *heldJob, most int64) {
 }
 
 // fireNext makes a run of a schedule's next due time, or records why not.
-func (b *batch) fireNext(j *heldJob, t *timetable.Table, c *cursor, firesAt int64) {
+func (b *batch) fireNext(j *batchJob, t *timetable.Table, c *cursor, firesAt int64) {
 	due := c.due
 	j.pass(t, c, due, 1)
 	if t.Delay > 0 && c.due != ended {
@@ -88,7 +88,7 @@ func (b *batch) fireNext(j *heldJob, t *timetable.Table, c *cursor, firesAt int6
 }
 
 // skipDueTime lets the due times that are skipped in a row share one record.
-func (b *batch) skipDueTime(j *heldJob, t *timetable.Table, c *cursor, due int64, reason Reason) {
+func (b *batch) skipDueTime(j *batchJob, t *timetable.Table, c *cursor, due int64, reason Reason) {
 	record := b.runs[c.skipped]
 	if record != nil && record.State == job.Skipped {
 		b.addDueTime(record)
@@ -142,7 +142,7 @@ func (b *batch) countMissed(p *Plan, t *timetable.Table, c *cursor) (missed int6
 }
 
 // miss records a schedule's next due times as too late to run.
-func (b *batch) miss(j *heldJob, t *timetable.Table, c *cursor, missed int64, reason Reason) {
+func (b *batch) miss(j *batchJob, t *timetable.Table, c *cursor, missed int64, reason Reason) {
 	first := time.UnixMilli(c.due).In(t.Zone)
 	recordID := b.passOver(j, t, c, missed, b.Now, job.Missed, reason)
 	b.alert(j, job.AlertMissed, recordID, missed, reason.String())
@@ -150,7 +150,7 @@ func (b *batch) miss(j *heldJob, t *timetable.Table, c *cursor, missed int64, re
 }
 
 // passOver records a schedule's next n due times, none of which is after until, and returns the record's id.
-func (b *batch) passOver(j *heldJob, t *timetable.Table, c *cursor, n, until int64, state job.State, reason Reason) int64 {
+func (b *batch) passOver(j *batchJob, t *timetable.Table, c *cursor, n, until int64, state job.State, reason Reason) int64 {
 	recordID := b.record(j, t.Slot, c.due, n, state, reason)
 	c.skipped = 0
 	j.pass(t, c, t.Skip(c.due, n-1, until), n)
@@ -161,7 +161,7 @@ func (b *batch) passOver(j *heldJob, t *timetable.Table, c *cursor, n, until int
 }
 
 // startDelay starts a fixed delay, now that its run is over.
-func (b *batch) startDelay(j *heldJob, slot int64) {
+func (b *batch) startDelay(j *batchJob, slot int64) {
 	i := j.plan.schedule(slot)
 	if i >= 0 && j.cursors[i].due == afterRun {
 		j.cursors[i].due = j.plan.Tables[i].First(max(b.Now, j.FiredAt))

@@ -46,7 +46,7 @@ const ShortRun = 20_000
 
 // JobState is a job's row in the states table. Whatever changes one of the job's runs changes this row too.
 type JobState struct {
-	// ID is the JobID, in a job's own row.
+	// ID is the JobID. The table has room for more rows of a job, each with an id of its own.
 	ID          int64
 	JobID       int64
 	PartitionNo Partition
@@ -65,8 +65,8 @@ type JobState struct {
 	// TimerAt is no later than the earliest timer of its runs.
 	TimerAt int64
 
-	// ActiveRuns counts the runs that hold a place under the overlap rule.
-	ActiveRuns int64
+	// ActiveRuns counts the runs that hold a place under the overlap rule, and WaitingRuns those that it has admitted and that hold none.
+	ActiveRuns, WaitingRuns int64
 	// These count the rows in a phase.
 	QueuedRuns   int64
 	ReadyRuns    int64
@@ -114,6 +114,7 @@ func (j *JobState) Count(r *Run, n int64) {
 		}
 	}
 	add(&j.ActiveRuns, r.Phase.In(ActivePhases) && r.ParentID == 0)
+	add(&j.WaitingRuns, r.Phase.In(AdmittedPhases&^ActivePhases) && r.ParentID == 0)
 	add(&j.QueuedRuns, r.Phase == Queued)
 	add(&j.ReadyRuns, r.Phase == Ready)
 	add(&j.DeferredRuns, r.Phase == Deferred)
@@ -122,8 +123,11 @@ func (j *JobState) Count(r *Run, n int64) {
 	add(&j.QueuedBackfillRuns, r.Phase == Queued && r.IsBackfill)
 }
 
+// AdmittedRuns counts the unfinished runs that have passed the overlap rule.
+func (j *JobState) AdmittedRuns() int64 { return j.ActiveRuns + j.WaitingRuns }
+
 // LiveRuns counts the runs that are not Done.
-func (j *JobState) LiveRuns() int64 { return j.ActiveRuns + j.QueuedRuns + j.DeferredRuns }
+func (j *JobState) LiveRuns() int64 { return j.AdmittedRuns() + j.DeferredRuns }
 
 // IsDeleted reports whether the job only waits for its history to be purged.
 func (j *JobState) IsDeleted() bool { return j.Halt&Deleted != 0 }

@@ -11,7 +11,7 @@ import (
 // keyLife is how long an idempotency key is remembered.
 const keyLife = 24 * time.Hour
 
-// TriggerKey is a row of the trigger_keys table: an idempotency key in use. Only a batch that holds its job writes it.
+// TriggerKey is a row of the trigger_keys table: an idempotency key in use. Only a batch that has locked its job writes it.
 type TriggerKey struct {
 	// Digest covers the job, the caller and the key.
 	Digest string

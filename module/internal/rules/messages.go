@@ -4,7 +4,7 @@ import "github.com/belfryhq/belfry/module/job"
 
 // A job hears of other jobs, and of triggers in the host's transactions, through
 // the inbox. A message commits with its cause and is removed with its effect,
-// so it acts exactly once, and no transaction needs to hold two jobs.
+// so it acts exactly once, and no transaction needs to lock two jobs.
 
 // MessageKind says what a Message asks of its job.
 type MessageKind int64
@@ -17,9 +17,11 @@ const (
 	CancelMessage
 	// StepEndedMessage tells a step how its run has ended. Text is the result.
 	StepEndedMessage
+	// ResultWaitsMessage says that a row's result has come while its job was locked, and will come again.
+	ResultWaitsMessage
 )
 
-// Message is a row of the inbox table: word for a job from a transaction that does not hold it.
+// Message is a row of the inbox table: word for a job from a transaction that has not locked it.
 type Message struct {
 	ID          int64
 	JobID       int64
@@ -85,6 +87,11 @@ func (r *run) startMessage(jobID, runID int64, cause job.Cause) Message {
 	}
 }
 
+// ResultWaits returns a ResultWaitsMessage.
+func ResultWaits(id, jobID, rowID, now int64) *Message {
+	return &Message{ID: id, JobID: jobID, PartitionNo: PartitionOf(jobID), PostedAt: now, Kind: ResultWaitsMessage, RunID: rowID}
+}
+
 // tellStep tells the step that has started a run how that has ended.
 func (b *batch) tellStep(r *run) {
 	result := r.Result()
@@ -130,6 +137,8 @@ func (b *batch) receive(m *Message) error {
 		return CancelRun{RunID: r.ID, Reason: m.reason()}.applyTo(b, r.job)
 	case m.Kind == StepEndedMessage:
 		b.endStep(r, m)
+	case m.Kind == ResultWaitsMessage:
+		b.awaitResult(r, m.PostedAt)
 	}
 	return nil
 }

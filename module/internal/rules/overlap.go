@@ -16,7 +16,7 @@ const (
 
 // applyOverlapPolicy makes room for a new run, or returns why there is none.
 // Backfilled runs are in nobody's way: a new run waits for one at most.
-func (b *batch) applyOverlapPolicy(j *heldJob, cause job.Cause, limit queueLimit) (refusal Reason) {
+func (b *batch) applyOverlapPolicy(j *batchJob, cause job.Cause, limit queueLimit) (refusal Reason) {
 	p := j.plan
 	if p.perInstance() && p.Overlap == job.OverlapSkip && b.isBusy(j) {
 		b.load(RunsIn{j.JobID, OpenPhases}) // some of them may be on instances that take no work
@@ -40,8 +40,8 @@ func (b *batch) applyOverlapPolicy(j *heldJob, cause job.Cause, limit queueLimit
 func (p *Plan) queues() bool { return p.Overlap != job.OverlapSkip && p.Overlap != job.OverlapReplace }
 
 // isBusy reports whether a new run would find no place.
-func (b *batch) isBusy(j *heldJob) bool {
-	unfinished := j.ActiveRuns + j.QueuedRuns - j.BackfillRuns
+func (b *batch) isBusy(j *batchJob) bool {
+	unfinished := j.AdmittedRuns() - j.BackfillRuns
 	switch {
 	case !j.plan.perInstance():
 		return unfinished > 0
@@ -53,10 +53,10 @@ func (b *batch) isBusy(j *heldJob) bool {
 }
 
 // checkQueue returns a refusal if max_waiting is reached.
-func (b *batch) checkQueue(j *heldJob, cause job.Cause) (refusal Reason) {
+func (b *batch) checkQueue(j *batchJob, cause job.Cause) (refusal Reason) {
 	limit := j.plan.maxWaiting(cause)
 	if j.waitingAhead(cause) >= limit && j.hasPlace() && j.unserved {
-		b.dispatch([]*heldJob{j}) // runs that this batch can start are not waiting
+		b.dispatch([]*batchJob{j}) // runs that this batch can start are not waiting
 	}
 	if j.waitingAhead(cause) < limit {
 		return ""
@@ -67,7 +67,7 @@ func (b *batch) checkQueue(j *heldJob, cause job.Cause) (refusal Reason) {
 }
 
 // waitingAhead counts the runs that are held against a new one. Callers cannot crowd out the job's own due times.
-func (j *heldJob) waitingAhead(cause job.Cause) int64 {
+func (j *batchJob) waitingAhead(cause job.Cause) int64 {
 	if cause == job.CauseSchedule {
 		return j.QueuedDueTimes
 	}
@@ -125,7 +125,7 @@ func CheckCause(ref job.Ref, d *job.Definition, cause job.Cause) error {
 }
 
 // refuses returns why a job takes no run of that cause, or nil. The job may be nil.
-func (j *heldJob) refuses(cause job.Cause) error {
+func (j *batchJob) refuses(cause job.Cause) error {
 	if err := j.refusesAll(); err != nil {
 		return err
 	}
@@ -133,14 +133,14 @@ func (j *heldJob) refuses(cause job.Cause) error {
 }
 
 // refusesRepair is refuses for a rerun or a backfill. A job's causes can keep only people in a browser from those.
-func (j *heldJob) refusesRepair(by job.Cause) error {
+func (j *batchJob) refusesRepair(by job.Cause) error {
 	if by == job.CauseConsole {
 		return j.refuses(by)
 	}
 	return j.refusesAll()
 }
 
-func (j *heldJob) refusesAll() error {
+func (j *batchJob) refusesAll() error {
 	switch {
 	case j == nil || j.IsDeleted():
 		return ErrJobDeleted()

@@ -17,7 +17,7 @@ func (p *Plan) broadcastsFreely() bool {
 }
 
 // countOutOfTheWay counts the loaded attempts whose instances take no new work, as in a drain.
-func (b *batch) countOutOfTheWay(j *heldJob) (n int64) {
+func (b *batch) countOutOfTheWay(j *batchJob) (n int64) {
 	x := b.Fleet.Executor(j.plan.ExecutorID)
 	if x == nil {
 		return 0
@@ -51,7 +51,7 @@ func (t *turn) mayPass(r *run) bool {
 	return slices.ContainsFunc(t.instances, hasNone) && (r.isDueTime() || !slices.ContainsFunc(t.members, isFull))
 }
 
-func (j *heldJob) waitingByInstance() map[int64]int64 {
+func (j *batchJob) waitingByInstance() map[int64]int64 {
 	waiting := map[int64]int64{}
 	for _, r := range j.runs {
 		if r.Phase == Ready {

@@ -44,7 +44,7 @@ type (
 		OnlyUnfinished bool
 	}
 
-	// ExpiredRuns finds a job's active rows whose timers have run out by a time. Number is the next timer of
+	// ExpiredRuns finds a job's admitted rows whose timers have run out by a time. Number is the next timer of
 	// the others, or Never. If the answer leaves some out, Number is that time itself.
 	ExpiredRuns struct{ JobID, By int64 }
 
@@ -202,14 +202,14 @@ func (b *batch) loadByID(ids ...int64) (answered bool) {
 }
 
 // loadFirst loads enough of a job's first rows in a phase to have n that are still in it.
-func (b *batch) loadFirst(j *heldJob, phase Phase, stored, n int64) (answered bool) {
+func (b *batch) loadFirst(j *batchJob, phase Phase, stored, n int64) (answered bool) {
 	wanted := j.toLoad(phase, stored, n)
 	return wanted == 0 || b.load(FirstRuns{j.JobID, phase, wanted, stored})
 }
 
 // toLoad adds to n the rows that the batch has already, since it may have moved them on.
 // It adds them twice, so that a batch which takes rows one by one asks only a few times.
-func (j *heldJob) toLoad(phase Phase, stored, n int64) int64 {
+func (j *batchJob) toLoad(phase Phase, stored, n int64) int64 {
 	var known int64
 	for _, r := range j.runs {
 		if r.was != nil && r.was.Phase == phase {

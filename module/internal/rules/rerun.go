@@ -9,7 +9,7 @@ type Rerun struct {
 	Cause job.Cause
 }
 
-func (e Rerun) applyTo(b *batch, j *heldJob) error {
+func (e Rerun) applyTo(b *batch, j *batchJob) error {
 	if err := j.refusesRepair(e.Cause); err != nil {
 		return err
 	}

@@ -17,7 +17,7 @@ type Purged struct {
 	OldestAt int64
 }
 
-func (e Purged) applyTo(_ *batch, j *heldJob) error {
+func (e Purged) applyTo(_ *batch, j *batchJob) error {
 	j.StoredRuns -= int64(len(e.RunIDs))
 	j.OldestAt = e.OldestAt
 	j.unserved = j.StalledOn == 0 // a purge is no reason to try a stalled job again

@@ -7,8 +7,8 @@ type Rewind struct {
 }
 
 func (e Rewind) apply(b *batch) error {
-	for _, j := range b.held {
-		if j.ActiveRuns+j.QueuedRuns > 0 {
+	for _, j := range b.jobList {
+		if j.AdmittedRuns() > 0 {
 			b.load(RunsIn{j.JobID, AdmittedPhases})
 		}
 		b.rewindTimes(j, e.By)
@@ -17,7 +17,7 @@ func (e Rewind) apply(b *batch) error {
 	return nil
 }
 
-func (b *batch) rewindTimes(j *heldJob, by int64) {
+func (b *batch) rewindTimes(j *batchJob, by int64) {
 	for _, at := range []*int64{&j.FiredAt, &j.WakeAt, &j.TimerAt, &j.DeadlineAt, &j.StalledAt} {
 		*at = min(*at, b.Now)
 	}
@@ -34,7 +34,7 @@ func (b *batch) rewindTimes(j *heldJob, by int64) {
 }
 
 // rewindSchedules has the schedules go on from now, unless the job is set aside.
-func (b *batch) rewindSchedules(j *heldJob) {
+func (b *batch) rewindSchedules(j *batchJob) {
 	if j.plan.Fault != nil {
 		return
 	}
@@ -53,7 +53,7 @@ func (b *batch) rewindRecovered() {
 	if b.Now >= b.Node.RewoundFrom {
 		return
 	}
-	for _, j := range b.held {
+	for _, j := range b.jobList {
 		if j.was.Stall.isFault() {
 			b.rewindSchedules(j)
 		}

@@ -16,7 +16,7 @@ func (SkipRepeats) apply(b *batch) error {
 }
 
 func (b *batch) skipRepeats() {
-	for _, j := range b.held {
+	for _, j := range b.jobList {
 		skipped := b.skipFired(j, max(j.lostFiringAt, b.Node.FiredUntil))
 		if skipped && j.lostFiringAt > b.Node.RolledBackAt {
 			b.out.RolledBack = true
@@ -26,7 +26,7 @@ func (b *batch) skipRepeats() {
 }
 
 // skipFired skips the due times that fire by a given time, and reports whether there were any.
-func (b *batch) skipFired(j *heldJob, by int64) (skipped bool) {
+func (b *batch) skipFired(j *batchJob, by int64) (skipped bool) {
 	for i, t := range j.plan.Tables {
 		c, until := &j.cursors[i], by
 		if c.due <= 0 || c.due > by {
@@ -42,7 +42,7 @@ func (b *batch) skipFired(j *heldJob, by int64) (skipped bool) {
 }
 
 // skipRewound skips the due times that come for a second time because the clock went back.
-func (b *batch) skipRewound(j *heldJob) {
+func (b *batch) skipRewound(j *batchJob) {
 	from := Never
 	for _, c := range j.cursors {
 		if 0 < c.due && c.due <= min(b.Now, b.Node.RewoundFrom) {
@@ -59,7 +59,7 @@ func (b *batch) skipRewound(j *heldJob) {
 }
 
 // skipThrough skips a schedule's due times up to and including until, and reports whether there were any.
-func (b *batch) skipThrough(j *heldJob, schedule int, until int64, reason Reason) bool {
+func (b *batch) skipThrough(j *batchJob, schedule int, until int64, reason Reason) bool {
 	t, c := j.plan.Tables[schedule], &j.cursors[schedule]
 	if c.due > until || j.Halt != 0 || j.plan.Fault != nil {
 		return false
@@ -97,7 +97,7 @@ type Restored struct {
 	NewIDs int64
 }
 
-func (e Restored) applyTo(b *batch, j *heldJob) error {
+func (e Restored) applyTo(b *batch, j *batchJob) error {
 	if j.Halt == 0 { // otherwise resuming records them
 		b.skipAllOverdue(j, restoredReason)
 	}

@@ -57,7 +57,7 @@ type Event interface {
 
 // An Action is something that is done to one job.
 type Action interface {
-	applyTo(*batch, *heldJob) error
+	applyTo(*batch, *batchJob) error
 }
 
 // OnJob is the event of an action.

@@ -32,8 +32,8 @@ func (t *turn) sharesHandler() bool {
 
 // freesHandler reports whether jobs may be waiting for an executor's attempts that this batch has ended.
 func (b *batch) freesHandler(x *Executor) bool {
-	shares := func(j *heldJob) bool { return j.plan.ExecutorID == x.ID && j.plan.SharedHandler }
-	return slices.ContainsFunc(x.Instances, keepsStateByHandler) && slices.ContainsFunc(b.held, shares)
+	shares := func(j *batchJob) bool { return j.plan.ExecutorID == x.ID && j.plan.SharedHandler }
+	return slices.ContainsFunc(x.Instances, keepsStateByHandler) && slices.ContainsFunc(b.jobList, shares)
 }
 
 // loadHandlerUses must follow loadLimits, which keeps other nodes from adding to them.
@@ -97,7 +97,7 @@ func orderByWait(turns []*turn) {
 	}
 }
 
-func (j *heldJob) waitingSince() int64 {
+func (j *batchJob) waitingSince() int64 {
 	since := Never
 	for _, r := range j.runs {
 		if r.Phase.In(WaitingPhases) {

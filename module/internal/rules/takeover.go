@@ -9,7 +9,7 @@ type TakeOver struct {
 	Due  int64
 }
 
-func (e TakeOver) applyTo(b *batch, j *heldJob) error {
+func (e TakeOver) applyTo(b *batch, j *batchJob) error {
 	j.Halt = e.Halt
 	for i, t := range j.plan.Tables {
 		c := &j.cursors[i]
@@ -30,7 +30,7 @@ type TakeOverStopped struct {
 	QuietFrom int64
 }
 
-func (e TakeOverStopped) applyTo(b *batch, j *heldJob) error {
+func (e TakeOverStopped) applyTo(b *batch, j *batchJob) error {
 	j.Halt = e.Halt
 	if j.Halt != 0 {
 		return nil

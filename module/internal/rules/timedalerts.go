@@ -9,7 +9,7 @@ import (
 )
 
 // setAlertTimers starts or clears the timers of the alerts slow_after and no_success_for.
-func (b *batch) setAlertTimers(j *heldJob) {
+func (b *batch) setAlertTimers(j *batchJob) {
 	rules := &j.plan.Alerts
 	justStarted := func(r *run) bool { return r.isUnderWay() && (r.was == nil || r.was.StartedAt == 0) }
 	switch {
@@ -26,9 +26,9 @@ func (b *batch) setAlertTimers(j *heldJob) {
 	}
 }
 
-func (j *heldJob) nextAlertAt() int64 { return min(cmp.Or(j.SlowAt, Never), j.noSuccessAt()) }
+func (j *batchJob) nextAlertAt() int64 { return min(cmp.Or(j.SlowAt, Never), j.noSuccessAt()) }
 
-func (j *heldJob) noSuccessAt() int64 {
+func (j *batchJob) noSuccessAt() int64 {
 	limit := j.plan.Alerts.NoSuccessFor
 	if limit == 0 || j.SucceededAt == 0 || j.Alerted&AlertedOverdue != 0 {
 		return Never
@@ -41,7 +41,7 @@ func (r *run) isUnderWay() bool { return r.ParentID == 0 && r.StartedAt != 0 && 
 
 // raiseTimedAlerts raises the alerts whose time has come.
 func (b *batch) raiseTimedAlerts() {
-	for _, j := range b.held {
+	for _, j := range b.jobList {
 		if j.noSuccessAt() <= b.Now {
 			b.alertOfNoSuccess(j)
 		}
@@ -51,7 +51,7 @@ func (b *batch) raiseTimedAlerts() {
 	}
 }
 
-func (b *batch) alertOfNoSuccess(j *heldJob) {
+func (b *batch) alertOfNoSuccess(j *batchJob) {
 	limit := j.plan.Alerts.NoSuccessFor
 	if !b.Node.Alerting { // there is nobody to tell yet, so look again in a minute
 		j.SucceededAt = b.Now + time.Minute.Milliseconds() - limit.Milliseconds()
@@ -61,7 +61,7 @@ func (b *batch) alertOfNoSuccess(j *heldJob) {
 	j.Alerted |= AlertedOverdue
 }
 
-func (b *batch) alertOfSlowRuns(j *heldJob) {
+func (b *batch) alertOfSlowRuns(j *batchJob) {
 	b.load(RunsIn{j.JobID, ActivePhases})
 	reportedBefore := j.SlowAt
 	j.SlowAt = 0

@@ -2,15 +2,18 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
 
+func (j *JobState) mayHaveTimers() bool { return j.LiveRuns() > j.QueuedRuns }
+
 // withTimersDue returns the jobs that have a stored row whose timer may have run out.
-func (b *batch) withTimersDue() (jobs []*heldJob) {
-	for _, j := range b.held {
-		if j.was.TimerAt <= b.Now && j.ActiveRuns+j.DeferredRuns > 0 && j.plan.Fault == nil {
+func (b *batch) withTimersDue() (jobs []*batchJob) {
+	for _, j := range b.jobList {
+		if j.was.TimerAt <= b.Now && j.mayHaveTimers() && j.plan.Fault == nil {
 			jobs = append(jobs, j)
 		}
 	}
@@ -21,7 +24,7 @@ func (b *batch) withTimersDue() (jobs []*heldJob) {
 func (b *batch) runTimers() {
 	jobs := b.withTimersDue()
 	for _, j := range jobs {
-		b.expireActive(j)
+		b.expireAdmitted(j)
 	}
 	if b.lacksRows() || len(jobs) == 0 {
 		return
@@ -37,14 +40,14 @@ func (b *batch) runTimers() {
 	}
 }
 
-func (b *batch) expireActive(j *heldJob) {
+func (b *batch) expireAdmitted(j *batchJob) {
 	query := ExpiredRuns{j.JobID, b.Now}
 	if !b.load(query) {
 		return
 	}
 	j.TimerAt = b.Answers[query].Number
 	for _, r := range j.runs {
-		if r.Phase.In(TimedPhases&ActivePhases) && r.DueAt <= b.Now {
+		if r.Phase.In(TimedPhases&AdmittedPhases) && r.DueAt <= b.Now {
 			b.expire(r)
 		}
 	}
@@ -66,7 +69,8 @@ func (b *batch) expire(r *run) {
 	case Joining:
 		b.loadOpenParts(r)
 		b.abort(r, job.TimedOut, workflowTimeoutReason.With(limit))
-	case Done, Queued, Ready, Deferred, unborn: // they are not active, or have no timer
+	default:
+		b.fail(fmt.Errorf("run %d has a timer in phase %s, and no rule for it", r.ID, r.Phase))
 	}
 }
 
@@ -81,8 +85,18 @@ func (b *batch) timeOut(r *run, reason Reason) {
 	b.move(r, Running, until)
 }
 
+// resultRetryWait outlasts the pause, in milliseconds, before a result that found its job locked is tried again.
+const resultRetryWait = 2000
+
+// awaitResult puts off the timeout of an attempt whose result has come in time.
+func (b *batch) awaitResult(r *run, cameAt int64) {
+	if r.Phase == Running && r.AttemptAt <= cameAt && cameAt < r.DueAt {
+		b.move(r, Running, max(r.DueAt, b.Now+resultRetryWait))
+	}
+}
+
 // admitDeferred puts up to limit runs whose time has come to the overlap rule. It loads one more, which has the next timer.
-func (b *batch) admitDeferred(j *heldJob, limit int64) {
+func (b *batch) admitDeferred(j *batchJob, limit int64) {
 	if j.DeferredRuns == 0 {
 		return
 	}

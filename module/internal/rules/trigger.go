@@ -94,7 +94,7 @@ func (b *batch) runFor(t *Trigger) (*run, error) {
 	return r, nil
 }
 
-func (b *batch) makeRoom(j *heldJob, t *Trigger) (refusal Reason) {
+func (b *batch) makeRoom(j *batchJob, t *Trigger) (refusal Reason) {
 	if t.scheduledAt(b.Now) <= b.Now {
 		return b.applyOverlapPolicy(j, t.Cause, withinLimit)
 	}
@@ -104,7 +104,7 @@ func (b *batch) makeRoom(j *heldJob, t *Trigger) (refusal Reason) {
 	return ""
 }
 
-func (b *batch) addTriggered(j *heldJob, t *Trigger) *run {
+func (b *batch) addTriggered(j *batchJob, t *Trigger) *run {
 	row := Run{ScheduledAt: t.scheduledAt(b.Now), Cause: t.Cause, Actor: t.Actor, Trace: encodeTrace(t.Trace)}
 	if t.IdempotencyKey == "" { // with a key, the earlier id may be that of another caller's run
 		row.ID = t.RunID

@@ -18,7 +18,7 @@ func (b *batch) droppedFromCode(p *Plan) bool {
 }
 
 // retiredForGood is false while the whole executor is down, since the job may come back with it.
-func (b *batch) retiredForGood(j *heldJob) bool {
+func (b *batch) retiredForGood(j *batchJob) bool {
 	return j.Halt&Retired != 0 && b.droppedFromCode(j.plan)
 }
 
@@ -30,7 +30,7 @@ func (b *batch) mayAwaitReturn(p *Plan, c *cursor) bool {
 }
 
 // missUndeclared records a due time of a job that was dropped, which would otherwise run at a rollback. Only the first in a row alerts.
-func (b *batch) missUndeclared(j *heldJob, t *timetable.Table, c *cursor, due int64) {
+func (b *batch) missUndeclared(j *batchJob, t *timetable.Table, c *cursor, due int64) {
 	record := b.runs[c.skipped]
 	if record != nil && record.Reason == undeclaredReason {
 		b.addDueTime(record)

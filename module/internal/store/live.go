@@ -78,7 +78,7 @@ func (c *Conn) firstOfLong(phase rules.Phase, wanted map[int64]int64) (ids []int
 // ExpiredIDs returns the ids of some of the jobs' rows whose timers have run out. It leaves out Deferred rows, as NextTimers does.
 func (c *Conn) ExpiredIDs(jobIDs []int64, now int64, limit int) ([]int64, error) {
 	return allIn[int64](c, fmt.Sprintf("SELECT id FROM %s AND due_at <= ? AND {state_id} LIMIT %d",
-		c.live(rules.TimedPhases&rules.ActivePhases), limit), jobIDs, now)
+		c.live(rules.TimedPhases&rules.AdmittedPhases), limit), jobIDs, now)
 }
 
 // CountDue counts a job's rows in a phase whose DueAt has come by a time, up to a limit.
@@ -88,7 +88,7 @@ func (c *Conn) CountDue(jobID int64, phase rules.Phase, by, limit int64) (int64,
 
 // NextTimers returns, by job, the earliest timer after now.
 func (c *Conn) NextTimers(jobIDs []int64, now int64) (map[int64]int64, error) {
-	return numbersByID(allEach[numberOfID](c, "SELECT state_id AS id, MIN(due_at) AS number FROM "+c.live(rules.TimedPhases&rules.ActivePhases)+
+	return numbersByID(allEach[numberOfID](c, "SELECT state_id AS id, MIN(due_at) AS number FROM "+c.live(rules.TimedPhases&rules.AdmittedPhases)+
 		" AND due_at > ? AND {state_id} GROUP BY state_id", jobIDs, now))
 }
 

@@ -55,7 +55,7 @@ func secondSchema(s *Store) []string {
 func (s *Store) replaceGates(gates table) []string {
 	states := table{name: "states", key: "id", busy: true,
 		columns: "id job_id partition_no version definition_version halt wake_at fired_at timer_at " +
-			"active_runs queued_runs ready_runs deferred_runs queued_due_times backfill_runs queued_backfill_runs " +
+			"active_runs waiting_runs queued_runs ready_runs deferred_runs queued_due_times backfill_runs queued_backfill_runs " +
 			"stalled_on stalled_at stall no_instance_since deadline_at failures streak failed_run failed_at usual_duration " +
 			"slow_at succeeded_at alerted alert_expiry stored_runs oldest_at tenant:key entity:key cursors:text routes:text",
 		indexes: []index{
@@ -68,7 +68,7 @@ func (s *Store) replaceGates(gates table) []string {
 	kept := strings.Join(each(parseColumns(gates.columns), func(col columnDef) string { return col.name }), ", ")
 	dueTimes := "SELECT COUNT(*) FROM " + (&Conn{Store: s}).liveRuns(rules.Queued.Only()) + " AND state_id = g.id AND cause = 'schedule' AND redo = 0"
 	// Runs that wait get their deadlines checked at once. Without a WHERE, SQLite would take what follows for a join's ON.
-	fill := fmt.Sprintf("INSERT INTO ~states (%s, job_id, partition_no, deadline_at, queued_due_times) SELECT %[1]s, id, id %% %d + 1, "+
+	fill := fmt.Sprintf("INSERT INTO ~states (%s, job_id, partition_no, waiting_runs, deadline_at, queued_due_times) SELECT %[1]s, id, id %% %d + 1, queued_runs, "+
 		"CASE WHEN queued_runs + ready_runs > 0 THEN 1 ELSE 0 END, CASE WHEN queued_runs > 0 THEN (%s) ELSE 0 END FROM ~gates g WHERE TRUE",
 		kept, rules.Partitions, dueTimes)
 	return slices.Concat(
