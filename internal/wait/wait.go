@@ -34,6 +34,22 @@ func Go(ctx context.Context, fn func()) {
 	go fn()
 }
 
+// AfterFunc calls fn in a new goroutine once ctx has ended, unless stop is called first.
+func AfterFunc(ctx context.Context, fn func()) (stop func()) {
+	scheduler, simulated := ctx.Value(schedulerKey{}).(Scheduler)
+	if !simulated {
+		stopWaiting := context.AfterFunc(ctx, fn)
+		return func() { stopWaiting() }
+	}
+	stopped := NewSignal()
+	scheduler.Go(func() {
+		if !scheduler.For(ctx, stopped, Forever) {
+			fn()
+		}
+	})
+	return stopped.Raise
+}
+
 // For takes a signal, unless d passes or ctx ends first. The signal may be nil.
 func For(ctx context.Context, s Signal, d time.Duration) (raised bool) {
 	scheduler, simulated := ctx.Value(schedulerKey{}).(Scheduler)

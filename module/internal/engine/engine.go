@@ -14,12 +14,10 @@ import (
 
 	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/group"
-	"github.com/belfryhq/belfry/module/internal/httpjob"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/secret"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/transport"
-	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -32,8 +30,8 @@ type Config struct {
 	Store *store.Store
 	Log   logrus.FieldLogger
 	Box   *secret.Box
-	XXL   *xxljob.Client
-	HTTP  *httpjob.Caller
+	XXL   transport.XXLClient
+	HTTP  transport.HTTPCaller
 	// Name is the node's name for people.
 	Name    string
 	APIOnly bool

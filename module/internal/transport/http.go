@@ -7,18 +7,25 @@ import (
 
 	"github.com/belfryhq/belfry/module/internal/httpjob"
 	"github.com/belfryhq/belfry/module/internal/rules"
+	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/job"
 )
 
 // callsPerHost bounds the requests that this node has open to one target.
 const callsPerHost = 256
 
+// HTTPCaller is an [httpjob.Caller], or the simulation's.
+type HTTPCaller interface {
+	Do(ctx context.Context, call httpjob.Call) (result work.Result, accepted bool)
+	Close()
+}
+
 // httpJobs makes the requests of HTTP jobs.
 type httpJobs struct {
 	sendsLogs
 	ctx    context.Context
 	node   Node
-	caller *httpjob.Caller
+	caller HTTPCaller
 
 	mu   sync.Mutex
 	load map[string]int
@@ -27,7 +34,7 @@ type httpJobs struct {
 }
 
 // NewHTTP returns the transport of rules.ViaHTTP. Its requests end with ctx.
-func NewHTTP(ctx context.Context, node Node, caller *httpjob.Caller) Transport {
+func NewHTTP(ctx context.Context, node Node, caller HTTPCaller) Transport {
 	return &httpJobs{ctx: ctx, node: node, caller: caller, load: map[string]int{}, hangUps: map[int64]context.CancelFunc{}}
 }
 

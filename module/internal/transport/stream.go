@@ -82,17 +82,14 @@ func (s stream) reconcile(ctx context.Context, r Reading) error {
 }
 
 // groupByInstance returns the attempts of the instances that are still there, and tells the node of the others.
-func (s stream) groupByInstance(open []rules.OpenAttempt) map[int64]map[int64]*rules.OpenAttempt {
-	byInstance := map[int64]map[int64]*rules.OpenAttempt{}
+func (s stream) groupByInstance(open []rules.OpenAttempt) map[int64][]*rules.OpenAttempt {
+	byInstance := map[int64][]*rules.OpenAttempt{}
 	for n := range open {
 		o := &open[n]
 		instance := s.node.Endpoint(o.InstanceID)
 		switch {
 		case instance != nil && !instance.Gone:
-			if byInstance[o.InstanceID] == nil {
-				byInstance[o.InstanceID] = map[int64]*rules.OpenAttempt{}
-			}
-			byInstance[o.InstanceID][o.AttemptID] = o
+			byInstance[o.InstanceID] = append(byInstance[o.InstanceID], o)
 		case o.Phase != rules.Running: // its grace will run out
 		case instance != nil:
 			s.node.Tell(o.Event(rules.Undelivered))

@@ -3,9 +3,11 @@ package transport
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/work"
 )
@@ -54,7 +56,7 @@ const (
 type session struct {
 	began  time.Time
 	orders work.Orders
-	wake   chan struct{}
+	wake   wait.Signal
 	end    context.CancelCauseFunc
 }
 
@@ -128,18 +130,16 @@ func (q *streamQueue) Send(assignments []Assignment) {
 		case q.session != nil && lease == a.NodeID:
 			q.set(a.AttemptID, sent)
 			q.session.orders.Start = append(q.session.orders.Start, a.Task)
-			q.session.signal()
+			q.session.wake.Raise()
 		default:
 			q.set(a.AttemptID, assigned)
 		}
 	}
 }
 
-func (s *session) signal() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+func (s *session) stop(id int64) {
+	s.orders.Stop = append(s.orders.Stop, id)
+	s.wake.Raise()
 }
 
 // mark must be called before the database is read for sync.
@@ -151,24 +151,12 @@ func (q *streamQueue) mark() {
 
 // sync squares the account with the database, which shows the given attempts
 // as open on the instance. It stops those that should, and returns those that the instance does not have.
-func (q *streamQueue) sync(open map[int64]*rules.OpenAttempt) (unsent []*rules.OpenAttempt) {
+func (q *streamQueue) sync(open []*rules.OpenAttempt) (unsent []*rules.OpenAttempt) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	stop := func(id int64) {
-		q.session.orders.Stop = append(q.session.orders.Stop, id)
-		q.session.signal()
-	}
-	for id, e := range q.entries {
-		// An entry made since mark may be newer than the reading.
-		if open[id] != nil || e.stage == reserved || e.round == q.round {
-			continue
-		}
-		if e.stage == sent && q.session != nil {
-			stop(id) // it may have been given up for lost while it was at work
-		}
-		q.set(id, absent)
-	}
-	for id, o := range open {
+	q.dropClosed(open)
+	for _, o := range open {
+		id := o.AttemptID
 		if o.Awaits&rules.Overstayed != 0 { // so that a handler which will not stop holds up only its own job
 			e := q.entries[id]
 			e.vacated = true
@@ -183,10 +171,28 @@ func (q *streamQueue) sync(open map[int64]*rules.OpenAttempt) (unsent []*rules.O
 		}
 		if q.session != nil && o.Phase == rules.Stopping && (now == assigned || now == sent) {
 			q.set(id, stopSent)
-			stop(id)
+			q.session.stop(id)
 		}
 	}
 	return unsent
+}
+
+// dropClosed forgets the attempts that are no longer open.
+func (q *streamQueue) dropClosed(open []*rules.OpenAttempt) {
+	isOpen := make(map[int64]bool, len(open))
+	for _, o := range open {
+		isOpen[o.AttemptID] = true
+	}
+	for id, e := range q.entries {
+		// An entry made since mark may be newer than the reading.
+		if isOpen[id] || e.stage == reserved || e.round == q.round {
+			continue
+		}
+		if e.stage == sent && q.session != nil {
+			q.session.stop(id) // it may have been given up for lost while it was at work
+		}
+		q.set(id, absent)
+	}
 }
 
 // errDetached ends an attachment that the instance should make again.
@@ -206,21 +212,17 @@ func (q *streamQueue) Close() {
 // while, until ctx ends or receive fails. attached is called once orders can be taken.
 func (q *streamQueue) attach(ctx context.Context, held []int64, attached func(), receive func(work.Orders) error) error {
 	ctx, end := context.WithCancelCause(ctx)
-	s := &session{began: time.Now(), wake: make(chan struct{}, 1), end: end}
+	s := &session{began: time.Now(), wake: wait.NewSignal(), end: end}
 	q.open(s, held)
 	defer q.close(s)
 	attached()
 
-	beat := time.NewTicker(work.BeatEvery)
-	defer beat.Stop()
 	for orders := (work.Orders{}); ; orders = q.takeOrders(s) {
 		if err := receive(orders); err != nil {
 			return err
 		}
-		select {
-		case <-s.wake:
-		case <-beat.C:
-		case <-ctx.Done():
+		wait.For(ctx, s.wake, work.BeatEvery)
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		if q.node.Lease() == 0 {
@@ -273,11 +275,12 @@ func (q *streamQueue) takeOrders(s *session) work.Orders {
 		if size > 3<<20 {
 			first := s.orders.Start[:i:i]
 			s.orders.Start = s.orders.Start[i:]
-			s.signal()
+			s.wake.Raise()
 			return work.Orders{Start: first}
 		}
 	}
 	orders := s.orders
 	s.orders = work.Orders{}
+	slices.Sort(orders.Stop) // some were found in a map
 	return orders
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/belfryhq/belfry/module/internal/rules"
@@ -26,11 +28,22 @@ const (
 	deafLimit   = 600_000
 )
 
+// XXLClient is an [xxljob.Client], or the simulation's.
+type XXLClient interface {
+	Run(ctx context.Context, to xxljob.Target, t xxljob.Trigger) (modern bool, err error)
+	Kill(ctx context.Context, to xxljob.Target, jobID int64) error
+	Idle(ctx context.Context, to xxljob.Target, jobID int64) (bool, error)
+	KeepsStateByHandler(ctx context.Context, to xxljob.Target) (bool, error)
+	Log(ctx context.Context, to xxljob.Target, logID, logTime int64, fromLine int) (xxljob.LogPage, error)
+	HasEnded(ctx context.Context, to xxljob.Target, logID, logTime int64) bool
+	Beat(ctx context.Context, to xxljob.Target) error
+}
+
 // xxlJob calls XXL-JOB's executors.
 type xxlJob struct {
 	ctx    context.Context
 	node   Node
-	client *xxljob.Client
+	client XXLClient
 
 	mu     sync.Mutex
 	probes map[int64]*probe
@@ -56,7 +69,7 @@ type question struct {
 }
 
 // NewXXLJob returns the transport of rules.ViaXXLJob. Its calls end with ctx.
-func NewXXLJob(ctx context.Context, node Node, client *xxljob.Client) Transport {
+func NewXXLJob(ctx context.Context, node Node, client XXLClient) Transport {
 	return &xxlJob{ctx: ctx, node: node, client: client, asking: map[string]bool{}}
 }
 
@@ -132,10 +145,10 @@ func (x *xxlJob) lookAfter(open []rules.OpenAttempt) {
 			due[o.Address] = append(due[o.Address], q)
 		}
 	}
-	for address, questions := range due {
+	for _, address := range slices.Sorted(maps.Keys(due)) {
 		x.asking[address] = true
 		x.node.Go(func() {
-			x.ask(questions)
+			x.ask(due[address])
 			x.mu.Lock()
 			defer x.mu.Unlock()
 			delete(x.asking, address)

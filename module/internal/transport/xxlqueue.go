@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/work"
 	"github.com/belfryhq/belfry/module/internal/xxljob"
@@ -28,7 +29,7 @@ const (
 type xxlQueue struct {
 	ctx    context.Context
 	node   Node
-	client *xxljob.Client
+	client XXLClient
 	// onRoom is called when a full or unreachable instance can take work again.
 	onRoom func()
 
@@ -245,8 +246,7 @@ func (q *xxlQueue) markDown() {
 }
 
 func (q *xxlQueue) revive() {
-	for wait := 100 * time.Millisecond; ; wait = min(2*wait, time.Second) {
-		time.Sleep(wait)
+	for pause := 100 * time.Millisecond; wait.Sleep(q.ctx, pause) == nil; pause = min(2*pause, time.Second) {
 		q.mu.Lock()
 		target, closed := q.target, q.closed
 		q.mu.Unlock()
