@@ -46,7 +46,9 @@ type batch struct {
 	alerts []*rules.Alert
 	// What follows the commit.
 	reserved map[transport.Destination][]transport.Assignment
-	after    []func()
+	// destinations has the keys of reserved, in the order in which they came.
+	destinations []transport.Destination
+	after        []func()
 }
 
 func (e *Engine) newBatch(earlier tries) *batch {

@@ -2,6 +2,8 @@ package engine
 
 import (
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -29,8 +31,8 @@ func (e *Engine) storeBeats(ctx context.Context, beats []*beat) error {
 	}
 	err := e.retry(ctx, store.Retryable, func() error {
 		return e.db.Write(ctx, func(c Conn) error {
-			for term, ids := range byTerm {
-				alive, err := c.ExtendInstances(ids, e.Now()+term.Milliseconds())
+			for _, term := range slices.Sorted(maps.Keys(byTerm)) {
+				alive, err := c.ExtendInstances(byTerm[term], e.Now()+term.Milliseconds())
 				if err != nil {
 					return err
 				}

@@ -46,8 +46,8 @@ func (b *batch) carryOut() {
 
 // deliver sends the assignments that were committed, and gives back the places reserved for the others.
 func (b *batch) deliver(committed func(*transport.Assignment) bool) {
-	for destination, assignments := range b.reserved {
-		destination.Send(slices.DeleteFunc(assignments, func(a transport.Assignment) bool {
+	for _, destination := range b.destinations {
+		destination.Send(slices.DeleteFunc(b.reserved[destination], func(a transport.Assignment) bool {
 			if committed(&a) {
 				return false
 			}

@@ -203,10 +203,10 @@ const handOverWait = 5 * time.Second
 func (e *Engine) Stop(ctx context.Context) error {
 	e.Quiesce()
 	e.stopping.Store(true)
-	for _, instance := range e.Fleet().instances {
+	for _, instance := range e.Fleet().inOrder {
 		instance.endpoint.Close()
 	}
-	cancelAtDeadline := context.AfterFunc(ctx, func() {
+	cancelAtDeadline := wait.AfterFunc(ctx, func() {
 		e.stopSending()
 		// A transaction that the database holds up must not hold up the stop.
 		if wait.Sleep(e.running, handOverWait) == nil {
@@ -227,7 +227,7 @@ func (e *Engine) Stop(ctx context.Context) error {
 	e.stopLoops()
 	e.loops.wait(e.running)
 	e.deliveries.wait(e.running)
-	for _, instance := range e.Fleet().instances {
+	for _, instance := range e.Fleet().inOrder {
 		instance.endpoint.Close()
 	}
 	return errors.Join(err, e.leave(ctx), e.writeTallies(ctx))

@@ -24,6 +24,8 @@ type Fleet struct {
 	byKey     map[string]*Executor
 	byToken   map[string][]*Executor
 	instances map[int64]*Instance
+	// inOrder has the same instances, for what must not depend on the order of a map.
+	inOrder []*Instance
 	// revoked has the instances whose token has ended, by its hash.
 	revoked map[string][]*Instance
 }
@@ -148,8 +150,8 @@ func (e *Engine) Refresh(ctx context.Context) error {
 	f := e.buildFleet(old, executors, instances)
 	f.epoch = epoch
 	e.fleet.Store(f)
-	for id, gone := range old.instances {
-		if f.instances[id] == nil {
+	for _, gone := range old.inOrder {
+		if f.instances[gone.ID] == nil {
 			gone.endpoint.Close()
 		}
 	}
@@ -199,6 +201,7 @@ func (e *Engine) buildFleet(old *Fleet, executors []store.Executor, instances []
 			continue
 		}
 		f.instances[i.ID] = i
+		f.inOrder = append(f.inOrder, i)
 		if i.Gone {
 			continue
 		}

@@ -82,7 +82,8 @@ func (e *Engine) reap(ctx context.Context, nodes roster) (err error) {
 	outcome := ErrIdle
 	now := e.Now()
 	e.lease.noteLeap(now)
-	for _, node := range nodes {
+	for _, id := range slices.Sorted(maps.Keys(nodes)) {
+		node := nodes[id]
 		if node.LeaseUntil >= now || node.ID == e.nodeID() || !e.SteadyFor(leaseTerm) {
 			continue
 		}

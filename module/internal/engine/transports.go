@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/canonical"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/store"
@@ -30,7 +31,7 @@ func (e *Engine) forget(after transport.Disruption) {
 func (e *Engine) Attach(ctx context.Context, i *Instance, held []int64, receive func(work.Orders) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(e.sending, cancel)()
+	defer wait.AfterFunc(e.sending, cancel)()
 	attached := func() {
 		e.wakeUps.roomIn(i.ExecutorID, e.Now())
 		e.watchNow.Raise()
@@ -55,7 +56,7 @@ func (e *Engine) NoteLog(log rules.RemoteLog) { e.CollectLog(log) }
 
 // Endpoints implements transport.Node.
 func (e *Engine) Endpoints(via rules.Via) (endpoints []*transport.Endpoint) {
-	for _, i := range e.Fleet().instances {
+	for _, i := range e.Fleet().inOrder {
 		if i.endpoint.Via == via {
 			endpoints = append(endpoints, i.endpoint)
 		}

@@ -41,12 +41,15 @@ func (b *batch) reserve() (gotAll bool) {
 	gotAll = true
 	for _, a := range b.output.Assignments {
 		destination := b.view.destinations[a.Instance]
-		if destination.Reserve(a.Row.AttemptID) {
-			b.reserved[destination] = append(b.reserved[destination], b.engine.prepare(a))
-		} else {
+		if !destination.Reserve(a.Row.AttemptID) {
 			a.Instance.Room = len(b.reserved[destination])
 			gotAll = false
+			continue
 		}
+		if b.reserved[destination] == nil {
+			b.destinations = append(b.destinations, destination)
+		}
+		b.reserved[destination] = append(b.reserved[destination], b.engine.prepare(a))
 	}
 	return gotAll
 }
@@ -55,6 +58,7 @@ func (b *batch) reserve() (gotAll bool) {
 func (b *batch) undecide() {
 	b.deliver(func(*transport.Assignment) bool { return false })
 	b.reserved = nil
+	b.destinations = nil
 	b.output = nil
 }
 
