@@ -84,7 +84,9 @@ func (h *httpJobs) call(ctx context.Context, a *Assignment) rules.AttemptEvent {
 		return a.event(rules.Undelivered)
 	case accepted:
 		return a.event(rules.Accepted)
-	case result.State == job.Cancelled: // hanging up does not show that the target has stopped
+	case result.State == job.TimedOut: // hanging up does not show that the target has stopped
+		result.StillRunning = true
+	case result.State == job.Cancelled:
 		result.State = job.Lost
 		result.Text = "the node stopped before the target answered"
 		result.ByStop = true
