@@ -54,7 +54,7 @@ func (s stream) reconcile(ctx context.Context, r Reading) error {
 	if !r.HasLease {
 		return nil
 	}
-	byInstance := s.groupByInstance(r.Open)
+	byInstance := s.groupByInstance(r)
 	var rowIDs []int64
 	for _, instance := range s.node.Endpoints(rules.ViaStream) {
 		if instance.NodeID != r.NodeID && instance == s.node.Endpoint(instance.InstanceID) {
@@ -82,19 +82,22 @@ func (s stream) reconcile(ctx context.Context, r Reading) error {
 }
 
 // groupByInstance returns the attempts of the instances that are still there, and tells the node of the others.
-func (s stream) groupByInstance(open []rules.OpenAttempt) map[int64][]*rules.OpenAttempt {
+func (s stream) groupByInstance(r Reading) map[int64][]*rules.OpenAttempt {
 	byInstance := map[int64][]*rules.OpenAttempt{}
-	for n := range open {
-		o := &open[n]
+	for n := range r.Open {
+		o := &r.Open[n]
 		instance := s.node.Endpoint(o.InstanceID)
 		switch {
 		case instance != nil && !instance.Gone:
 			byInstance[o.InstanceID] = append(byInstance[o.InstanceID], o)
 		case o.Phase != rules.Running: // its grace will run out
-		case instance != nil:
-			s.node.Tell(o.Event(rules.Undelivered))
-		default:
+		case r.MayRepeat: // the instance may have gone in the time that the database has lost
+		case instance == nil:
 			s.node.Tell(o.Lost(fmt.Sprintf(rules.SilentReason, o.Address)))
+		case o.AttemptAt <= r.RolledBackAt: // it may have reported a result before it left
+			s.node.Tell(o.Forgotten())
+		default:
+			s.node.Tell(o.Event(rules.Undelivered))
 		}
 	}
 	return byInstance
