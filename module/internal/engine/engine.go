@@ -128,6 +128,7 @@ func New(cfg Config) *Engine {
 	}
 	e.ids.refill = wait.NewMutex()
 	e.fleetMu = wait.NewMutex()
+	e.outbox.resting = map[rules.AttemptEvent]bool{}
 	e.tallies.rows = map[tallyKey]*tally{}
 	e.sending, e.stopSending = context.WithCancel(base)
 	e.running, e.stopLoops = context.WithCancel(base)

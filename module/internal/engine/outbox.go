@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/belfryhq/belfry/internal/wait"
@@ -14,11 +13,11 @@ import (
 // outbox holds this node's own events until they are committed.
 type outbox struct {
 	filled wait.Signal
-	// resting counts the calls of tellLater that are still waiting.
-	resting atomic.Int64
 
 	mu     sync.Mutex
 	events []rules.AttemptEvent
+	// resting has those that tellLater is keeping back.
+	resting map[rules.AttemptEvent]bool
 }
 
 // Tell implements transport.Node.
@@ -48,16 +47,47 @@ func (o *outbox) drop(n int) {
 
 // tellLater is for events that the database has refused, or whose job is locked. Told at once, they would come back in every batch.
 func (e *Engine) tellLater(events []rules.AttemptEvent) {
-	e.outbox.resting.Add(1)
+	events = e.outbox.rest(events)
+	if len(events) == 0 {
+		return
+	}
 	wait.Go(e.running, func() {
 		_ = wait.Sleep(e.running, rules.AsideFor)
-		e.Tell(events...)
-		e.outbox.resting.Add(-1)
+		e.outbox.endRest(events)
 	})
 }
 
+// rest returns the events that were not resting yet. Each watch tells the same ones again, so copies would pile up.
+func (o *outbox) rest(events []rules.AttemptEvent) (added []rules.AttemptEvent) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, event := range events {
+		if !o.resting[event] {
+			o.resting[event] = true
+			added = append(added, event)
+		}
+	}
+	return added
+}
+
+func (o *outbox) endRest(events []rules.AttemptEvent) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, event := range events {
+		delete(o.resting, event)
+	}
+	o.events = append(o.events, events...)
+	o.filled.Raise()
+}
+
+func (o *outbox) isEmpty() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return len(o.events)+len(o.resting) == 0
+}
+
 func (o *outbox) flush(ctx context.Context) error {
-	for o.resting.Load() > 0 || len(o.peek()) > 0 {
+	for !o.isEmpty() {
 		if wait.Sleep(ctx, 2*time.Millisecond) != nil {
 			return errors.New("some results could not be stored; other nodes will record those attempts as lost")
 		}
@@ -87,9 +117,7 @@ func (e *Engine) emptyOutbox(ctx context.Context) {
 				unstored = append(unstored, r.AttemptEvent)
 			}
 		}
-		if len(unstored) > 0 {
-			e.tellLater(unstored)
-		}
+		e.tellLater(unstored)
 		e.outbox.drop(len(events))
 	}
 }
