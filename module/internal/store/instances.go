@@ -115,9 +115,10 @@ func (c *Conn) DeleteInstances(ids []int64) error {
 	return c.doIn("DELETE FROM ~instances WHERE {id}", ids)
 }
 
-// ExtendInstances sets the expiry of those instances that have one, and returns those that still exist.
+// ExtendInstances puts off the instances' expiry, and returns those that still exist.
+// It never brings one forward, since it may come late from a node that was frozen or cut off.
 func (c *Conn) ExtendInstances(ids []int64, until int64) ([]int64, error) {
-	if err := c.doIn("UPDATE ~instances SET expires_at = ? WHERE expires_at < ? AND {id}", ids, until, rules.Never); err != nil {
+	if err := c.doIn("UPDATE ~instances SET expires_at = ? WHERE expires_at < ? AND {id}", ids, until, until); err != nil {
 		return nil, err
 	}
 	return allIn[int64](c, "SELECT id FROM ~instances WHERE {id}", ids)
