@@ -17,7 +17,27 @@ type Reader interface {
 
 // Answer returns what a query finds. It fails on one that it does not know.
 func (s *Store) Answer(q rules.Query, reader Reader) (answer rules.Answer, err error) {
-	var ids []int64
+	switch q := q.(type) {
+	case rules.StalledJobs:
+		answer.Jobs = readJobs(reader, idsOf(first(s.stalled[q.ExecutorID], q.Limit)))
+	case rules.OtherJob:
+		answer.Jobs = readJobs(reader, []int64{q.JobID})
+	case rules.BackfillByID:
+		if s.backfills.rows[q.ID] != nil {
+			answer.Backfill, err = reader.ReadBackfill(s.backfills.rows[q.ID])
+		}
+	case rules.SchedulesOf:
+		answer.Schedules = s.Definition(q.JobID).Schedules
+	default:
+		var ids []int64
+		answer, ids, err = s.find(q)
+		answer.Runs = s.withParents(ids)
+	}
+	return answer, err
+}
+
+// find answers a query that needs no node, with ids in place of the runs.
+func (s *Store) find(q rules.Query) (answer rules.Answer, ids []int64, err error) {
 	switch q := q.(type) {
 	case rules.RunByID:
 		ids = []int64{q.ID}
@@ -46,27 +66,16 @@ func (s *Store) Answer(q rules.Query, reader Reader) (answer rules.Answer, err e
 		answer.Number = int64(len(s.openOnExecutor[q.ExecutorID]))
 	case rules.LastRewoundRun:
 		answer.Number = s.lastRewound(q)
-	case rules.StalledJobs:
-		answer.Jobs = readJobs(reader, idsOf(first(s.stalled[q.ExecutorID], q.Limit)))
-	case rules.OtherJob:
-		answer.Jobs = readJobs(reader, []int64{q.JobID})
 	case rules.KeyByDigest:
 		answer.Key = s.keys.rows[q.Digest]
-	case rules.BackfillByID:
-		if s.backfills.rows[q.ID] != nil {
-			answer.Backfill, err = reader.ReadBackfill(s.backfills.rows[q.ID])
-		}
 	case rules.RunningBackfills:
 		answer.IDs = idsOf(s.runningBackfills[q.JobID])
-	case rules.SchedulesOf:
-		answer.Schedules = s.Definition(q.JobID).Schedules
 	case rules.OpenHandlers:
 		answer.Handlers = s.openHandlers(q.ExecutorID)
 	default:
 		err = fmt.Errorf("no answer to %#v", q)
 	}
-	answer.Runs = s.withParents(ids)
-	return answer, err
+	return answer, ids, err
 }
 
 func readJobs(reader Reader, ids []int64) (jobs []*rules.Job) {

@@ -17,17 +17,21 @@ var (
 
 // Commit stores all that the rules have decided, or nothing.
 func (s *Store) Commit(out *rules.Output) error {
-	return s.transact(func() error {
-		for _, j := range out.Jobs {
-			if err := s.writeJob(j); err != nil {
-				return err
-			}
+	return s.transact(func() error { return s.writeOutput(out) })
+}
+
+func (s *Store) writeOutput(out *rules.Output) error {
+	for _, j := range out.Jobs {
+		if err := s.writeJob(j); err != nil {
+			return err
 		}
-		for _, f := range out.Backfills {
+	}
+	for _, f := range out.Backfills {
+		if f.Differs() {
 			s.backfills.put(f.Now.ID, *f.Now)
 		}
-		return errors.Join(s.writeAttempts(out), s.writeKeys(out), s.Post(out.Messages...))
-	})
+	}
+	return errors.Join(s.writeAttempts(out), s.writeKeys(out), s.writeMessages(out.Messages))
 }
 
 func (s *Store) writeJob(j rules.JobChange) error {
@@ -55,9 +59,14 @@ func (s *Store) writeRun(r rules.Change[rules.Run]) error {
 	if r.Was == nil && (s.Run(r.Now.ID) != nil || s.dueKeys[dueKeyOf(r.Now)]) {
 		return fmt.Errorf("run %d: %w", r.Now.ID, ErrDuplicate)
 	}
-	if r.Differs() {
-		s.runs.put(r.Now.ID, *r.Now)
+	if !r.Differs() {
+		return nil
 	}
+	row := *r.Now
+	if r.Was != nil { // the store writes only the columns that differ, and freeDueTimes may have changed this one
+		row.Slot = s.Run(row.ID).Slot
+	}
+	s.runs.put(row.ID, row)
 	return nil
 }
 
@@ -94,15 +103,17 @@ func (s *Store) writeKeys(out *rules.Output) error {
 
 // Post adds messages to the inbox.
 func (s *Store) Post(messages ...*rules.Message) error {
-	return s.transact(func() error {
-		for _, m := range messages {
-			if s.messages.rows[m.ID] != nil {
-				return fmt.Errorf("message %d: %w", m.ID, ErrDuplicate)
-			}
-			s.messages.put(m.ID, *m)
+	return s.transact(func() error { return s.writeMessages(messages) })
+}
+
+func (s *Store) writeMessages(messages []*rules.Message) error {
+	for _, m := range messages {
+		if s.messages.rows[m.ID] != nil {
+			return fmt.Errorf("message %d: %w", m.ID, ErrDuplicate)
 		}
-		return nil
-	})
+		s.messages.put(m.ID, *m)
+	}
+	return nil
 }
 
 // SaveCalendar stores a calendar for the jobs that are defined after it.
@@ -136,8 +147,10 @@ func (s *Store) freeDueTimes(jobID, now int64) {
 	_, later := split(s.history[jobID], now)
 	for _, id := range idsOf(later) {
 		r := *s.Run(id)
-		r.Slot = r.ID
-		s.runs.put(id, r)
+		if r.Slot < 0 {
+			r.Slot = r.ID
+			s.runs.put(id, r)
+		}
 	}
 }
 

@@ -1,5 +1,7 @@
 // Package sim runs the rules without a database, a clock or a goroutine. A [Node] applies them to a [Store] and
 // a [Fleet] in memory, and checks the invariants at each commit. The same calls always have the same effects.
+//
+// The package's tests are the simulation, which runs real nodes on that store. It begins in sim_test.go.
 package sim
 
 import (
@@ -32,6 +34,8 @@ type Store struct {
 	history, parts index[int64]
 	// openOnExecutor and openOnInstance have the rows with an open attempt.
 	openOnExecutor, openOnInstance index[int64]
+	// replacedBy has, under the id of an attempt, the one before it.
+	replacedBy index[int64]
 	// stalled has each executor's jobs by StalledAt.
 	stalled index[int64]
 	// runningBackfills has those of each job, and inbox its messages in the order in which they are read.
@@ -65,13 +69,13 @@ func NewStore() *Store {
 	s := &Store{
 		dueKeys: map[dueKey]bool{}, live: index[jobPhase]{}, history: index[int64]{}, parts: index[int64]{},
 		openOnExecutor: index[int64]{}, openOnInstance: index[int64]{}, stalled: index[int64]{},
-		runningBackfills: index[int64]{}, inbox: index[int64]{}, jobs: index[jobList]{},
+		replacedBy: index[int64]{}, runningBackfills: index[int64]{}, inbox: index[int64]{}, jobs: index[jobList]{},
 	}
 	s.definitions = newTable[int64, Definition](&s.journal, nil)
 	s.calendars = newTable[string, timetable.Calendar](&s.journal, nil)
 	s.states = newTable[int64](&s.journal, s.indexState)
 	s.runs = newTable[int64](&s.journal, s.indexRun)
-	s.attempts = newTable[int64, rules.Attempt](&s.journal, nil)
+	s.attempts = newTable[int64](&s.journal, s.indexAttempt)
 	s.backfills = newTable[int64](&s.journal, s.indexBackfill)
 	s.keys = newTable[string, rules.TriggerKey](&s.journal, nil)
 	s.messages = newTable[int64](&s.journal, s.indexMessage)
@@ -106,6 +110,10 @@ func (s *Store) indexRun(r *rules.Run, present bool) {
 }
 
 func dueKeyOf(r *rules.Run) dueKey { return dueKey{r.JobID, r.Slot, r.ScheduledAt} }
+
+func (s *Store) indexAttempt(a *rules.Attempt, present bool) {
+	s.replacedBy.set(a.NextID, entry{id: a.ID}, present)
+}
 
 func (s *Store) indexBackfill(f *rules.Backfill, present bool) {
 	if f.State == job.Running {
@@ -150,7 +158,7 @@ type Snapshot struct{ writes int }
 // Snapshot returns the present state. From then on the store's memory grows with each write.
 func (s *Store) Snapshot() Snapshot {
 	s.snapshots = true
-	return Snapshot{len(s.journal.undo)}
+	return Snapshot{len(s.journal.writes)}
 }
 
 // RollBack forgets all that was committed after a snapshot, and so also the later snapshots.
@@ -158,7 +166,7 @@ func (s *Store) RollBack(to Snapshot) { s.journal.undoTo(to.writes) }
 
 // transact keeps all of fn's writes, or none if it fails. It may be nested.
 func (s *Store) transact(fn func() error) error {
-	before, nested := len(s.journal.undo), s.inTransaction
+	before, nested := len(s.journal.writes), s.inTransaction
 	s.inTransaction = true
 	err := fn()
 	s.inTransaction = nested
@@ -166,7 +174,7 @@ func (s *Store) transact(fn func() error) error {
 		s.journal.undoTo(before)
 	}
 	if !s.snapshots && !nested {
-		s.journal.undo = nil
+		s.journal.forget(0)
 	}
 	return err
 }

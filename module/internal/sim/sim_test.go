@@ -1,0 +1,141 @@
+package sim
+
+import (
+	"crypto/sha256"
+	"flag"
+	"fmt"
+	"io"
+	"maps"
+	"runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// The simulation runs real nodes on a simulated database, clock and network, one goroutine at a time, in an order drawn from a seed.
+//
+//	world_test.go       one run from start to end
+//	scheduler_test.go   tasks, processes and time
+//	database_test.go    transactions and locks; connection_test.go and statements_*_test.go are a node's side of them
+//	host_test.go        a node; instance_*_test.go run its attempts, and callers_test.go use its API
+//	jobs_test.go        the table of jobs
+//	faults_test.go      the table of faults
+//	checks*_test.go     the promises, judged by what ledger_test.go remembers
+
+var (
+	firstSeed = flag.Uint64("seed", 1, "the first seed")
+	seedCount = flag.Uint64("seeds", 0, "how many seeds to run, in place of CI's")
+	strict    = flag.Bool("strict", false, "fail on the known defects too")
+	showTrace = flag.Bool("trace", false, "print the whole trace")
+)
+
+const (
+	seedsInCI = 10
+	// linesShown is how much of the trace a failure prints.
+	linesShown = 60
+)
+
+// underRace reports whether the race detector is on, which makes a run ten times as long.
+func underRace() bool {
+	build, _ := debug.ReadBuildInfo()
+	return slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+func TestSimulation(t *testing.T) {
+	// Only one goroutine runs at a time, and a world's heap is small.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	defer debug.SetGCPercent(debug.SetGCPercent(400))
+	count := *seedCount
+	switch {
+	case count != 0:
+	case underRace():
+		count = 1
+	default:
+		count = seedsInCI
+	}
+	var trace func(string)
+	if *showTrace {
+		trace = func(line string) { fmt.Println(line) }
+	}
+	total, began := newOutcome(), time.Now()
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
+		result := simulate(t, seed, trace)
+		total.add(result)
+		if len(result.findings) > 0 {
+			t.Error(explain(t, seed, result.findings))
+		}
+	}
+	t.Log(total.summary(count, time.Since(began)))
+}
+
+// explain gives the first case of each violation. The first seed that fails is replayed, for the trace of its first.
+func explain(t *testing.T, seed uint64, findings []finding) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "seed %d; replay it with: go test ./module/internal/sim -run TestSimulation -seed %[1]d -seeds 1 -trace\n", seed)
+	counts := map[violation]int{}
+	for _, f := range findings {
+		counts[f.violation]++
+	}
+	for _, f := range findings {
+		if counts[f.violation] > 0 {
+			fmt.Fprintf(&text, "%s (%d times): %s\n", f.violation, counts[f.violation], f.text)
+		}
+		delete(counts, f.violation)
+	}
+	if t.Failed() {
+		return text.String()
+	}
+	var lines []string
+	var found bool
+	simulate(t, seed, func(line string) {
+		if !found && concerns(line, findings[0].ids) {
+			lines = append(lines, line)
+			found = strings.Contains(line, "VIOLATION")
+		}
+	})
+	return text.String() + strings.Join(lines[max(0, len(lines)-linesShown):], "\n")
+}
+
+func (o *outcome) add(other outcome) {
+	o.events += other.events
+	for kind, n := range other.faultCounts {
+		o.faultCounts[kind] += n
+	}
+	for kind, n := range other.knownCounts {
+		o.knownCounts[kind] += n
+	}
+}
+
+func (o *outcome) summary(seeds uint64, took time.Duration) string {
+	var faults int64
+	var kinds strings.Builder
+	for _, kind := range slices.Sorted(maps.Keys(o.faultCounts)) {
+		faults += o.faultCounts[kind]
+		fmt.Fprintf(&kinds, "\n%9d %s", o.faultCounts[kind], kind)
+	}
+	for _, kind := range slices.Sorted(maps.Keys(o.knownCounts)) {
+		fmt.Fprintf(&kinds, "\nlet pass %d times, as a known defect: %s", o.knownCounts[kind], kind)
+	}
+	return fmt.Sprintf("%d seeds, %d events and %d faults in %s:%s", seeds, o.events, faults, took.Round(time.Second), &kinds)
+}
+
+func TestASeedIsReplayedExactly(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	hashOfTrace := func(seed uint64, processors int) string {
+		runtime.GOMAXPROCS(processors)
+		hash := sha256.New()
+		simulate(t, seed, func(line string) { _, _ = io.WriteString(hash, line) })
+		return string(hash.Sum(nil))
+	}
+	count := *seedCount
+	if count == 0 {
+		count = 2
+	}
+	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
+		if hashOfTrace(seed, 1) != hashOfTrace(seed, 4) {
+			t.Errorf("seed %d has had two traces; compare those of two runs with -trace", seed)
+		}
+	}
+}
