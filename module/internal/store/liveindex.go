@@ -14,16 +14,18 @@ type liveTable struct {
 	joinRuns string
 	// idAmong is a condition that id is among what "SELECT %s" finds in the live table.
 	idAmong string
+	// remove deletes the rows whose ids are in its one argument, an array.
+	remove string
 }
 
 // liveRow is a row of the live table.
 type liveRow struct {
 	ID             int64
 	Phase          rules.Phase
-	LiveJob, DueAt int64
+	StateID, DueAt int64
 }
 
-func liveRowOf(r *rules.Run) *liveRow { return &liveRow{r.ID, r.Phase, r.LiveJob, r.DueAt} }
+func liveRowOf(r *rules.Run) *liveRow { return &liveRow{r.ID, r.Phase, r.StateID, r.DueAt} }
 
 // live is the FROM and WHERE of a query that needs only the columns of a liveRow.
 func (c *Conn) live(phases rules.Phases) string {
@@ -44,7 +46,7 @@ func (c *Conn) liveRuns(phases rules.Phases) string {
 
 // hasLiveRuns is a condition on the jobs table.
 func (c *Conn) hasLiveRuns(phases rules.Phases) string {
-	jobs := "live_job FROM " + c.live(phases)
+	jobs := "state_id FROM " + c.live(phases)
 	if c.traits.liveTable == nil {
 		return "id IN (SELECT " + jobs + ")"
 	}
@@ -80,5 +82,8 @@ func (c *Conn) writeLive(added []*rules.Run, changed []Edit[rules.Run]) error {
 	if err := updateRows(c, c.liveRows, moved, nil); err != nil {
 		return err
 	}
-	return c.doIn("DELETE FROM ~live WHERE {id}", ended)
+	if len(ended) == 0 {
+		return nil
+	}
+	return c.exec(&statement{text: []byte(c.sql(c.traits.liveTable.remove)), args: []any{intArray(ended)}})
 }

@@ -34,6 +34,7 @@ type Store struct {
 	// writer queues an embedded database's transactions fairly; SQLite's own busy handler only sleeps and tries again.
 	writer chan struct{}
 
+	kept     keptLoans
 	sessions sessions
 	// unprepared is the argument that keeps pgx from preparing a statement, once a pooler has been seen.
 	unprepared atomic.Value
@@ -95,7 +96,7 @@ func New(host *gorm.DB, prefix string, maxConns int) (*Store, error) {
 
 		runs:      layoutOf[rules.Run](prefix + "runs"),
 		liveRows:  layoutOf[liveRow](prefix + "live"),
-		states:    layoutOf[rules.JobState](prefix + "gates"),
+		states:    layoutOf[rules.JobState](prefix + "states"),
 		attempts:  layoutOf[rules.Attempt](prefix + "attempts"),
 		jobs:      layoutOf[Job](prefix + "jobs"),
 		logs:      layoutOf[Log](prefix + "logs"),
