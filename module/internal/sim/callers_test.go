@@ -158,11 +158,11 @@ func (w *world) cancel() {
 	if r == nil {
 		return
 	}
-	askedAt, force := w.now, w.oneIn(10)
+	force := w.oneIn(10)
 	r.unwanted = true
 	r.forced = r.forced || force
 	if w.do("Cancel", r.subject.id, r.id, rules.CancelRun{RunID: r.id, Reason: "cancelled by the caller", Force: force}) == nil {
-		w.checkCancelIsStored(r, askedAt)
+		w.checkCancelIsStored(r)
 	}
 }
 

@@ -37,12 +37,13 @@ const (
 // finding is one case of a violation, with the ids of the jobs, runs and attempts that it is about.
 type finding struct {
 	violation
-	text string
-	ids  []int64
+	// format tells one check from another.
+	format, text string
+	ids          []int64
 }
 
 func (w *world) accuse(v violation, ids []int64, format string, args ...any) {
-	f := finding{v, fmt.Sprintf(format, args...), ids}
+	f := finding{v, format, fmt.Sprintf(format, args...), ids}
 	w.findings = append(w.findings, f)
 	w.note(w.process, "VIOLATION: %s: %s", v, f.text)
 }
@@ -225,14 +226,14 @@ func (w *world) checkTriggerIsStored(t *trigger, runID int64, askedAt time.Durat
 	}
 }
 
-func (w *world) checkCancelIsStored(r *madeRun, askedAt time.Duration) {
+func (w *world) checkCancelIsStored(r *madeRun) {
 	row := w.db.tables().Run(r.id)
-	// A workflow ends when its steps have heard, and after a rollback a run may be made anew.
+	// After a rollback, a message may make the run anew.
 	if row == nil || w.mayBeRerun(r) || w.wasUndone(r.made.at, w.now) {
 		return
 	}
 	r.cancelled = true
 	if !row.State.Final() {
-		w.accuse(ackLost, []int64{r.id}, "run %d is %s after a cancel at %s", r.id, row.State, askedAt)
+		w.accuse(ackLost, []int64{r.id}, "run %d is %s after a cancel", r.id, row.State)
 	}
 }

@@ -29,6 +29,19 @@ func (w *world) spoilCommits() {
 	w.sleep(latestCommit)
 }
 
+// chooseRollback keeps one node running. If all stop too, the manual has the operator run `belfry restored`.
+func (w *world) chooseRollback() (string, func()) {
+	n := slices.IndexFunc(w.hosts, func(h *host) bool { return h.serving && !w.troubled(h.name, w.now) })
+	if n < 0 || w.troubled(w.db.name, w.now) {
+		return "", nil
+	}
+	w.survivor = w.hosts[n]
+	return w.db.name, func() {
+		w.rollBack()
+		w.survivor = nil
+	}
+}
+
 // rollBack is a failover to a replica that has stopped following.
 func (w *world) rollBack() {
 	db := w.db

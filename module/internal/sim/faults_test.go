@@ -17,7 +17,7 @@ import (
 // A fault strikes one target, lasts for a while, and returns once it has put things right.
 type fault struct {
 	kind string
-	// choose returns the name of a target, and what to do to it.
+	// choose returns the name of a target, and what to do to it. That is nil if the fault cannot strike now.
 	choose func(*world) (target string, strike func())
 }
 
@@ -34,7 +34,7 @@ var faultKinds = []fault{
 	{"instance cut off from nodes", onInstance(func(w *world, p *process, _ func()) { w.cut(p, w.hosts[w.random.IntN(nodeCount):]...) })},
 	{"database outage", onDatabase((*world).stopDatabase)},
 	{"unreliable commits", onDatabase((*world).spoilCommits)},
-	{"rollback", onDatabase((*world).rollBack)},
+	{"rollback", (*world).chooseRollback},
 	{"clock jump", onDatabase((*world).jumpClock)},
 	{"clock leap", onDatabase((*world).leapClock)},
 	{"job refused", onJob((*world).refuseJob)},
@@ -42,12 +42,18 @@ var faultKinds = []fault{
 	{"foreign result", (*world).reportForOthers},
 }
 
-// faults is what has gone wrong so far.
+// faults is what a seed lets go wrong, and what has so far.
 type faults struct {
-	troubles                     []*trouble
+	kinds                        []fault
 	lateResults, repeatedResults bool
+	// Faults strike for the length, with up to longestPause between them.
+	length, longestPause time.Duration
+
+	troubles []*trouble
 	// rollbacks are the spans whose commits the database has lost.
 	rollbacks []span
+	// survivor is a node that no fault strikes during a rollback.
+	survivor *host
 	// backAt is when the database came back from the last of those.
 	backAt time.Duration
 	// trustedAhead is the database's ahead without a leap that nobody has accepted. latestTrusted is the most that such a clock has shown.
@@ -67,17 +73,22 @@ type trouble struct {
 	target string
 }
 
+// planFaults draws first of all, so that a seed keeps its kinds of faults and its length when the product changes.
+func (w *world) planFaults() {
+	w.kinds = slices.Clone(faultKinds)
+	w.random.Shuffle(len(w.kinds), func(a, b int) { w.kinds[a], w.kinds[b] = w.kinds[b], w.kinds[a] })
+	w.kinds = w.kinds[:pick(w.scheduler, []int{1, 2, 4, 8, len(faultKinds)})]
+	w.lateResults, w.repeatedResults = w.oneIn(2), w.oneIn(2)
+	w.longestPause = pick(w.scheduler, []time.Duration{2, 2, 6, 20}) * time.Second
+	// Only the longest lets a clock that has leapt back come round to due times that have run.
+	w.length = pick(w.scheduler, []time.Duration{1, 1, 1, 2, 2, 2, 3, 7}) * time.Minute
+}
+
 // injectFaults returns when the last has ended.
 func (w *world) injectFaults() {
-	kinds := slices.Clone(faultKinds)
-	w.random.Shuffle(len(kinds), func(a, b int) { kinds[a], kinds[b] = kinds[b], kinds[a] })
-	kinds = kinds[:pick(w.scheduler, []int{1, 2, 4, 8, len(kinds)})]
-	w.lateResults, w.repeatedResults = w.oneIn(2), w.oneIn(2)
-	longestPause := pick(w.scheduler, []time.Duration{2 * time.Second, 6 * time.Second, 30 * time.Second})
-	// Only the longest lets a clock that has leapt back come round to due times that have run.
-	for end := w.now + pick(w.scheduler, []time.Duration{1, 1, 1, 2, 2, 2, 3, 7})*time.Minute; w.now < end; {
-		w.sleep(w.between(0, longestPause))
-		w.inject(pick(w.scheduler, kinds))
+	for w.now < w.length {
+		w.sleep(w.between(0, w.longestPause))
+		w.inject(pick(w.scheduler, w.kinds))
 	}
 	w.lateResults, w.repeatedResults = false, false
 	w.await(2*drainLimit, func() bool { return !w.troubled("", w.now) })
@@ -86,7 +97,7 @@ func (w *world) injectFaults() {
 // inject does nothing to a target that is in trouble already.
 func (w *world) inject(f fault) {
 	target, strike := f.choose(w)
-	if w.troubled(target, w.now) {
+	if strike == nil || w.troubled(target, w.now) {
 		return
 	}
 	t := &trouble{span{w.now, wait.Forever}, target}
@@ -112,109 +123,6 @@ func (w *world) troubled(prefix string, since time.Duration) bool {
 // outlast waits for as long as a fault lasts: less than a lease, about as long as one, or long enough to be reported.
 func (w *world) outlast() {
 	w.sleep(w.between(0, pick(w.scheduler, []time.Duration{1, 1, 5, 5, 12, 12, 25, 80})*time.Second))
-}
-
-func onNode(strike func(*world, *host)) func(*world) (string, func()) {
-	return func(w *world) (string, func()) {
-		h := pick(w.scheduler, w.hosts)
-		return h.name, func() {
-			if w.oneIn(2) { // just before a commit, or just after
-				wait.For(w.ctx, h.committing, 0)
-				wait.For(w.ctx, h.committing, time.Second)
-				w.net.travel()
-			}
-			strike(w, h)
-		}
-	}
-}
-
-func (w *world) crashNode(h *host) {
-	if w.oneIn(3) { // its machine goes, so the database hears nothing
-		w.net.cuts = append(w.net.cuts, [2]*process{h.process, w.db.process})
-	}
-	h.kill()
-	w.outlast()
-	w.restartNode(h)
-}
-
-func (w *world) restartNode(h *host) {
-	h.kill()
-	w.hosts[h.number] = w.startHost(h.number)
-	w.sleep(time.Second)
-}
-
-func (w *world) stopNode(h *host) {
-	h.stop(w.between(0, 10*time.Second))
-	h.kill()
-	w.outlast()
-	w.restartNode(h)
-}
-
-func (w *world) freezeNode(h *host) { w.freeze(h.process) }
-
-func (w *world) freeze(p *process) {
-	p.frozen = true
-	w.outlast()
-	p.thaw()
-}
-
-func (w *world) cut(p *process, from ...*host) {
-	var cuts [][2]*process
-	for _, h := range from {
-		cuts = append(cuts, [2]*process{p, h.process})
-	}
-	w.net.cuts = append(w.net.cuts, cuts...)
-	w.outlast()
-	w.net.cuts = slices.DeleteFunc(w.net.cuts, func(cut [2]*process) bool { return slices.Contains(cuts, cut) })
-}
-
-// mixVersions has a job saved with a setting that the node does not know, until the node is upgraded.
-func (w *world) mixVersions(h *host) {
-	h.older = true
-	s := w.anySubject()
-	s.definition.Owner = "a later version"
-	_ = w.edit(s) // it may come to this very node
-	w.outlast()
-	w.outlast()
-	h.stop(5 * time.Second)
-	w.restartNode(h)
-}
-
-// onInstance chooses a Go executor, an XXL-JOB one or the HTTP target, and gives the way to start it again.
-func onInstance(strike func(w *world, p *process, restart func())) func(*world) (string, func()) {
-	return func(w *world) (string, func()) {
-		n := w.random.IntN(len(w.goInstances))
-		p, restart := w.target, func() { w.target = w.newProcess("target") }
-		switch w.random.IntN(5) {
-		case 0, 1:
-			p, restart = w.goInstances[n].process, func() { w.goInstances[n] = w.startGoInstance(n) }
-		case 2, 3:
-			p, restart = w.xxlInstances[n].process, func() { w.xxlInstances[n] = w.startXXLInstance(n) }
-		}
-		return p.name, func() { strike(w, p, restart) }
-	}
-}
-
-func (w *world) crashInstance(p *process, restart func()) {
-	p.kill()
-	w.outlast()
-	restart()
-}
-
-func (w *world) stopInstance() (string, func()) {
-	n := w.random.IntN(len(w.goInstances))
-	i := w.goInstances[n]
-	return i.name, func() {
-		var stopped bool
-		i.Go(func() {
-			ctx, cancel := context.WithTimeout(i.ctx, w.between(0, 10*time.Second))
-			defer cancel()
-			i.stop(ctx)
-			stopped = true
-		})
-		w.await(time.Minute, func() bool { return stopped })
-		w.crashInstance(i.process, func() { w.goInstances[n] = w.startGoInstance(n) })
-	}
 }
 
 func onJob(strike func(*world, *subject)) func(*world) (string, func()) {

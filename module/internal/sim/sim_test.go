@@ -21,14 +21,15 @@ import (
 //	database_test.go    transactions and locks; connection_test.go and statements_*_test.go are a node's side of them
 //	host_test.go        a node; instance_*_test.go run its attempts, and callers_test.go use its API
 //	jobs_test.go        the table of jobs
-//	faults_test.go      the table of faults
+//	faults_test.go      the table of faults; faults_*_test.go have the rest of them
 //	checks*_test.go     the promises, judged by what ledger_test.go remembers
 
 var (
-	firstSeed = flag.Uint64("seed", 1, "the first seed")
-	seedCount = flag.Uint64("seeds", 0, "how many seeds to run, in place of CI's")
-	strict    = flag.Bool("strict", false, "fail on the known defects too")
-	showTrace = flag.Bool("trace", false, "print the whole trace")
+	firstSeed    = flag.Uint64("seed", 1, "the first seed")
+	seedCount    = flag.Uint64("seeds", 0, "how many seeds to run, in place of CI's")
+	strict       = flag.Bool("strict", false, "fail on the known defects too")
+	mostFailures = flag.Int("failures", 20, "how many seeds may fail before the run ends")
+	showTrace    = flag.Bool("trace", false, "print the whole trace")
 )
 
 const (
@@ -60,29 +61,31 @@ func TestSimulation(t *testing.T) {
 		trace = func(line string) { fmt.Println(line) }
 	}
 	total, began := newOutcome(), time.Now()
-	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
+	var failures int
+	for seed := *firstSeed; seed < *firstSeed+count && failures < *mostFailures; seed++ {
 		result := simulate(t, seed, trace)
 		total.add(result)
 		if len(result.findings) > 0 {
+			failures++
 			t.Error(explain(t, seed, result.findings))
 		}
 	}
-	t.Log(total.summary(count, time.Since(began)))
+	t.Log(total.summary(time.Since(began)))
 }
 
-// explain gives the first case of each violation. The first seed that fails is replayed, for the trace of its first.
+// explain gives the first finding of each check. The first seed that fails is replayed, for the trace of its first.
 func explain(t *testing.T, seed uint64, findings []finding) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "seed %d; replay it with: go test ./module/internal/sim -run TestSimulation -seed %[1]d -seeds 1 -trace\n", seed)
-	counts := map[violation]int{}
+	fmt.Fprintf(&text, "seed %d; replay it with: go test ./module/internal/sim -run TestSimulation -seed %[1]d -seeds 1 -strict=%[2]t -trace\n", seed, *strict)
+	counts := map[string]int{}
 	for _, f := range findings {
-		counts[f.violation]++
+		counts[f.format]++
 	}
 	for _, f := range findings {
-		if counts[f.violation] > 0 {
-			fmt.Fprintf(&text, "%s (%d times): %s\n", f.violation, counts[f.violation], f.text)
+		if counts[f.format] > 0 {
+			fmt.Fprintf(&text, "%s (%d times): %s\n", f.violation, counts[f.format], f.text)
 		}
-		delete(counts, f.violation)
+		delete(counts, f.format)
 	}
 	if t.Failed() {
 		return text.String()
@@ -99,6 +102,7 @@ func explain(t *testing.T, seed uint64, findings []finding) string {
 }
 
 func (o *outcome) add(other outcome) {
+	o.seeds++
 	o.events += other.events
 	for kind, n := range other.faultCounts {
 		o.faultCounts[kind] += n
@@ -108,7 +112,7 @@ func (o *outcome) add(other outcome) {
 	}
 }
 
-func (o *outcome) summary(seeds uint64, took time.Duration) string {
+func (o *outcome) summary(took time.Duration) string {
 	var faults int64
 	var kinds strings.Builder
 	for _, kind := range slices.Sorted(maps.Keys(o.faultCounts)) {
@@ -118,7 +122,7 @@ func (o *outcome) summary(seeds uint64, took time.Duration) string {
 	for _, kind := range slices.Sorted(maps.Keys(o.knownCounts)) {
 		fmt.Fprintf(&kinds, "\nlet pass %d times, as a known defect: %s", o.knownCounts[kind], kind)
 	}
-	return fmt.Sprintf("%d seeds, %d events and %d faults in %s:%s", seeds, o.events, faults, took.Round(time.Second), &kinds)
+	return fmt.Sprintf("%d seeds, %d events and %d faults in %s:%s", o.seeds, o.events, faults, took.Round(time.Second), &kinds)
 }
 
 func TestASeedIsReplayedExactly(t *testing.T) {

@@ -42,6 +42,8 @@ type world struct {
 
 // outcome is what a run has come to.
 type outcome struct {
+	// seeds counts the runs that have been added to it.
+	seeds       int
 	events      int64
 	faultCounts map[string]int64
 	// knownCounts has the cases of what known_test.go lets pass.
@@ -69,6 +71,7 @@ func simulate(t *testing.T, seed uint64, trace func(line string)) (result outcom
 }
 
 func (w *world) live() {
+	w.planFaults()
 	w.setUp()
 	w.startCallers()
 	w.Go(w.watchOverdueWork)
@@ -115,7 +118,7 @@ func (w *world) drain() {
 	w.await(drainLimit, func() bool { return !slices.ContainsFunc(scheduled, isSilent) })
 	for _, s := range scheduled {
 		if isSilent(s) {
-			w.accuse(fellSilent, []int64{s.id}, "%s", s)
+			w.accuse(fellSilent, []int64{s.id}, "%s is silent", s)
 		}
 		s.scheduledUntil = w.db.clock().UnixMilli()
 		s.definition.Schedules = nil
