@@ -104,7 +104,7 @@ func TestTheSimulationCatchesABrokenEngine(t *testing.T) {
 // simulateWith runs the simulation until it fails, for up to so many seeds.
 func simulateWith(t *testing.T, seeds int, chosen ...breakage) {
 	command := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlayWith(t, chosen...),
-		"./module/internal/sim", "-run", "TestSimulation", "-seeds", strconv.Itoa(seeds), "-failures", "1")
+		"./module/internal/sim", "-run", "TestSimulation", "-seed", "2", "-seeds", strconv.Itoa(seeds), "-failures", "1")
 	command.Dir = "../.."
 	output, _ := command.CombinedOutput() // it fails
 	for _, b := range chosen {

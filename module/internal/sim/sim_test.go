@@ -25,44 +25,45 @@ import (
 //	checks*_test.go     the promises, judged by what ledger_test.go remembers
 
 var (
-	firstSeed    = flag.Uint64("seed", 1, "the first seed")
+	firstSeed    = flag.Uint64("seed", 1, "the first of -seeds")
 	seedCount    = flag.Uint64("seeds", 0, "how many seeds to run, in place of CI's")
 	strict       = flag.Bool("strict", false, "fail on the known defects too")
 	mostFailures = flag.Int("failures", 20, "how many seeds may fail before the run ends")
 	showTrace    = flag.Bool("trace", false, "print the whole trace")
 )
 
-const (
-	seedsInCI = 10
-	// linesShown is how much of the trace a failure prints.
-	linesShown = 60
-)
+// linesShown is how much of the trace a failure prints.
+const linesShown = 60
 
-// underRace reports whether the race detector is on, which makes a run ten times as long.
-func underRace() bool {
+// chooseSeeds returns those that the flags ask for, or else CI's. The race detector, which is ten times as slow, gets only the first.
+func chooseSeeds(inCI ...uint64) (seeds []uint64) {
+	for n := range *seedCount {
+		seeds = append(seeds, *firstSeed+n)
+	}
 	build, _ := debug.ReadBuildInfo()
-	return slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	switch {
+	case len(seeds) > 0:
+		return seeds
+	case slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}):
+		return inCI[:1]
+	}
+	return inCI
 }
 
 func TestSimulation(t *testing.T) {
 	// Only one goroutine runs at a time, and a world's heap is small.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	defer debug.SetGCPercent(debug.SetGCPercent(400))
-	count := *seedCount
-	switch {
-	case count != 0:
-	case underRace():
-		count = 1
-	default:
-		count = seedsInCI
-	}
 	var trace func(string)
 	if *showTrace {
 		trace = func(line string) { fmt.Println(line) }
 	}
 	total, began := newOutcome(), time.Now()
 	var failures int
-	for seed := *firstSeed; seed < *firstSeed+count && failures < *mostFailures; seed++ {
+	for _, seed := range chooseSeeds(7, 10, 11, 12, 15) { // together they have every kind of fault
+		if failures == *mostFailures {
+			break
+		}
 		result := simulate(t, seed, trace)
 		total.add(result)
 		if len(result.findings) > 0 {
@@ -133,11 +134,7 @@ func TestASeedIsReplayedExactly(t *testing.T) {
 		simulate(t, seed, func(line string) { _, _ = io.WriteString(hash, line) })
 		return string(hash.Sum(nil))
 	}
-	count := *seedCount
-	if count == 0 {
-		count = 2
-	}
-	for seed := *firstSeed; seed < *firstSeed+count; seed++ {
+	for _, seed := range chooseSeeds(7, 10) {
 		if hashOfTrace(seed, 1) != hashOfTrace(seed, 4) {
 			t.Errorf("seed %d has had two traces; compare those of two runs with -trace", seed)
 		}
