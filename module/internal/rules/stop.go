@@ -32,8 +32,8 @@ func (b *batch) nodeInTouch(r *run) int64 {
 
 func (b *batch) updateStopping(r *run, kind EventKind) {
 	switch kind {
-	case Undelivered:
-		b.release(r)
+	case Undelivered: // a kill may be on its way all the same
+		b.stopAwaiting(r, AwaitsResult|AwaitsIdle)
 	case Killed:
 		b.stopAwaiting(r, AwaitsKill)
 	case Busy:
