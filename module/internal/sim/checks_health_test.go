@@ -80,12 +80,17 @@ func (w *world) checkResultIsPrompt(a *attempt) {
 }
 
 func (w *world) checkFiringIsPrompt(r *madeRun) {
-	late, allowed := w.db.clock().Sub(time.UnixMilli(r.scheduledAt)), prompt
+	late, allowed := w.db.clock().Sub(time.UnixMilli(r.scheduledAt)), time.Second
 	if w.db.localLocks { // a node leaves a job to the one whose share it is in
 		allowed += time.Second
 	}
 	dueAt := w.now - late
-	if late > allowed && !w.troubled("node", dueAt-aftermath) && !w.hadOwnTrouble(r.made.by, r.subject, dueAt) {
+	if late <= allowed || w.troubled("node", dueAt-aftermath) || w.hadOwnTrouble(r.made.by, r.subject, dueAt) {
+		return
+	}
+	// A fault lasts 80 s at most, and others may follow it.
+	isRecent := func(lost span) bool { return lost.to > dueAt-3*time.Minute && w.wasRecoveryBlocked(lost) }
+	if !slices.ContainsFunc(w.rollbacks, isRecent) {
 		w.accuse(heldUp, []int64{r.id, r.subject.id}, "run %d of %s was made %s late", r.id, r.subject, late)
 	}
 }

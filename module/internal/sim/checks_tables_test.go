@@ -3,6 +3,7 @@ package sim
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/job"
@@ -46,8 +47,16 @@ func (w *world) checkTables() {
 	}
 }
 
+// unfinished returns a job's live rows, but for the delayed runs that keep their times after the clock has gone back.
+func (w *world) unfinished(jobID int64) []int64 {
+	farOff := w.db.clock().Add(time.Minute).UnixMilli()
+	return w.db.tables().where(w.db.tables().LiveIDs(jobID, rules.LivePhases), func(r *rules.Run) bool {
+		return !w.clockWentBack || r.Phase != rules.Deferred || r.ScheduledAt < farOff
+	})
+}
+
 func (w *world) checkJobIsIdle(jobID int64) {
-	live, state := w.db.LiveIDs(jobID, rules.LivePhases), w.db.State(jobID)
+	live, state := w.unfinished(jobID), w.db.State(jobID)
 	if len(live) > 0 || state.ActiveRuns != 0 || state.QueuedRuns != 0 {
 		w.accuse(leftOpen, append(first(live, 3), jobID), "%s has %d live rows, and counts %d active and %d queued runs",
 			w.byID[jobID], len(live), state.ActiveRuns, state.QueuedRuns)

@@ -110,7 +110,8 @@ func (w *world) checkStart(x *execution) {
 func (w *world) mayRepeat(d deed) bool {
 	const unknownToOthers = 200 * time.Millisecond
 	return slices.ContainsFunc(w.rollbacks, func(lost span) bool {
-		return lost.overlaps(d.at, d.at) && (lost.to-d.at <= unknownToOthers || w.troubled(d.by.name, d.at) || w.isKnownRepeat(lost))
+		isLimit := lost.to-d.at <= unknownToOthers || w.troubled(d.by.name, d.at)
+		return lost.overlaps(d.at, d.at) && (isLimit || w.isFiringUnwarned(lost) || w.wasRecoveryBlocked(lost))
 	})
 }
 

@@ -104,15 +104,20 @@ func (w *world) leapClock() {
 		w.trustClock()
 	}
 	w.outlast()
-	if !looksSuspended && w.oneIn(2) {
+	switch {
+	case looksSuspended:
+	case w.oneIn(2):
 		w.moveClock(-leap)
-		w.sleep(time.Second)
-		return
+	default:
+		w.awaitNodes(true)
+		w.acceptClock(leap)
 	}
-	if leap < 0 {
-		w.awaitHolds()
-		w.clockWentBack = true
-	}
+	w.sleep(time.Second)
+	w.awaitNodes(false)
+}
+
+func (w *world) acceptClock(leap time.Duration) {
+	w.clockWentBack = w.clockWentBack || leap < 0
 	w.trustClock()
 	w.insist(func() error {
 		return w.call("AcceptClock", nil, func(ctx context.Context, h *host) error {
@@ -122,5 +127,4 @@ func (w *world) leapClock() {
 			})
 		})
 	})
-	w.sleep(time.Second)
 }

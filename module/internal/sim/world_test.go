@@ -124,7 +124,10 @@ func (w *world) drain() {
 		s.definition.Schedules = nil
 		w.insist(func() error { return w.edit(s) })
 	}
-	w.await(drainLimit, func() bool { return len(w.db.tables().live)+len(w.db.messages.rows) == 0 })
+	isBusy := func(jobID int64) bool { return len(w.unfinished(jobID)) > 0 }
+	w.await(drainLimit, func() bool {
+		return len(w.db.tables().messages.rows) == 0 && !slices.ContainsFunc(w.db.jobIDs(), isBusy)
+	})
 }
 
 // await returns once a condition holds, or the limit has passed.
