@@ -161,7 +161,7 @@ func (w *world) cancel() {
 	force := w.oneIn(10)
 	r.unwanted = true
 	r.forced = r.forced || force
-	if w.do("Cancel", r.subject.id, r.id, rules.CancelRun{RunID: r.id, Reason: "cancelled by the caller", Force: force}) == nil {
+	if w.do("Cancel", r.subject.id, r.id, rules.CancelRun{RunID: r.id, Reason: rules.CancelledReason.With("the caller"), Force: force}) == nil {
 		w.checkCancelIsStored(r)
 	}
 }

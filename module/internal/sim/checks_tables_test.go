@@ -71,7 +71,7 @@ func (w *world) checkDueTimes(s *subject) {
 		if r.Cause != job.CauseSchedule {
 			continue
 		}
-		if (r.State == job.Skipped || r.State == job.Missed) && reasonOf(r) == "" {
+		if (r.State == job.Skipped || r.State == job.Missed) && r.Error == "" {
 			w.accuse(dueVanished, []int64{r.ID}, "run %d of %s is %s, and gives no reason", r.ID, s, r.State)
 		}
 		for n := range max(1, r.DueTimes) {

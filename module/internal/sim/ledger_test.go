@@ -77,9 +77,6 @@ func (a *attempt) String() string {
 
 func (a *attempt) ids() []int64 { return []int64{a.id, a.run.id, a.subject.id} }
 
-// reasonOf returns why a row has ended as it has.
-func reasonOf(r *rules.Run) string { return r.Result }
-
 // noteCommit takes the rows that a transaction has changed.
 func (w *world) noteCommit(by *process, out *rules.Output) {
 	for _, j := range out.Jobs {
@@ -112,7 +109,7 @@ func (w *world) noteRun(d deed, change rules.Change[rules.Run]) {
 	row, s := change.Now, w.byID[change.Now.JobID]
 	if w.trace != nil {
 		w.note(d.by, "has committed row %d of run %d of job %d due %s (%s): %s, %s, attempt %d on %q %s %q", row.ID, cmp.Or(row.ParentID, row.ID), row.JobID,
-			w.showTime(row.ScheduledAt), row.Cause, row.Phase, row.State, row.AttemptID, row.Address, row.Outcome, reasonOf(row))
+			w.showTime(row.ScheduledAt), row.Cause, row.Phase, row.State, row.AttemptID, row.Address, row.Outcome, row.Error)
 	}
 	if row.ParentID != 0 {
 		return

@@ -91,7 +91,7 @@ func (c *conn) AddNode(n *store.Node) (err error) {
 func (c *conn) RenewNode(n store.Node) (exists bool, _ error) {
 	err := c.do("RenewNode", func() {
 		exists = update(&c.db.nodes, n.ID, func(row *store.Node) {
-			row.LeaseUntil, row.SteadySince, row.Unreachable, row.Problems = n.LeaseUntil, n.SteadySince, n.Unreachable, n.Problems
+			row.LeaseUntil, row.SteadySince, row.OutOfReach, row.Problems = n.LeaseUntil, n.SteadySince, n.OutOfReach, n.Problems
 		})
 	})
 	return exists && err == nil, err

@@ -2,7 +2,6 @@ package transport
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -93,7 +92,7 @@ func (s stream) groupByInstance(r Reading) map[int64][]*rules.OpenAttempt {
 		case o.Phase != rules.Running: // its grace will run out
 		case r.MayRepeat: // the instance may have gone in the time that the database has lost
 		case instance == nil:
-			s.node.Tell(o.Lost(fmt.Sprintf(rules.SilentReason, o.Address)))
+			s.node.Tell(o.Lost(rules.SilentReason.With(o.Address)))
 		case o.AttemptAt <= r.RolledBackAt: // it may have reported a result before it left
 			s.node.Tell(o.Forgotten())
 		default:
