@@ -211,7 +211,11 @@ func (b *batch) rewind(by int64) error {
 	if err := b.Lock(jobIDs...); err != nil {
 		return err
 	}
-	if err := b.db.EnsureCount(store.RewoundFrom, b.Now()); err != nil {
+	from := b.Now()
+	for _, j := range b.input.Jobs { // the clock may have gone back a little before, and been followed
+		from = max(from, j.State.FiredAt)
+	}
+	if err := b.db.EnsureCount(store.RewoundFrom, from); err != nil {
 		return err
 	}
 	b.input.Now -= by
