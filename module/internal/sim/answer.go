@@ -113,7 +113,7 @@ func (s *Store) withParents(ids []int64) (rows []*rules.Run) {
 
 func (s *Store) expired(q rules.ExpiredRuns) (ids []int64, nextTimer int64) {
 	nextTimer = rules.Never
-	for _, phase := range (rules.TimedPhases & rules.ActivePhases).List() {
+	for _, phase := range (rules.TimedPhases & rules.AdmittedPhases).List() {
 		due, later := split(s.live[jobPhase{q.JobID, phase}], q.By)
 		ids = append(ids, idsOf(due)...)
 		if len(later) > 0 {
