@@ -14,12 +14,10 @@ import (
 
 	"github.com/belfryhq/belfry/internal/wait"
 	"github.com/belfryhq/belfry/module/internal/group"
-	"github.com/belfryhq/belfry/module/internal/httpjob"
 	"github.com/belfryhq/belfry/module/internal/rules"
 	"github.com/belfryhq/belfry/module/internal/secret"
 	"github.com/belfryhq/belfry/module/internal/store"
 	"github.com/belfryhq/belfry/module/internal/transport"
-	"github.com/belfryhq/belfry/module/internal/xxljob"
 	"github.com/belfryhq/belfry/module/job"
 )
 
@@ -32,8 +30,8 @@ type Config struct {
 	Store *store.Store
 	Log   logrus.FieldLogger
 	Box   *secret.Box
-	XXL   *xxljob.Client
-	HTTP  *httpjob.Caller
+	XXL   transport.XXLClient
+	HTTP  transport.HTTPCaller
 	// Name is the node's name for people.
 	Name    string
 	APIOnly bool
@@ -130,6 +128,7 @@ func New(cfg Config) *Engine {
 	}
 	e.ids.refill = wait.NewMutex()
 	e.fleetMu = wait.NewMutex()
+	e.outbox.resting = map[rules.AttemptEvent]bool{}
 	e.tallies.rows = map[tallyKey]*tally{}
 	e.sending, e.stopSending = context.WithCancel(base)
 	e.running, e.stopLoops = context.WithCancel(base)
@@ -208,10 +207,10 @@ const handOverWait = 5 * time.Second
 func (e *Engine) Stop(ctx context.Context) error {
 	e.Quiesce()
 	e.stopping.Store(true)
-	for _, instance := range e.Fleet().instances {
+	for _, instance := range e.Fleet().inOrder {
 		instance.endpoint.Close()
 	}
-	cancelAtDeadline := context.AfterFunc(ctx, func() {
+	cancelAtDeadline := wait.AfterFunc(ctx, func() {
 		e.stopSending()
 		// A transaction that the database holds up must not hold up the stop.
 		if wait.Sleep(e.running, handOverWait) == nil {
@@ -232,7 +231,7 @@ func (e *Engine) Stop(ctx context.Context) error {
 	e.stopLoops()
 	e.loops.wait(e.running)
 	e.deliveries.wait(e.running)
-	for _, instance := range e.Fleet().instances {
+	for _, instance := range e.Fleet().inOrder {
 		instance.endpoint.Close()
 	}
 	return errors.Join(err, e.leave(ctx), e.writeTallies(ctx))
