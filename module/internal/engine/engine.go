@@ -72,6 +72,8 @@ type Engine struct {
 	plans    *planCache
 	rowCache rowCache
 	history  history
+	// repeatsLeft has the jobs in which what a rollback has undone could not be ended yet.
+	repeatsLeft atomic.Pointer[map[int64]bool]
 	// tablesAreNew says that the node holds until the operator has said what became of the old tables.
 	tablesAreNew atomic.Bool
 	// Triggers and reports each have a queue, so that two commits can be under way.

@@ -118,7 +118,7 @@ func (e *Engine) Receive(ctx context.Context, jobIDs ...int64) (taken int, err e
 	return e.receiveWith(ctx, (*batch).Lock, jobIDs)
 }
 
-func (e *Engine) receiveWith(ctx context.Context, lock func(*batch, ...int64) error, jobIDs []int64) (taken int, err error) {
+func (e *Engine) receiveWith(ctx context.Context, lock locker, jobIDs []int64) (taken int, err error) {
 	err = e.transact(ctx, func(b *batch) (err error) {
 		if err := lock(b, jobIDs...); err != nil {
 			return err

@@ -56,6 +56,9 @@ func (b *batch) lockMode(id lockID) store.LockMode {
 	return store.WaitBriefly
 }
 
+// A locker is Lock or lockFree.
+type locker func(b *batch, jobIDs ...int64) error
+
 // Lock takes jobs into the batch, all at once and in the right order. It leaves out those that do not exist.
 func (b *batch) Lock(jobIDs ...int64) error { return b.lock(jobIDs, store.Wait) }
 

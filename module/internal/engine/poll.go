@@ -77,5 +77,13 @@ func (e *Engine) noteSkew(skew time.Duration) {
 	}
 }
 
+// catchUp polls if the node has been frozen or cut off, since the clock may have been set meanwhile.
+func (e *Engine) catchUp(ctx context.Context) error {
+	if e.InTouch() {
+		return nil
+	}
+	return e.poll(ctx)
+}
+
 // InTouch reports whether the database has answered a poll lately.
 func (e *Engine) InTouch() bool { return time.Since(e.lastPoll.Load().askedAt) < leaseDoubt }

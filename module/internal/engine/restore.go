@@ -44,7 +44,7 @@ func (e *Engine) AfterRestore(ctx context.Context) (cancelled []int64, _ error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := e.emptyInbox(ctx); err != nil {
+	if err := e.emptyInbox(ctx, (*batch).Lock); err != nil {
 		return nil, err
 	}
 	for _, jobID := range jobIDs {
@@ -55,7 +55,7 @@ func (e *Engine) AfterRestore(ctx context.Context) (cancelled []int64, _ error) 
 		cancelled = append(cancelled, replies.Cancelled...)
 	}
 	slices.Sort(cancelled)
-	err = e.emptyInbox(ctx)
+	err = e.emptyInbox(ctx, (*batch).Lock)
 	if err != nil {
 		return cancelled, err
 	}
@@ -158,13 +158,13 @@ func (e *Engine) removeStoppedNodes(ctx context.Context) error {
 }
 
 // emptyInbox also reads the messages that reading others has posted.
-func (e *Engine) emptyInbox(ctx context.Context) error {
+func (e *Engine) emptyInbox(ctx context.Context, lock locker) error {
 	for {
 		jobIDs, err := get(ctx, e.db, func(c Conn) ([]int64, error) { return c.Addressees(0, messagesPerBatch) })
 		if len(jobIDs) == 0 {
 			return err
 		}
-		taken, err := e.Receive(ctx, jobIDs...)
+		taken, err := e.receiveWith(ctx, lock, jobIDs)
 		if taken == 0 || err != nil {
 			return err
 		}

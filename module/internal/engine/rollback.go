@@ -58,7 +58,7 @@ func (e *Engine) recoverFromRollback(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	err = e.dropRepeats(ctx, firedUntil)
+	err = e.dropRepeats(ctx, firedUntil, nil)
 	if err != nil {
 		return err
 	}

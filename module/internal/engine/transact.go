@@ -28,6 +28,9 @@ func (e *Engine) transact(ctx context.Context, fn func(*batch) error) error {
 	idsWanted := int64(2 * itemsPerBatch)
 	worthRetrying := func(err error) bool { return store.Retryable(err) || errors.Is(err, errOutOfIDs) }
 	return e.retry(ctx, worthRetrying, func() error {
+		if err := e.catchUp(ctx); err != nil {
+			return err
+		}
 		if err := e.ids.ensure(ctx, e.db, idsWanted); err != nil {
 			return err
 		}

@@ -61,9 +61,18 @@ func (w *world) checkNothingIsLeft(h *host) {
 
 // hadOwnTrouble reports whether something other than another job's trouble may have held up a job's work on a node.
 func (w *world) hadOwnTrouble(node *process, s *subject, since time.Duration) bool {
-	isStuck := func(row rowID) bool { return w.db.stuckAt[row] >= since-time.Second && w.db.stuckAt[row] != 0 }
-	return w.troubled(node.name, since-aftermath) || w.troubled("database", since-aftermath) || w.troubled(s.target(), since-aftermath) ||
-		isStuck(w.db.states.row(s.id)) || isStuck(w.db.counters.row(store.RunIDs)) // a frozen node keeps its locks
+	return w.troubled(node.name, since-aftermath) || w.troubled("database", since-aftermath) ||
+		w.wasUnusable(s, since) || w.wasStuck(w.db.counters.row(store.RunIDs), since)
+}
+
+// wasUnusable reports whether a job has been locked, refused or unreadable.
+func (w *world) wasUnusable(s *subject, since time.Duration) bool {
+	return w.troubled(s.target(), since-aftermath) || w.wasStuck(w.db.states.row(s.id), since)
+}
+
+// wasStuck reports whether a frozen node has kept a row locked.
+func (w *world) wasStuck(row rowID, since time.Duration) bool {
+	return w.db.stuckAt[row] >= since-time.Second && w.db.stuckAt[row] != 0
 }
 
 func (w *world) checkTriggerIsPrompt(h *host, s *subject, askedAt time.Duration) {
@@ -88,11 +97,7 @@ func (w *world) checkFiringIsPrompt(r *madeRun) {
 	if late <= allowed || w.troubled("node", dueAt-aftermath) || w.hadOwnTrouble(r.made.by, r.subject, dueAt) {
 		return
 	}
-	// A fault lasts 80 s at most, and others may follow it.
-	isRecent := func(lost span) bool { return lost.to > dueAt-3*time.Minute && w.wasRecoveryBlocked(lost) }
-	if !slices.ContainsFunc(w.rollbacks, isRecent) {
-		w.accuse(heldUp, []int64{r.id, r.subject.id}, "run %d of %s was made %s late", r.id, r.subject, late)
-	}
+	w.accuse(heldUp, []int64{r.id, r.subject.id}, "run %d of %s was made %s late", r.id, r.subject, late)
 }
 
 // watchOverdueWork wants some node to have a problem while a job's due times are left alone.

@@ -109,11 +109,10 @@ func (w *world) leapClock() {
 	case w.oneIn(2):
 		w.moveClock(-leap)
 	default:
-		w.awaitNodes(true)
+		w.sleep(6 * time.Second) // no operator is quicker
 		w.acceptClock(leap)
 	}
 	w.sleep(time.Second)
-	w.awaitNodes(false)
 }
 
 func (w *world) acceptClock(leap time.Duration) {
