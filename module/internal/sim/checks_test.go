@@ -112,8 +112,14 @@ func (w *world) mayRepeat(d deed, s *subject) bool {
 	const unknownToOthers = 200 * time.Millisecond
 	return slices.ContainsFunc(w.rollbacks, func(lost span) bool {
 		isLimit := lost.to-d.at <= unknownToOthers || w.troubled(d.by.name, d.at) || w.wasUnusable(s, lost.to)
-		return lost.overlaps(d.at, d.at) && (isLimit || w.isFiringUnwarned(lost))
+		return lost.overlaps(d.at, d.at) && (isLimit || w.hasUnwarnedNode(lost))
 	})
+}
+
+// hasUnwarnedNode reports whether a node has started so soon after a failover that nobody has told it of the rollback yet.
+func (w *world) hasUnwarnedNode(lost span) bool {
+	isNew := func(h *host) bool { return h.startedAt > lost.to && h.startedAt < w.backAt+time.Second }
+	return w.now < w.backAt+2*time.Second && slices.ContainsFunc(w.hosts, isNew)
 }
 
 // checkOverlap counts the runs of the job that are at work and keep a place.

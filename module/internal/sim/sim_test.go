@@ -27,7 +27,6 @@ import (
 var (
 	firstSeed    = flag.Uint64("seed", 1, "the first of -seeds")
 	seedCount    = flag.Uint64("seeds", 0, "how many seeds to run, in place of CI's")
-	strict       = flag.Bool("strict", false, "fail on the known defects too")
 	mostFailures = flag.Int("failures", 20, "how many seeds may fail before the run ends")
 	showTrace    = flag.Bool("trace", false, "print the whole trace")
 )
@@ -77,7 +76,7 @@ func TestSimulation(t *testing.T) {
 // explain gives the first finding of each check. The first seed that fails is replayed, for the trace of its first.
 func explain(t *testing.T, seed uint64, findings []finding) string {
 	var text strings.Builder
-	fmt.Fprintf(&text, "seed %d; replay it with: go test ./module/internal/sim -run TestSimulation -seed %[1]d -seeds 1 -strict=%[2]t -trace\n", seed, *strict)
+	fmt.Fprintf(&text, "seed %d; replay it with: go test ./module/internal/sim -run TestSimulation -seed %[1]d -seeds 1 -trace\n", seed)
 	counts := map[string]int{}
 	for _, f := range findings {
 		counts[f.format]++
@@ -108,9 +107,6 @@ func (o *outcome) add(other outcome) {
 	for kind, n := range other.faultCounts {
 		o.faultCounts[kind] += n
 	}
-	for kind, n := range other.knownCounts {
-		o.knownCounts[kind] += n
-	}
 }
 
 func (o *outcome) summary(took time.Duration) string {
@@ -119,9 +115,6 @@ func (o *outcome) summary(took time.Duration) string {
 	for _, kind := range slices.Sorted(maps.Keys(o.faultCounts)) {
 		faults += o.faultCounts[kind]
 		fmt.Fprintf(&kinds, "\n%9d %s", o.faultCounts[kind], kind)
-	}
-	for _, kind := range slices.Sorted(maps.Keys(o.knownCounts)) {
-		fmt.Fprintf(&kinds, "\nlet pass %d times, as a known defect: %s", o.knownCounts[kind], kind)
 	}
 	return fmt.Sprintf("%d seeds, %d events and %d faults in %s:%s", o.seeds, o.events, faults, took.Round(time.Second), &kinds)
 }

@@ -46,13 +46,11 @@ type outcome struct {
 	seeds       int
 	events      int64
 	faultCounts map[string]int64
-	// knownCounts has the cases of what known_test.go lets pass.
-	knownCounts map[string]int64
 	findings    []finding
 }
 
 func newOutcome() outcome {
-	return outcome{faultCounts: map[string]int64{}, knownCounts: map[string]int64{}}
+	return outcome{faultCounts: map[string]int64{}}
 }
 
 // simulate runs the world that a seed stands for. The trace may be nil.
