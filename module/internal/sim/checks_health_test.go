@@ -14,8 +14,6 @@ import (
 const (
 	// mostGoroutines bounds an engine's own. It has about 20 loops, and one for each call that it is making.
 	mostGoroutines = 100
-	// prompt is how long a trigger or a result may take while only other jobs are in trouble.
-	prompt = 500 * time.Millisecond
 	// aftermath is how long a fault goes on having effects.
 	aftermath = 20 * time.Second
 )
@@ -66,24 +64,29 @@ func (w *world) hadOwnTrouble(node *process, s *subject, since time.Duration) bo
 		isStuck(w.db.states.row(s.id)) || isStuck(w.db.counters.row(store.RunIDs)) // a frozen node keeps its locks
 }
 
+// promptly is how long a trigger or a result may take while only other jobs are in trouble.
+func (w *world) promptly() time.Duration {
+	if w.db.localLocks { // a batch can lose race after race, and a due job is left to the node whose share it is in
+		return 1500 * time.Millisecond
+	}
+	return 500 * time.Millisecond
+}
+
 func (w *world) checkTriggerIsPrompt(h *host, s *subject, askedAt time.Duration) {
-	if w.now-askedAt > prompt && s.kind != renamed && !w.hadOwnTrouble(h.process, s, askedAt) {
+	if w.now-askedAt > w.promptly() && s.kind != renamed && !w.hadOwnTrouble(h.process, s, askedAt) {
 		w.accuse(heldUp, []int64{s.id}, "a trigger of %s took %s on %s", s, w.now-askedAt, h.name)
 	}
 }
 
 func (w *world) checkResultIsPrompt(a *attempt) {
 	took := w.now - a.reported.at
-	if a.reported.by != nil && took > prompt && !w.hadOwnTrouble(a.reported.by, a.subject, a.reported.at) {
+	if a.reported.by != nil && took > w.promptly() && !w.hadOwnTrouble(a.reported.by, a.subject, a.reported.at) {
 		w.accuse(heldUp, a.ids(), "the result of %s took %s on %s", a, took, a.reported.by.name)
 	}
 }
 
 func (w *world) checkFiringIsPrompt(r *madeRun) {
-	late, allowed := w.db.clock().Sub(time.UnixMilli(r.scheduledAt)), time.Second
-	if w.db.localLocks { // a node leaves a job to the one whose share it is in
-		allowed += time.Second
-	}
+	late, allowed := w.db.clock().Sub(time.UnixMilli(r.scheduledAt)), w.promptly()+500*time.Millisecond
 	dueAt := w.now - late
 	if late <= allowed || w.troubled("node", dueAt-aftermath) || w.hadOwnTrouble(r.made.by, r.subject, dueAt) {
 		return
@@ -106,7 +109,7 @@ func (w *world) watchOverdueWork() {
 		overdue := slices.IndexFunc(w.subjects, func(s *subject) bool {
 			return s.period() != 0 && s.kind != paused && s.scheduledUntil == 0 && s.lastDue < before
 		})
-		awake := slices.DeleteFunc(slices.Clone(w.hosts), func(h *host) bool { return !h.serving || h.dead || h.frozen })
+		awake := slices.DeleteFunc(slices.Clone(w.hosts), func(h *host) bool { return !h.serving || h.stopping || h.dead || h.frozen })
 		isSaid := overdue >= 0 && slices.ContainsFunc(awake, func(h *host) bool { return len(h.engine.Problems()) > 0 })
 		for _, h := range w.hosts {
 			_, known := silentSince[h]

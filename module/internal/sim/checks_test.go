@@ -92,13 +92,13 @@ func (w *world) mayBeRerun(r *madeRun) bool {
 }
 
 func (w *world) checkStart(x *execution) {
-	if len(x.executions) > 0 && !w.mayRepeat(x.assigned) {
+	if len(x.executions) > 0 && !w.mayRepeat(x.assigned, w.now) {
 		w.accuse(startedTwice, x.ids(), "%s had started on %s", x.attempt, x.executions[0].on.name)
 	}
 	if x.run.cause == job.CauseSchedule {
 		due := dueTime{x.subject.id, x.run.scheduledAt}
 		other := w.executed[due]
-		if other != nil && other != x.run && !w.mayRepeat(other.made) {
+		if other != nil && other != x.run && !w.mayRepeat(other.made, x.run.made.at) {
 			w.accuse(dueTwice, append(x.ids(), other.id), "%s is for the due time %s, as run %d was", x.attempt, w.showTime(due.at), other.id)
 		}
 		w.executed[due] = x.run
@@ -107,11 +107,11 @@ func (w *world) checkStart(x *execution) {
 }
 
 // mayRepeat reports whether a rollback has undone something that no node was there to remember, or to tell in time.
-func (w *world) mayRepeat(d deed) bool {
+func (w *world) mayRepeat(d deed, repeatedAt time.Duration) bool {
 	const unknownToOthers = 200 * time.Millisecond
 	return slices.ContainsFunc(w.rollbacks, func(lost span) bool {
 		isLimit := lost.to-d.at <= unknownToOthers || w.troubled(d.by.name, d.at)
-		return lost.overlaps(d.at, d.at) && (isLimit || w.isFiringUnwarned(lost) || w.wasRecoveryBlocked(lost))
+		return lost.overlaps(d.at, d.at) && (isLimit || w.isFiringUnwarned(lost, repeatedAt) || w.wasRecoveryBlocked(lost))
 	})
 }
 

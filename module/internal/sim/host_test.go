@@ -27,6 +27,8 @@ type host struct {
 	instance  *streamInstance
 	serving   bool
 	startedAt time.Duration
+	// stopping says that it has begun an orderly stop, and so reports no problems.
+	stopping bool
 	// older says that it is of a version which does not know all settings.
 	older bool
 	// committing has a signal for the world whenever the node is about to commit a batch.
@@ -75,6 +77,7 @@ func (h *host) stop(limit time.Duration) {
 		}
 		ctx, cancel := context.WithTimeout(h.ctx, limit)
 		defer cancel()
+		h.stopping = true
 		h.engine.Quiesce()
 		h.instance.stop(ctx)
 		err := h.engine.Stop(ctx)

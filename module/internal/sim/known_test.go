@@ -21,10 +21,10 @@ func (w *world) letPass(defect string, applies bool) bool {
 }
 
 // isFiringUnwarned is for a repeat of what a rollback has undone.
-func (w *world) isFiringUnwarned(lost span) bool {
+func (w *world) isFiringUnwarned(lost span, repeatedAt time.Duration) bool {
 	isNew := func(h *host) bool { return h.startedAt > lost.to && h.startedAt < w.backAt+time.Second }
 	return w.letPass("a node that starts just after a failover fires before it hears of the rollback",
-		w.now < w.backAt+2*time.Second && slices.ContainsFunc(w.hosts, isNew))
+		repeatedAt < w.backAt+2*time.Second && slices.ContainsFunc(w.hosts, isNew))
 }
 
 // wasRecoveryBlocked is for a repeat of what a rollback has undone, and for a hold that lasts too long.
