@@ -92,13 +92,13 @@ func (w *world) mayBeRerun(r *madeRun) bool {
 }
 
 func (w *world) checkStart(x *execution) {
-	if len(x.executions) > 0 && !w.mayRepeat(x.assigned, x.subject) {
+	if len(x.executions) > 0 && !w.mayRepeat(x.assigned, x.subject, w.now) {
 		w.accuse(startedTwice, x.ids(), "%s had started on %s", x.attempt, x.executions[0].on.name)
 	}
 	if x.run.cause == job.CauseSchedule {
 		due := dueTime{x.subject.id, x.run.scheduledAt}
 		other := w.executed[due]
-		if other != nil && other != x.run && !w.mayRepeat(other.made, x.subject) {
+		if other != nil && other != x.run && !w.mayRepeat(other.made, x.subject, x.run.made.at) {
 			w.accuse(dueTwice, append(x.ids(), other.id), "%s is for the due time %s, as run %d was", x.attempt, w.showTime(due.at), other.id)
 		}
 		w.executed[due] = x.run
@@ -108,18 +108,18 @@ func (w *world) checkStart(x *execution) {
 
 // mayRepeat reports whether a rollback has undone something that no node was there to remember, or to tell in time.
 // Nor can a node tell a job that is locked or refused.
-func (w *world) mayRepeat(d deed, s *subject) bool {
+func (w *world) mayRepeat(d deed, s *subject, repeatedAt time.Duration) bool {
 	const unknownToOthers = 200 * time.Millisecond
 	return slices.ContainsFunc(w.rollbacks, func(lost span) bool {
 		isLimit := lost.to-d.at <= unknownToOthers || w.troubled(d.by.name, d.at) || w.wasUnusable(s, lost.to)
-		return lost.overlaps(d.at, d.at) && (isLimit || w.hasUnwarnedNode(lost))
+		return lost.overlaps(d.at, d.at) && (isLimit || w.hasUnwarnedNode(lost, repeatedAt))
 	})
 }
 
 // hasUnwarnedNode reports whether a node has started so soon after a failover that nobody has told it of the rollback yet.
-func (w *world) hasUnwarnedNode(lost span) bool {
+func (w *world) hasUnwarnedNode(lost span, at time.Duration) bool {
 	isNew := func(h *host) bool { return h.startedAt > lost.to && h.startedAt < w.backAt+time.Second }
-	return w.now < w.backAt+2*time.Second && slices.ContainsFunc(w.hosts, isNew)
+	return at < w.backAt+2*time.Second && slices.ContainsFunc(w.hosts, isNew)
 }
 
 // checkOverlap counts the runs of the job that are at work and keep a place.
