@@ -22,6 +22,8 @@ type clock struct {
 	skew int64
 	// inherited is the leap that other nodes had seen when this one started, until it ends.
 	inherited int64
+	// readAt is when the database's time was last read.
+	readAt time.Time
 }
 
 // reading says that the database's clock showed at least micros at a moment of ours.

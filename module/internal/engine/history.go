@@ -30,6 +30,8 @@ type history struct {
 	signs        signs
 	// pollFailed says that the latest poll has failed, as in a failover. Only the next can show what is left.
 	pollFailed atomic.Bool
+	// backAt is when the node last reached the database after a break, counted from origin.
+	backAt atomic.Int64
 }
 
 // signs are the reasons to think that the database has been rolled back, until this node has acted on them.

@@ -18,9 +18,18 @@ func (e *Engine) held() bool { return e.clock.leap.Load() != 0 || e.mayRepeat() 
 
 // mayRepeat reports whether the database may show work as still to be done that has been done.
 func (e *Engine) mayRepeat() bool {
-	inDoubt := e.history.pollFailed.Load() || e.history.unsettled()
+	inDoubt := e.history.pollFailed.Load() || e.history.unsettled() || e.isJustBack()
 	p := e.lastPoll.Load()
 	return inDoubt || p.Rewritten != 0 || e.Now() < p.RolledBackAt+rollbackHold.Milliseconds()
+}
+
+// timeToTell is how long other nodes need to announce a rollback, once the database is back.
+const timeToTell = time.Second
+
+// isJustBack is for a node that may have missed all the commits that a failover has lost, and so cannot see the rollback itself.
+func (e *Engine) isJustBack() bool {
+	backAt := time.Duration(e.history.backAt.Load())
+	return backAt != 0 && time.Since(origin)-backAt < timeToTell && len(*e.nodes.Load()) > 1
 }
 
 // meetDatabase finds out whether a node that is starting must hold.

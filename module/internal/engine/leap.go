@@ -31,15 +31,33 @@ func (c *clock) follow(p *store.Poll, sent, received time.Time) (jump time.Durat
 		if c.reading.Load() == nil {
 			c.start(p, received)
 		}
+		jump = c.rejoin(p, received)
 		leap := c.leapIn(p, sent, received)
 		c.leap.Store(leap)
 		if leap != 0 {
-			return 0
+			return jump
 		}
 	}
 	c.skew = now - wall
 	c.inherited = 0
 	return c.observe(p.NowMicros, sent, received)
+}
+
+// rejoin takes the time of the nodes that hold for a leap, if this one has been away and has missed the acceptance of an earlier leap.
+func (c *clock) rejoin(p *store.Poll, at time.Time) (jump time.Duration) {
+	wasAway := at.Sub(c.readAt) > leaseDoubt
+	c.readAt = at
+	known, theirs := c.reading.Load(), p.NowMicros/1000-p.ClockLeap
+	if !wasAway || known == nil || p.ClockLeap == 0 || !near(theirs, p.ClockSeen, notedWithin) {
+		return 0
+	}
+	ours := known.microsAt(at) / 1000
+	if near(theirs, ours, leapLimit) {
+		return 0
+	}
+	c.inherited = p.ClockLeap
+	c.reading.Store(&reading{theirs * 1000, at})
+	return time.Duration(theirs-ours) * time.Millisecond
 }
 
 // leapIn returns how far a poll's time has leapt, or zero if it is to be followed.

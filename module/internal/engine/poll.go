@@ -56,6 +56,10 @@ func (e *Engine) poll(ctx context.Context) error {
 	for !previous.askedAt.After(p.askedAt) && !e.lastPoll.CompareAndSwap(previous, &p) {
 		previous = e.lastPoll.Load()
 	}
+	wasAway := !previous.askedAt.IsZero() && p.askedAt.Sub(previous.askedAt) > leaseDoubt
+	if wasAway || e.history.pollFailed.Load() {
+		e.history.backAt.Store(int64(time.Since(origin)))
+	}
 	e.history.pollFailed.Store(false)
 	if p.Nudges != previous.Nudges {
 		e.nudger.noteNudge()

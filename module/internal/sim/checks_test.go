@@ -98,12 +98,18 @@ func (w *world) checkStart(x *execution) {
 	if x.run.cause == job.CauseSchedule {
 		due := dueTime{x.subject.id, x.run.scheduledAt}
 		other := w.executed[due]
-		if other != nil && other != x.run && !w.mayRepeat(other.made, x.subject, x.run.made.at) {
+		if other != nil && other != x.run && !w.mayBeRemade(other, x.run) && !w.mayBeRemade(x.run, other) {
 			w.accuse(dueTwice, append(x.ids(), other.id), "%s is for the due time %s, as run %d was", x.attempt, w.showTime(due.at), other.id)
 		}
 		w.executed[due] = x.run
 	}
 	w.checkOverlap(x)
+}
+
+// mayBeRemade is mayRepeat for two runs of one due time. A clock that is set back also brings the due times again whose runs a rollback has lost.
+func (w *world) mayBeRemade(first, second *madeRun) bool {
+	wasLost := slices.ContainsFunc(w.rollbacks, func(lost span) bool { return lost.overlaps(first.made.at, first.made.at) })
+	return wasLost && w.clockWentBack || w.mayRepeat(first.made, first.subject, second.made.at)
 }
 
 // mayRepeat reports whether a rollback has undone something that no node was there to remember, or to tell in time.

@@ -3,9 +3,11 @@ package sim
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/belfryhq/belfry/module/internal/engine"
+	"github.com/belfryhq/belfry/module/job"
 )
 
 // followedLeap is the most that the database's clock may move without a hold.
@@ -113,6 +115,19 @@ func (w *world) leapClock() {
 		w.acceptClock(leap)
 	}
 	w.sleep(time.Second)
+}
+
+// acceptLeftoverLeap is for nodes that were away during several jumps, and hold because those add up to a leap.
+func (w *world) acceptLeftoverLeap() {
+	isLeap := func(p job.Problem) bool { return strings.Contains(p.Summary, "leapt") }
+	holds := func(h *host) bool { return h.serving && !h.dead && slices.ContainsFunc(h.engine.Problems(), isLeap) }
+	w.sleep(time.Second)
+	for range 10 { // the call may go to a node that does not hold
+		if slices.ContainsFunc(w.hosts, holds) {
+			w.acceptClock(0)
+			w.sleep(time.Second)
+		}
+	}
 }
 
 func (w *world) acceptClock(leap time.Duration) {

@@ -106,6 +106,7 @@ func (w *world) setUp() {
 func (w *world) drain() {
 	healedAt := w.now
 	w.note(w.process, "the faults are over")
+	w.acceptLeftoverLeap()
 	scheduled := slices.DeleteFunc(slices.Clone(w.subjects), func(s *subject) bool { return s.definition.Schedules == nil })
 	for _, s := range scheduled {
 		if s.kind == paused {
