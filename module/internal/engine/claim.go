@@ -25,7 +25,7 @@ func (e *Engine) claim(ctx context.Context) {
 	for ctx.Err() == nil {
 		delay, wakeAt := pollEvery, rules.Never
 		if e.firing.Load() && e.Lease() != 0 && !e.held() {
-			e.try(ctx, "start stalled jobs", e.revisit)
+			e.try(ctx, "start stalled jobs", e.recheckStalled)
 			wakeAt = min(e.lastPoll.Load().WakeAt, e.wakeUps.wakeAt())
 			delay = e.clock.until(wakeAt, delay)
 		}
@@ -47,8 +47,8 @@ func (e *Engine) claim(ctx context.Context) {
 		if claimed > 0 {
 			backOff = time.Millisecond
 			e.firedAt.Store(e.Now())
-			if claimed >= group.Crowd {
-				_ = wait.Sleep(ctx, crowdGap-time.Since(began))
+			if claimed >= group.Many {
+				_ = wait.Sleep(ctx, busyGap-time.Since(began))
 			}
 		} else { // others hold what is due, or the database is away
 			_ = wait.Sleep(ctx, backOff)
@@ -66,7 +66,7 @@ func (e *Engine) helpClaim(ctx context.Context) error {
 // bookmark is where claiming goes on after a full batch. Up to there the index has little but
 // dead entries. It soon runs out, since jobs that were locked have been passed over.
 type bookmark struct {
-	store.Place
+	store.Position
 	until time.Time
 }
 
@@ -76,10 +76,10 @@ func (e *Engine) claimDue(ctx context.Context, wakeAt int64) (claimed int, err e
 	err = e.transact(ctx, func(b *batch) error {
 		mark := e.bookmark.Load()
 		if mark == nil || last != nil || time.Now().After(mark.until) {
-			mark = &bookmark{store.Place{WakeAt: wakeAt}, time.Now().Add(pollEvery)}
+			mark = &bookmark{store.Position{WakeAt: wakeAt}, time.Now().Add(pollEvery)}
 		}
 		last = b
-		if err := b.lockDue(mark.Place); err != nil {
+		if err := b.lockDue(mark.Position); err != nil {
 			return err
 		}
 		e.moveBookmark(b.input.Jobs, mark.until)
@@ -93,16 +93,16 @@ func (e *Engine) claimDue(ctx context.Context, wakeAt int64) (claimed int, err e
 		}
 		return 0, err
 	}
-	last.offerTries()
+	last.offerRetries()
 	claimed = len(last.input.Jobs)
 	if claimed == rules.JobsPerBatch {
-		e.letDrain(ctx, last.floods(), 2)
+		e.letDrain(ctx, last.bursts(), 2)
 	}
 	return claimed, nil
 }
 
-// lockDue takes the jobs that most need a node, from a place on.
-func (b *batch) lockDue(from store.Place) error {
+// lockDue takes the jobs that most need a node, from a position on.
+func (b *batch) lockDue(from store.Position) error {
 	unreadableBy := b.Now()
 	if b.Now()-b.engine.metUnreadableAt.Load() < time.Minute.Milliseconds() {
 		unreadableBy -= headStart
@@ -126,10 +126,10 @@ func (e *Engine) moveBookmark(claimed []*rules.Job, until time.Time) {
 		return
 	}
 	last := claimed[len(claimed)-1]
-	e.bookmark.Store(&bookmark{store.Place{WakeAt: last.State.WakeAt, JobID: last.State.JobID}, until})
+	e.bookmark.Store(&bookmark{store.Position{WakeAt: last.State.WakeAt, JobID: last.State.JobID}, until})
 	x := e.Fleet().Executor(last.Plan.ExecutorID)
 	if x != nil && e.firing.Load() && e.room(x) >= 2*rules.JobsPerBatch {
-		e.rush.Raise()
+		e.helpWanted.Raise()
 	}
 }
 
@@ -151,12 +151,12 @@ func (e *Engine) share() (share store.Share) {
 	return share
 }
 
-// revisit gives one batch of stalled jobs another turn, for each executor that may now have room.
-func (e *Engine) revisit(ctx context.Context) error {
+// recheckStalled gives one batch of stalled jobs another turn, for each executor that may now have room.
+func (e *Engine) recheckStalled(ctx context.Context) error {
 	var found bool
-	visits := e.wakeUps.takeVisits()
-	for _, id := range slices.Sorted(maps.Keys(visits)) {
-		x, v := e.Fleet().Executor(id), visits[id]
+	rechecks := e.wakeUps.takeRechecks()
+	for _, id := range slices.Sorted(maps.Keys(rechecks)) {
+		x, v := e.Fleet().Executor(id), rechecks[id]
 		if x == nil {
 			continue
 		}
@@ -180,7 +180,7 @@ func (e *Engine) revisit(ctx context.Context) error {
 			return err
 		}
 		if more {
-			e.wakeUps.visit(id, visit{since: min(v.since, e.Now()-1), thorough: true})
+			e.wakeUps.recheck(id, recheck{since: min(v.since, e.Now()-1), thorough: true})
 		}
 	}
 	return idleUnless(found, nil)

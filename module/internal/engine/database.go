@@ -27,7 +27,7 @@ type Conn interface {
 }
 
 type jobStatements interface {
-	ClaimDue(now, unreadableBy int64, after store.Place, share store.Share, limit int) ([]*rules.JobState, error)
+	ClaimDue(now, unreadableBy int64, after store.Position, share store.Share, limit int) ([]*rules.JobState, error)
 	ClaimStalled(executorID, lastTriedBy int64, limit int) ([]*rules.JobState, error)
 	LockJobStates(jobIDs []int64, mode store.LockMode) ([]*rules.JobState, error)
 	LockRunning(executorID int64, mode store.LockMode) (open int64, locked bool, _ error)

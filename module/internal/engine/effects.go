@@ -44,7 +44,7 @@ func (b *batch) carryOut() {
 	}
 }
 
-// deliver sends the assignments that were committed, and gives back the places reserved for the others.
+// deliver sends the assignments that were committed, and gives back the room reserved for the others.
 func (b *batch) deliver(committed func(*transport.Assignment) bool) {
 	for _, destination := range b.destinations {
 		destination.Send(slices.DeleteFunc(b.reserved[destination], func(a transport.Assignment) bool {

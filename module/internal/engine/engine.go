@@ -94,9 +94,9 @@ type Engine struct {
 	nodes    atomic.Pointer[roster]
 	lastPoll atomic.Pointer[poll]
 	// FleetChanged has a signal after executors or instances have changed.
-	FleetChanged   wait.Signal
-	watchNow, rush wait.Signal
-	bookmark       atomic.Pointer[bookmark]
+	FleetChanged         wait.Signal
+	watchNow, helpWanted wait.Signal
+	bookmark             atomic.Pointer[bookmark]
 
 	firing, stopping atomic.Bool
 	// metUnreadableAt is when the node last could not read a job.
@@ -124,7 +124,7 @@ func New(cfg Config) *Engine {
 		base = wait.Under(base, cfg.Simulation.Scheduler)
 	}
 	for _, s := range []*wait.Signal{
-		&e.FleetChanged, &e.watchNow, &e.rush, &e.retryNow, &e.inbox.changed, &e.outbox.filled, &e.nudger.filled, &e.nudger.heard, &e.wakeUps.signal,
+		&e.FleetChanged, &e.watchNow, &e.helpWanted, &e.retryNow, &e.inbox.changed, &e.outbox.filled, &e.nudger.filled, &e.nudger.heard, &e.wakeUps.signal,
 	} {
 		*s = wait.NewSignal()
 	}
@@ -140,7 +140,7 @@ func New(cfg Config) *Engine {
 	e.triggers.Bytes = (*Trigger).bytes
 	e.reports = group.New(itemsPerBatch, e.storeReports)
 	e.reports.Bytes = func(r *report) int { return len(r.Result.Text) }
-	e.reports.Gap = crowdGap
+	e.reports.Gap = busyGap
 	e.beats = group.New(itemsPerBatch, e.storeBeats)
 	e.transports = e.newTransports()
 	e.failures.failing = map[stepKey]*failure{}
@@ -194,7 +194,7 @@ func (e *Engine) Fire() {
 		e.firedAt.Store(e.Now())
 		e.firing.Store(true)
 		e.Loop(e.claim)
-		e.on("fire due jobs", e.rush, e.helpClaim)
+		e.on("fire due jobs", e.helpWanted, e.helpClaim)
 		e.on("try jobs that are set aside", e.retryNow, e.tryAside)
 	}
 }

@@ -129,8 +129,8 @@ func (e *Engine) advanceAlone(ctx context.Context, jobIDs []int64) error {
 	})
 }
 
-// offerTries passes the claimed jobs that are set aside to tryAside. If that is busy, they come again.
-func (b *batch) offerTries() {
+// offerRetries passes the claimed jobs that are set aside to tryAside. If that is busy, they come again.
+func (b *batch) offerRetries() {
 	var jobIDs []int64
 	for _, j := range b.output.Jobs {
 		if j.Now.Stall == rules.SetAside {

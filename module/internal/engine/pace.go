@@ -13,21 +13,21 @@ import (
 // A run that has to be stored as waiting, and started later, costs twice as much as one that starts at once. A node that
 // made runs faster than it ended them would therefore slow down just when it is behind. So it paces itself.
 const (
-	// crowdGap is the least time from one crowded commit to the next. Without it a steady trickle of
+	// busyGap is the least time from one commit of many items to the next. Without it a steady trickle of
 	// due times or results takes all the processor time there is, in commits of a few each.
-	crowdGap = 10 * time.Millisecond
-	// flood is the number of attempts for one destination that makes a batch wait for room before the next.
-	flood = 50
+	busyGap = 10 * time.Millisecond
+	// burstSize is the number of attempts for one destination that makes a batch wait for room before the next.
+	burstSize = 50
 	// That wait ends once nothing has moved for stillFor. Other jobs wait too, so it lasts shortPause
 	// at most, or longPause while the cause is the node's own: results that it has yet to store.
 	stillFor, shortPause, longPause = 25 * time.Millisecond, 100 * time.Millisecond, 500 * time.Millisecond
 )
 
-// floods is how many attempts a batch has had for each destination that got many.
-type floods map[transport.Destination]int
+// bursts is how many attempts a batch has had for each destination that got many.
+type bursts map[transport.Destination]int
 
-func (b *batch) floods() floods {
-	f, stalled := floods{}, map[int64]int{}
+func (b *batch) bursts() bursts {
+	f, stalled := bursts{}, map[int64]int{}
 	for destination, assignments := range b.reserved {
 		f[destination] = len(assignments)
 	}
@@ -45,12 +45,12 @@ func (b *batch) floods() floods {
 			}
 		}
 	}
-	maps.DeleteFunc(f, func(_ transport.Destination, n int) bool { return n < flood })
+	maps.DeleteFunc(f, func(_ transport.Destination, n int) bool { return n < burstSize })
 	return f
 }
 
 // letDrain waits until the destinations have room for that many more such batches, and results have not piled up.
-func (e *Engine) letDrain(ctx context.Context, f floods, batches int) {
+func (e *Engine) letDrain(ctx context.Context, f bursts, batches int) {
 	began := time.Now()
 	movedAt := began
 	for destination, sent := range f {

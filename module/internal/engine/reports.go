@@ -121,7 +121,7 @@ func (b *batch) report(reports []*report, alone bool) error {
 	events := make(rules.Report, len(accepted))
 	for n, r := range accepted {
 		events[n] = r.AttemptEvent
-		b.freePlace(&r.AttemptEvent)
+		b.freeRoom(&r.AttemptEvent)
 	}
 	b.addEvents(events)
 	b.announceWaiting(reports)
@@ -196,8 +196,8 @@ func (b *batch) rejects(r *report) bool {
 	return r.from != nil && row.AttemptID == r.Result.AttemptID && row.Via != r.from.Via
 }
 
-// freePlace takes an attempt whose result is in hand off its instance's load, so that this very batch can use the room.
-func (b *batch) freePlace(event *rules.AttemptEvent) {
+// freeRoom takes an attempt whose result is in hand off its instance's load, so that this very batch can use the room.
+func (b *batch) freeRoom(event *rules.AttemptEvent) {
 	row := b.rows[event.RowID]
 	instance := b.view.fleet.Instance(row.InstanceID)
 	if event.Kind == rules.Ended && row.AttemptID == event.Result.AttemptID && row.Via != 0 && instance != nil {

@@ -48,9 +48,9 @@ func (e *Engine) Trigger(ctx context.Context, triggers ...*Trigger) error {
 
 // triggerStorer returns the function of the triggers' queue.
 func (e *Engine) triggerStorer() func(context.Context, []*Trigger) error {
-	var sent floods
+	var sent bursts
 	return func(ctx context.Context, triggers []*Trigger) error {
-		if len(triggers) >= flood {
+		if len(triggers) >= burstSize {
 			e.letDrain(ctx, sent, 1)
 		}
 		for _, t := range triggers {
@@ -65,7 +65,7 @@ func (e *Engine) triggerStorer() func(context.Context, []*Trigger) error {
 	}
 }
 
-func (e *Engine) storeTriggers(ctx context.Context, triggers []*Trigger, alone bool) (floods, error) {
+func (e *Engine) storeTriggers(ctx context.Context, triggers []*Trigger, alone bool) (bursts, error) {
 	var last *batch
 	var admitted []*Trigger
 	err := e.transactWithRetry(ctx, func(b *batch) error {
@@ -83,7 +83,7 @@ func (e *Engine) storeTriggers(ctx context.Context, triggers []*Trigger, alone b
 	for n, t := range admitted {
 		t.TriggerReply = last.output.Triggers[n]
 	}
-	return last.floods(), nil
+	return last.bursts(), nil
 }
 
 // withoutLocked leaves out the calls that have a trigger for a job which the batch has passed over.

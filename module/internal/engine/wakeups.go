@@ -11,20 +11,20 @@ import (
 type wakeUps struct {
 	signal wait.Signal
 
-	mu     sync.Mutex
-	wake   int64
-	visits map[int64]visit
+	mu       sync.Mutex
+	wake     int64
+	rechecks map[int64]recheck
 	// crowds has the executors that this node has found full.
 	crowds map[int64]bool
 	// changed says that the fleet has changed since the stalled jobs were last looked for.
 	changed bool
 }
 
-// visit is a reason to try an executor's stalled jobs again.
-type visit struct {
+// recheck is a reason to try an executor's stalled jobs again.
+type recheck struct {
 	// since leaves out the jobs that have been tried after it.
 	since int64
-	// thorough visits go through all the jobs, as long as there is room.
+	// thorough rechecks go through all the jobs, as long as there is room.
 	thorough bool
 }
 
@@ -53,26 +53,26 @@ func (a *wakeUps) clearWake() {
 }
 
 func (a *wakeUps) roomIn(executorID, now int64) {
-	a.visit(executorID, visit{since: now, thorough: true})
+	a.recheck(executorID, recheck{since: now, thorough: true})
 }
 
-func (a *wakeUps) visit(executorID int64, v visit) {
+func (a *wakeUps) recheck(executorID int64, v recheck) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.visits == nil {
-		a.visits = map[int64]visit{}
+	if a.rechecks == nil {
+		a.rechecks = map[int64]recheck{}
 	}
-	known := a.visits[executorID]
-	a.visits[executorID] = visit{since: max(known.since, v.since), thorough: known.thorough || v.thorough}
+	known := a.rechecks[executorID]
+	a.rechecks[executorID] = recheck{since: max(known.since, v.since), thorough: known.thorough || v.thorough}
 	a.signal.Raise()
 }
 
-func (a *wakeUps) takeVisits() map[int64]visit {
+func (a *wakeUps) takeRechecks() map[int64]recheck {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	visits := a.visits
-	a.visits = nil
-	return visits
+	rechecks := a.rechecks
+	a.rechecks = nil
+	return rechecks
 }
 
 func (a *wakeUps) crowd(executorID int64, crowded bool) {

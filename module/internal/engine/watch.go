@@ -100,7 +100,7 @@ func (e *Engine) findStalled(ctx context.Context) error {
 	for _, s := range stalled {
 		x := e.Fleet().Executor(s.StalledOn)
 		if x != nil && (changed || s.Stall > rules.NoInstance || e.room(x) > 0) {
-			e.wakeUps.visit(x.ID, visit{since: now, thorough: changed})
+			e.wakeUps.recheck(x.ID, recheck{since: now, thorough: changed})
 		}
 	}
 	return err

@@ -39,7 +39,7 @@ func (b *batch) decideAndReserve() error {
 	return nil
 }
 
-// reserve takes a place for each assignment. Where it gets too few, it lowers the room that the rules see.
+// reserve takes room for each assignment. Where it gets too little, it lowers the room that the rules see.
 func (b *batch) reserve() (gotAll bool) {
 	b.reserved = map[transport.Destination][]transport.Assignment{}
 	gotAll = true
@@ -58,7 +58,7 @@ func (b *batch) reserve() (gotAll bool) {
 	return gotAll
 }
 
-// undecide drops what the rules have decided, and gives back the places reserved for it.
+// undecide drops what the rules have decided, and gives back the room reserved for it.
 func (b *batch) undecide() {
 	b.deliver(func(*transport.Assignment) bool { return false })
 	b.reserved = nil

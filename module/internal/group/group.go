@@ -17,8 +17,8 @@ import (
 // ErrClosed is returned once the queue's context has ended.
 var ErrClosed = errors.New("the scheduler is not running")
 
-// Crowd is the number of items that shows that more are on their way.
-const Crowd = 5
+// Many is the number of items that shows that more are on their way.
+const Many = 5
 
 // bytesPerCommit keeps callers with large items from making one long transaction.
 const bytesPerCommit = 4 << 20
@@ -26,7 +26,7 @@ const bytesPerCommit = 4 << 20
 // Queue hands whatever has gathered during one call of its function to the
 // next. So a lone caller waits for nobody, and a crowd pays for few commits.
 type Queue[T any] struct {
-	// Gap is the least time from the start of a commit of a Crowd to that of the next. It is set before Run.
+	// Gap is the least time from the start of a commit of Many items to that of the next. It is set before Run.
 	Gap time.Duration
 	// Bytes, if it is set before Run, is the size of an item. A commit takes no more callers once it has bytesPerCommit.
 	Bytes func(T) int
@@ -120,7 +120,7 @@ func (q *Queue[T]) Run(ctx context.Context) {
 		for _, r := range requests {
 			r.finish(err)
 		}
-		if len(items) >= Crowd {
+		if len(items) >= Many {
 			_ = wait.Sleep(ctx, q.Gap-time.Since(began))
 		}
 	}

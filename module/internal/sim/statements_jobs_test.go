@@ -24,7 +24,7 @@ func (c *conn) claim(name string, candidates func() []entry, limit int, wanted f
 	})
 }
 
-func (c *conn) ClaimDue(now, unreadableBy int64, after store.Place, share store.Share, limit int) ([]*rules.JobState, error) {
+func (c *conn) ClaimDue(now, unreadableBy int64, after store.Position, share store.Share, limit int) ([]*rules.JobState, error) {
 	due := func() []entry {
 		upTo, _ := split(c.db.jobs[byWakeAt], now)
 		return upTo

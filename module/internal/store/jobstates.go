@@ -9,12 +9,12 @@ import (
 // Share is the jobs whose partitions leave N when divided by Of, and those that some node could not read. The zero value is all of them.
 type Share struct{ N, Of int }
 
-// Place is where a job stands in the order of claiming.
-type Place struct{ WakeAt, JobID int64 }
+// Position is where a job stands in the order of claiming.
+type Position struct{ WakeAt, JobID int64 }
 
-// ClaimDue locks the jobs that most need a node, from after a place on, passing over those that others hold.
+// ClaimDue locks the jobs that most need a node, from after a position on, passing over those that others hold.
 // Unreadable ones must have been due by a time of their own.
-func (c *Conn) ClaimDue(now, unreadableBy int64, after Place, share Share, limit int) ([]*rules.JobState, error) {
+func (c *Conn) ClaimDue(now, unreadableBy int64, after Position, share Share, limit int) ([]*rules.JobState, error) {
 	var ours string
 	if share.Of > 1 {
 		ours = fmt.Sprintf(" AND (partition_no %% %d = %d OR stall = %d)", share.Of, share.N, rules.Unreadable)

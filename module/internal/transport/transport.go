@@ -27,7 +27,7 @@ type Transport interface {
 	Forget(after Disruption)
 }
 
-// Destination takes attempts. A place is reserved before the assignment
+// Destination takes attempts. Room is reserved before the assignment
 // commits, and then either used by Send or given back by Release.
 type Destination interface {
 	Status() Status
