@@ -32,9 +32,9 @@ func (s *Store) checkCounts(j *rules.JobState) error {
 		rest.Count(s.Run(id), -1)
 	}
 	rest.StoredRuns -= int64(len(s.history[j.JobID]))
-	type counts struct{ Active, Queued, Ready, Deferred, QueuedDueTimes, Backfill, QueuedBackfill, Stored int64 }
+	type counts struct{ Active, Waiting, Queued, Ready, Deferred, QueuedDueTimes, Backfill, QueuedBackfill, Stored int64 }
 	excess := counts{
-		rest.ActiveRuns, rest.QueuedRuns, rest.ReadyRuns, rest.DeferredRuns,
+		rest.ActiveRuns, rest.WaitingRuns, rest.QueuedRuns, rest.ReadyRuns, rest.DeferredRuns,
 		rest.QueuedDueTimes, rest.BackfillRuns, rest.QueuedBackfillRuns, rest.StoredRuns,
 	}
 	if excess != (counts{}) {
