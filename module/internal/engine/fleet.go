@@ -151,7 +151,7 @@ func (e *Engine) Refresh(ctx context.Context) error {
 	f.epoch = epoch
 	e.fleet.Store(f)
 	for _, gone := range old.inOrder {
-		if f.instances[gone.ID] == nil {
+		if !gone.isSameAs(f.instances[gone.ID]) {
 			gone.endpoint.Close()
 		}
 	}
@@ -215,9 +215,17 @@ func (e *Engine) buildFleet(old *Fleet, executors []store.Executor, instances []
 	return f
 }
 
+// isSameAs does not go by the id alone, which a rollback can give to another instance. The other may be nil.
+func (i *Instance) isSameAs(other *Instance) bool {
+	return other != nil && i.ID == other.ID && i.ExecutorID == other.ExecutorID && i.Kind == other.Kind && i.Identity == other.Identity
+}
+
 // buildInstance keeps the destination of the instance's earlier picture, if there is one.
 func (e *Engine) buildInstance(x *Executor, row store.Instance, was *Instance) (*Instance, error) {
 	i := &Instance{Instance: row, ring: sync.OnceValue(func() []uint32 { return rules.RingPoints(row.Address) })}
+	if !i.isSameAs(was) {
+		was = nil
+	}
 	if i.Via().Attaches() {
 		if err := json.Unmarshal([]byte(row.Offer), &i.Announced); err != nil {
 			return nil, fmt.Errorf("read instance %s: %w", row.Address, err)

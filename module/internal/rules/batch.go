@@ -239,6 +239,11 @@ func (b *batch) setWakeAt(j *batchJob) {
 }
 
 func (b *batch) output() *Output {
+	for _, f := range b.out.Backfills {
+		if f.Differs() {
+			b.jobs[f.Now.JobID].Version = b.Version
+		}
+	}
 	b.out.Jobs = make([]JobChange, len(b.jobList))
 	for n, j := range b.jobList {
 		b.setWakeAt(j)
