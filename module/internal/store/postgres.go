@@ -19,6 +19,7 @@ func (p postgres) traits() traits {
 		begin: []string{
 			"BEGIN ISOLATION LEVEL READ COMMITTED",
 			"SELECT set_config('idle_in_transaction_session_timeout', '8000', true), set_config('tcp_user_timeout', '8000', true), " +
+				"set_config('tcp_keepalives_idle', '4', true), set_config('tcp_keepalives_interval', '2', true), " + // for a cut in the middle of a pipeline
 				"set_config('lock_timeout', '2000', true), set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true), " +
 				"set_config('jit', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)",
 		},

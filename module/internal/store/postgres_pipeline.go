@@ -64,10 +64,20 @@ func (p *pipeline) flush(ctx context.Context) error {
 	return err
 }
 
+// pipelineBytes fits into a socket's buffer. The server has no timer between the statements of one round
+// trip, so a node that froze after sending half of a longer one would keep its locks.
+const pipelineBytes = 32 << 10
+
 // hold is for a write whose failure may show later.
 func (p *pipeline) hold(ctx context.Context, text string, args []any) error {
+	size := statementSize(text, args)
+	if p.bytes+size > pipelineBytes {
+		if err := p.flush(ctx); err != nil {
+			return err
+		}
+	}
 	p.add(text, args...)
-	if p.bytes > bytesPerStatement {
+	if size > pipelineBytes {
 		return p.flush(ctx)
 	}
 	return nil
