@@ -129,7 +129,10 @@ func (e *Engine) receiveWith(ctx context.Context, lock locker, jobIDs []int64) (
 		}
 		return b.advance(rules.Advance{})
 	})
-	return taken, e.advanceApart(ctx, err)
+	if err != nil { // the messages that caused it are still there, and a caller that went on for them would never end
+		return 0, e.advanceApart(ctx, err)
+	}
+	return taken, nil
 }
 
 // receive follows the locking of the jobs. It leaves in the inbox the messages of those that have a fault, or were passed over.
